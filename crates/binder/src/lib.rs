@@ -1,0 +1,1 @@
+//! Names, types and parameters resolved by PostgreSQL's rules.

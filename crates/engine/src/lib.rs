@@ -1,0 +1,1 @@
+//! The embedded store: log, memtables, sorted runs of column blocks.

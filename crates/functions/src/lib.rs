@@ -1,0 +1,1 @@
+//! PostgreSQL's operators, casts and functions for DataFusion.

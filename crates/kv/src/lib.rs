@@ -1,0 +1,1 @@
+//! The wide-column model and the Store trait.

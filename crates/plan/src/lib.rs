@@ -1,0 +1,1 @@
+//! Key spans from predicates, and the choice of access path.

@@ -1,0 +1,1 @@
+//! The catalog, row keys, index entries, locks and transactions.

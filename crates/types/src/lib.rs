@@ -1,0 +1,1 @@
+//! SQL types and values, and their text, binary, key and stored forms.
