@@ -1,0 +1,22 @@
+//! How a store fails, split by what the caller can do about it.
+
+use std::{io, sync::Arc};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Cloneable, because one failed sync fails every commit of its group.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("could not {action} \"{place}\": {source}")]
+    Io { action: &'static str, place: String, source: Arc<io::Error> },
+    #[error("\"{place}\" is damaged: {reason}")]
+    Damaged { place: String, reason: String },
+    #[error("\"{place}\" has format version {found}, and this build reads version {supported}")]
+    UnknownFormat { place: String, found: u32, supported: u32 },
+    #[error("\"{place}\" is in use by another process")]
+    InUse { place: String },
+    #[error("{what} of {size} bytes exceeds the limit of {limit} bytes")]
+    TooLarge { what: &'static str, size: usize, limit: usize },
+    #[error("the store takes no more writes until it is restarted: {reason}")]
+    Stopped { reason: String },
+}
