@@ -1,0 +1,284 @@
+//! A session's settings: what SET changes and SHOW prints.
+//!
+//! Each state is an immutable [`Values`], so a statement reads typed fields without a lock and a
+//! rollback only swaps a pointer. A value that would change results in a way that bennu cannot
+//! honour is refused, never stored.
+
+mod forms;
+mod known;
+mod numbers;
+mod setting;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bennu_table::Isolation;
+use bennu_types::{Result, Severity, SqlError, SqlState, Style};
+
+use self::setting::Setting;
+
+/// The settings in force at one moment.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Values {
+    pub style: Style,
+    /// Schema names as given: `$user` is not replaced, and they need not exist.
+    pub search_path: Arc<[String]>,
+    pub statement_timeout: Option<Duration>,
+    pub lock_timeout: Option<Duration>,
+    pub idle_in_transaction_session_timeout: Option<Duration>,
+    pub default_isolation: Isolation,
+    pub default_read_only: bool,
+    pub enable_seqscan: bool,
+    pub enable_indexscan: bool,
+    pub enable_indexonlyscan: bool,
+    pub enable_bitmapscan: bool,
+    pub enable_short_route: bool,
+    least_message: MessageLevel,
+    user: String,
+    /// What SHOW prints, by canonical name, for everything that has been set.
+    shown: BTreeMap<String, String>,
+}
+
+/// The least severe message that `client_min_messages` lets through.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum MessageLevel {
+    #[default]
+    Notice,
+    Warning,
+    Error,
+}
+
+impl Values {
+    /// Whether the client wants notices of this severity.
+    pub fn sends(&self, severity: Severity) -> bool {
+        let level = match severity {
+            Severity::Notice => MessageLevel::Notice,
+            Severity::Warning => MessageLevel::Warning,
+        };
+        level >= self.least_message
+    }
+
+    fn show(&self, setting: &Setting) -> &str {
+        self.shown.get(setting.name).map_or(setting.default, String::as_str)
+    }
+
+    fn assign(&mut self, name: &Name, text: &str) -> Result<()> {
+        let (name, shown) = match name {
+            Name::Known(setting) => (setting.name, setting.apply(self, text)?),
+            Name::Custom(name) => (name.as_str(), text.to_owned()),
+        };
+        self.shown.insert(name.to_owned(), shown);
+        Ok(())
+    }
+}
+
+/// How long a change lasts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Session,
+    /// Until the transaction ends.
+    Local,
+}
+
+/// A state to which [`Settings::roll_back_to`] can return.
+#[derive(Clone, Debug)]
+pub(crate) struct Checkpoint {
+    session: Arc<Values>,
+    current: Arc<Values>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Settings {
+    /// What RESET returns to: the defaults, with the client's start-up values.
+    initial: Arc<Values>,
+    /// What remains when the transaction commits.
+    session: Arc<Values>,
+    current: Arc<Values>,
+    /// What the client was last told.
+    reported: Arc<Values>,
+    /// A custom name stays known, with an empty value, after its SET has been undone.
+    custom_names: BTreeSet<String>,
+}
+
+impl Settings {
+    pub fn new(user: &str, startup: &[(String, String)]) -> Result<Settings> {
+        let mut values = Values { user: user.to_owned(), ..Values::default() };
+        for setting in known::SETTINGS.iter().filter(|setting| setting.is_changeable()) {
+            setting.apply(&mut values, setting.default)?;
+        }
+        values.shown.insert("session_authorization".to_owned(), user.to_owned());
+        let mut custom_names = BTreeSet::new();
+        for (name, text) in startup {
+            let name = Name::resolve(name)?;
+            values.assign(&name, text)?;
+            if let Name::Custom(name) = name {
+                custom_names.insert(name);
+            }
+        }
+        let values = Arc::new(values);
+        Ok(Settings {
+            initial: values.clone(),
+            session: values.clone(),
+            current: values.clone(),
+            reported: values,
+            custom_names,
+        })
+    }
+
+    pub fn current(&self) -> &Arc<Values> {
+        &self.current
+    }
+
+    /// Runs `SET name = a, b`, given each argument without its quotes.
+    pub fn set(&mut self, name: &str, arguments: &[String], scope: Scope) -> Result<()> {
+        let resolved = Name::resolve(name)?;
+        let list = match resolved {
+            Name::Known(setting) => setting.join(arguments),
+            Name::Custom(_) => None,
+        };
+        match (list, arguments) {
+            (Some(text), _) => self.assign(resolved, &text, scope),
+            (None, [text]) => self.assign(resolved, text, scope),
+            (None, _) => Err(SqlError::new(
+                SqlState::INVALID_PARAMETER_VALUE,
+                format!("SET {name} takes only one argument"),
+            )),
+        }
+    }
+
+    /// Sets a value that is written as SHOW would print it, as `set_config` does.
+    pub fn set_text(&mut self, name: &str, text: &str, scope: Scope) -> Result<()> {
+        self.assign(Name::resolve(name)?, text, scope)
+    }
+
+    /// Runs `RESET name` or `SET name TO DEFAULT`.
+    pub fn reset(&mut self, name: &str, scope: Scope) -> Result<()> {
+        let name = Name::resolve(name)?;
+        let text = match &name {
+            Name::Known(setting) => self.initial.show(setting).to_owned(),
+            Name::Custom(name) => self.initial.shown.get(name).cloned().unwrap_or_default(),
+        };
+        self.assign(name, &text, scope)
+    }
+
+    pub fn reset_all(&mut self) {
+        self.session = self.initial.clone();
+        self.current = self.initial.clone();
+    }
+
+    /// A setting's canonical name, which heads SHOW's column, and its value.
+    pub fn show(&self, name: &str) -> Result<(String, String)> {
+        if let Some(setting) = known::find(name) {
+            return Ok((setting.name.to_owned(), self.current.show(setting).to_owned()));
+        }
+        match self.custom_names.get(&name.to_ascii_lowercase()) {
+            Some(name) => {
+                Ok((name.clone(), self.current.shown.get(name).cloned().unwrap_or_default()))
+            }
+            None => Err(unrecognized(name)),
+        }
+    }
+
+    /// The rows of SHOW ALL: name, value and description, in order of name.
+    pub fn all(&self) -> Vec<(&'static str, String, &'static str)> {
+        let mut rows: Vec<_> = known::SETTINGS
+            .iter()
+            .map(|setting| (setting.name, self.current.show(setting).to_owned(), setting.about))
+            .collect();
+        rows.sort_by_key(|(name, ..)| name.to_ascii_lowercase());
+        rows
+    }
+
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint { session: self.session.clone(), current: self.current.clone() }
+    }
+
+    pub fn roll_back_to(&mut self, checkpoint: Checkpoint) {
+        self.session = checkpoint.session;
+        self.current = checkpoint.current;
+    }
+
+    /// Ends a transaction that committed, and with it each SET LOCAL.
+    pub fn commit(&mut self) {
+        if !Arc::ptr_eq(&self.current, &self.session) {
+            self.current = self.session.clone();
+        }
+    }
+
+    /// The settings that a client is told of when it connects.
+    pub fn reported(&self) -> Vec<(&'static str, String)> {
+        known::reported()
+            .map(|setting| (setting.name, self.current.show(setting).to_owned()))
+            .collect()
+    }
+
+    /// Those of [`reported`](Self::reported) that have changed since the last call.
+    pub fn take_changes(&mut self) -> Vec<(&'static str, String)> {
+        if Arc::ptr_eq(&self.reported, &self.current) {
+            return Vec::new();
+        }
+        let before = std::mem::replace(&mut self.reported, self.current.clone());
+        known::reported()
+            .filter(|setting| before.show(setting) != self.current.show(setting))
+            .map(|setting| (setting.name, self.current.show(setting).to_owned()))
+            .collect()
+    }
+
+    fn assign(&mut self, name: Name, text: &str, scope: Scope) -> Result<()> {
+        let changed = |values: &Values| {
+            let mut values = values.clone();
+            values.assign(&name, text).map(|()| Arc::new(values))
+        };
+        let current = changed(&self.current)?;
+        if scope == Scope::Session {
+            let has_local_changes = !Arc::ptr_eq(&self.session, &self.current);
+            self.session = if has_local_changes { changed(&self.session)? } else { current.clone() };
+        }
+        self.current = current;
+        if let Name::Custom(name) = name {
+            self.custom_names.insert(name);
+        }
+        Ok(())
+    }
+}
+
+/// A name that can be set.
+enum Name {
+    Known(&'static Setting),
+    /// An application's own dotted name, in lower case.
+    Custom(String),
+}
+
+impl Name {
+    fn resolve(name: &str) -> Result<Name> {
+        if let Some(setting) = known::find(name) {
+            return Ok(Name::Known(setting));
+        }
+        if !name.contains('.') {
+            return Err(unrecognized(name));
+        }
+        if !name.split('.').all(is_simple_identifier) {
+            return Err(SqlError::new(
+                SqlState::INVALID_NAME,
+                format!("invalid configuration parameter name \"{name}\""),
+            )
+            .with_detail(
+                "Custom parameter names must be two or more simple identifiers separated by dots.",
+            ));
+        }
+        Ok(Name::Custom(name.to_ascii_lowercase()))
+    }
+}
+
+fn is_simple_identifier(text: &str) -> bool {
+    let is_letter = |c: char| c.is_ascii_alphabetic() || c == '_' || !c.is_ascii();
+    text.starts_with(is_letter) && text.chars().all(|c| is_letter(c) || c.is_ascii_digit() || c == '$')
+}
+
+fn unrecognized(name: &str) -> SqlError {
+    SqlError::new(
+        SqlState::UNDEFINED_OBJECT,
+        format!("unrecognized configuration parameter \"{name}\""),
+    )
+}
