@@ -26,7 +26,9 @@ impl Filter {
     pub fn matches(&self, row: RowRef<'_>) -> bool {
         match self {
             Self::Absent(column) => row.get(*column).is_none(),
-            Self::Within(column, spans) => row.get(*column).is_some_and(|cell| Span::any_contains(spans, cell)),
+            Self::Within(column, spans) => {
+                row.get(*column).is_some_and(|cell| Span::any_contains(spans, cell))
+            }
             Self::And(filters) => filters.iter().all(|filter| filter.matches(row)),
             Self::Or(filters) => filters.iter().any(|filter| filter.matches(row)),
         }

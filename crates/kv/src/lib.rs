@@ -12,6 +12,7 @@ mod batch;
 mod error;
 mod filter;
 mod id;
+pub mod model;
 mod row;
 mod row_buffer;
 mod span;
@@ -24,9 +25,24 @@ pub use id::{ColumnId, SpaceId, StorageId, Version};
 pub use row::{Row, RowBuilder, RowRef};
 pub use row_buffer::RowBuffer;
 pub use span::Span;
-pub use store::{Cursor, Direction, Draft, Mark, Projection, Reader, Scan, Snapshot, Store, StoredRow};
+pub use store::{
+    Cursor, Direction, Draft, Mark, Projection, Reader, Scan, Snapshot, Store, StoredRow,
+};
 
 /// The longest key that a store accepts.
 pub const MAX_KEY_BYTES: usize = 16 << 10;
 /// The largest encoded row that a store accepts.
 pub const MAX_ROW_BYTES: usize = 32 << 20;
+
+/// Refuses a write that is past the limits, in the same words on every store.
+#[inline]
+pub fn check_sizes(key: &[u8], row: Option<RowRef<'_>>) -> Result<()> {
+    let row = row.unwrap_or_default().bytes();
+    if key.len() > MAX_KEY_BYTES {
+        Err(Error::TooLarge { what: "key", size: key.len(), limit: MAX_KEY_BYTES })
+    } else if row.len() > MAX_ROW_BYTES {
+        Err(Error::TooLarge { what: "row", size: row.len(), limit: MAX_ROW_BYTES })
+    } else {
+        Ok(())
+    }
+}

@@ -32,7 +32,10 @@ impl<'a> RowRef<'a> {
     }
 
     pub fn get(self, column: ColumnId) -> Option<&'a [u8]> {
-        self.cells().find(|(id, _)| *id >= column).filter(|(id, _)| *id == column).map(|(_, value)| value)
+        self.cells()
+            .find(|(id, _)| *id >= column)
+            .filter(|(id, _)| *id == column)
+            .map(|(_, value)| value)
     }
 
     #[inline]

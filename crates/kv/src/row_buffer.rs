@@ -23,7 +23,12 @@ impl RowBuffer {
     /// Adds a row, or a tombstone for `None`. The `tag` is the caller's own, such as a line number.
     pub fn push(&mut self, key: &[u8], row: Option<RowRef<'_>>, tag: u64) {
         let row_length = row.map_or(TOMBSTONE, |row| row.bytes().len() as u32);
-        self.entries.push(Entry { offset: self.bytes.len(), key_length: key.len() as u32, row_length, tag });
+        self.entries.push(Entry {
+            offset: self.bytes.len(),
+            key_length: key.len() as u32,
+            row_length,
+            tag,
+        });
         self.bytes.extend_from_slice(key);
         self.bytes.extend_from_slice(row.unwrap_or_default().bytes());
     }
@@ -54,7 +59,8 @@ impl RowBuffer {
     pub fn row(&self, index: usize) -> Option<RowRef<'_>> {
         let entry = self.entries[index];
         let start = entry.offset + entry.key_length as usize;
-        (entry.row_length != TOMBSTONE).then(|| RowRef::from_bytes(&self.bytes[start..][..entry.row_length as usize]))
+        (entry.row_length != TOMBSTONE)
+            .then(|| RowRef::from_bytes(&self.bytes[start..][..entry.row_length as usize]))
     }
 
     pub fn tag(&self, index: usize) -> u64 {

@@ -7,7 +7,9 @@ use std::{any::Any, fmt, sync::Arc};
 
 use async_trait::async_trait;
 
-use crate::{Batch, ColumnId, Filter, Result, Row, RowBuffer, RowRef, SpaceId, Span, StorageId, Version};
+use crate::{
+    Batch, ColumnId, Filter, Result, Row, RowBuffer, RowRef, SpaceId, Span, StorageId, Version,
+};
 
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
@@ -167,7 +169,12 @@ pub trait Draft: Send + Sync {
     fn reader(&mut self, snapshot: &Snapshot) -> Arc<dyn Reader>;
 
     /// The row as `reader(snapshot)` would give it, without the cost of making a reader.
-    async fn get(&self, snapshot: &Snapshot, space: SpaceId, key: &[u8]) -> Result<Option<StoredRow>>;
+    async fn get(
+        &self,
+        snapshot: &Snapshot,
+        space: SpaceId,
+        key: &[u8],
+    ) -> Result<Option<StoredRow>>;
 
     /// Makes the writes durable, then visible, all or none. It runs to its end even if the caller
     /// stops waiting.
