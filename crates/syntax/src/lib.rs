@@ -1,1 +1,17 @@
-//! SQL text to statements.
+//! SQL text to statements, with no knowledge of the catalog.
+//!
+//! Queries and writes are `sqlparser`'s trees. Every other statement is a plain struct of ours whose
+//! names are already folded. What leaves this crate is shallow enough to be walked, cloned and
+//! dropped by recursion, and no clause of the text is lost on the way: what bennu lacks is refused.
+
+mod data_type;
+mod name;
+mod parser;
+mod shape;
+mod statement;
+
+pub use data_type::data_type;
+pub use name::{MAX_NAME_BYTES, Name, identifier, location};
+pub use parser::{Parsed, parse, parse_expression, parse_name, parse_query};
+pub use shape::{Literal, LiteralKind, Shape, lift_literals};
+pub use statement::*;

@@ -1,0 +1,118 @@
+//! `CREATE TABLE` and `ALTER TABLE`.
+//!
+//! A constraint that was written on a column is given as the table constraint that it stands for.
+
+use bennu_types::{Location, Type};
+use sqlparser::ast::Expr;
+
+use crate::{DropBehavior, Name, OrderedColumn, SequenceOptions, Written};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateTable {
+    pub name: Name,
+    pub if_not_exists: bool,
+    pub columns: Vec<ColumnDefinition>,
+    /// In the order written.
+    pub constraints: Vec<Constraint>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ColumnDefinition {
+    pub name: String,
+    pub ty: Type,
+    pub not_null: bool,
+    pub default: Option<ColumnDefault>,
+}
+
+/// Where a column's value comes from when a write gives none.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ColumnDefault {
+    Expression(Written<Expr>),
+    Serial,
+    Identity(Box<Identity>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Identity {
+    pub generated: Generated,
+    pub options: SequenceOptions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Generated {
+    Always,
+    ByDefault,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Constraint {
+    pub name: Option<String>,
+    pub kind: ConstraintKind,
+    pub location: Option<Location>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ConstraintKind {
+    PrimaryKey(Vec<OrderedColumn>),
+    Unique { columns: Vec<OrderedColumn>, include: Vec<String> },
+    Check(Written<Expr>),
+    ForeignKey(Box<ForeignKey>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ForeignKey {
+    pub columns: Vec<String>,
+    pub parent: Name,
+    /// None at all means the parent's primary key.
+    pub parent_columns: Vec<String>,
+    pub match_full: bool,
+    pub on_delete: ReferentialAction,
+    pub on_update: ReferentialAction,
+    pub deferral: Deferral,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReferentialAction {
+    NoAction,
+    Restrict,
+    Cascade,
+    SetNull,
+    SetDefault,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deferral {
+    NotDeferrable,
+    InitiallyImmediate,
+    InitiallyDeferred,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AlterTable {
+    pub name: Name,
+    pub if_exists: bool,
+    pub actions: Vec<TableAction>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum TableAction {
+    AddColumn { column: ColumnDefinition, constraints: Vec<Constraint>, if_not_exists: bool },
+    DropColumn { name: String, if_exists: bool, behavior: DropBehavior },
+    AlterColumn { name: String, action: ColumnAction },
+    AddConstraint(Constraint),
+    DropConstraint { name: String, if_exists: bool, behavior: DropBehavior },
+    AlterConstraint { name: String, deferral: Deferral },
+    ValidateConstraint(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ColumnAction {
+    SetType { ty: Type, using: Option<Written<Expr>> },
+    SetDefault(Written<Expr>),
+    DropDefault,
+    SetNotNull,
+    DropNotNull,
+    AddIdentity(Box<Identity>),
+    SetIdentity { generated: Option<Generated>, options: Box<SequenceOptions> },
+    DropIdentity { if_exists: bool },
+}
