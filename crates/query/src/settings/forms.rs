@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use bennu_types::{DateOrder, Result, SqlError, SqlState};
+use bennu_types::{ByteaOutput, DateOrder, Result, SqlError, SqlState};
 
 use super::setting::{invalid, unsupported};
 use super::{MessageLevel, Values};
@@ -22,6 +22,13 @@ pub(super) fn application_name(_: &mut Values, text: &str) -> Result<String> {
         }
     }
     Ok(shown)
+}
+
+pub(super) fn bytea_output(values: &mut Values, form: &str) {
+    values.style.bytea_output = match form {
+        "escape" => ByteaOutput::Escape,
+        _ => ByteaOutput::Hex,
+    };
 }
 
 /// SQL_ASCII asks for no conversion, which is what UTF8 gets too.

@@ -1,5 +1,6 @@
 //! The table of settings.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use bennu_table::Isolation;
@@ -48,8 +49,9 @@ const ISOLATION: Kind = Only(
     &["repeatable read", "read committed", "read uncommitted"],
     &Choice(&["serializable", "repeatable read", "read committed", "read uncommitted"], isolation),
 );
-const MESSAGE_LEVELS: &[&str] =
-    &["debug5", "debug4", "debug3", "debug2", "debug1", "log", "info", "notice", "warning", "error"];
+const MESSAGE_LEVELS: &[&str] = &[
+    "debug5", "debug4", "debug3", "debug2", "debug1", "log", "info", "notice", "warning", "error",
+];
 const INTERVAL_STYLES: &[&str] = &["postgres", "postgres_verbose", "sql_standard", "iso_8601"];
 
 const NO_EFFECT: &str = "Accepted for PostgreSQL's clients; has no effect.";
@@ -57,6 +59,8 @@ const NO_EFFECT: &str = "Accepted for PostgreSQL's clients; has no effect.";
 #[rustfmt::skip]
 pub(super) static SETTINGS: &[Setting] = &[
     setting("application_name", "", Text(forms::application_name), "The client's name for itself."),
+    setting("bytea_output", "hex", Choice(&["escape", "hex"], forms::bytea_output),
+        "How bytea is written."),
     setting("client_encoding", "UTF8", Text(forms::client_encoding), "The client's encoding."),
     setting("client_min_messages", "notice", Choice(MESSAGE_LEVELS, forms::client_min_messages),
         "The least severe message that is sent to the client."),
@@ -67,35 +71,40 @@ pub(super) static SETTINGS: &[Setting] = &[
     setting("default_transaction_read_only", "off", Bool(|v, on| v.default_read_only = on),
         "Whether new transactions refuse to write."),
     setting("enable_bitmapscan", "on", Bool(|v, on| v.enable_bitmapscan = on),
-        "With enable_indexscan, whether plans may look up rows through an index."),
+        "When off, a union of index scans is the last resort."),
     setting("enable_indexonlyscan", "on", Bool(|v, on| v.enable_indexonlyscan = on),
-        "Whether plans may read a covering index alone."),
+        "When off, a covering scan is the last resort."),
     setting("enable_indexscan", "on", Bool(|v, on| v.enable_indexscan = on),
-        "Whether plans may use indexes."),
+        "When off, spans of a key or index are the last resort."),
     setting("enable_seqscan", "on", Bool(|v, on| v.enable_seqscan = on),
-        "Whether plans may scan a whole table where there is another way."),
-    setting("enable_short_route", "on", Bool(|v, on| v.enable_short_route = on),
-        "Whether short statements run row by row, without the vectorised executor."),
+        "When off, a full scan is the last resort."),
     setting("extra_float_digits", "1",
         Integer(Unit::None, -15..=3, |v, digits| v.style.extra_float_digits = digits as _),
         "Above zero, floats are written exactly; otherwise with this many digits more than usual."),
     setting("idle_in_transaction_session_timeout", "0",
         timeout(|v, ms| v.idle_in_transaction_session_timeout = duration(ms)),
         "How long a session may be idle inside a transaction before it is ended."),
+    setting("index_build_rate", "0",
+        Integer(Unit::None, 0..=i32::MAX,
+            |v, rows| v.index_build_rate = NonZeroU32::new(rows.unsigned_abs())),
+        "The most rows a second that an index build reads; 0 sets no limit."),
     setting("lock_timeout", "0", timeout(|v, ms| v.lock_timeout = duration(ms)),
         "How long a statement may wait for a lock."),
     setting("role", "none", Text(forms::role), "The current role."),
     setting("search_path", "\"$user\", public", Names(forms::search_path),
         "The schemas in which unqualified names are looked up."),
     setting("session_authorization", "", Text(forms::session_authorization), "The session's user."),
+    setting("short_route", "on", Bool(|v, on| v.short_route = on),
+        "Whether short statements run row by row, without the vectorised executor."),
     setting("statement_timeout", "0", timeout(|v, ms| v.statement_timeout = duration(ms)),
         "How long a statement may run."),
     setting("TimeZone", "UTC", Text(forms::time_zone), "The time zone of timestamps' text."),
 
     // Any other value of these would change results in a way that is not implemented.
     setting("array_nulls", "on", ON, "Whether NULL in an array's text is a null."),
-    setting("bytea_output", "hex", Only(&["hex"], &choice(&["escape", "hex"])),
-        "How bytea is written."),
+    setting("backslash_quote", "safe_encoding",
+        Only(&["safe_encoding", "on"], &choice(&["safe_encoding", "on", "off"])),
+        "Whether a backslash may escape a quote in E'...'."),
     setting("default_table_access_method", "heap", Text(forms::default_table_access_method),
         "The name under which PostgreSQL's clients know ordinary tables."),
     setting("default_tablespace", "", Text(forms::default_tablespace), "Where tables are kept."),
@@ -121,12 +130,15 @@ pub(super) static SETTINGS: &[Setting] = &[
     inert("default_statistics_target", "100", Integer(Unit::None, 1..=10_000, |_, _| ())),
     inert("default_toast_compression", "pglz", choice(&["pglz", "lz4"])),
     inert("default_transaction_deferrable", "off", ANY_BOOL),
+    inert("effective_cache_size", "4GB", MEMORY),
     inert("enable_hashagg", "on", ANY_BOOL),
     inert("enable_hashjoin", "on", ANY_BOOL),
     inert("enable_material", "on", ANY_BOOL),
+    inert("enable_memoize", "on", ANY_BOOL),
     inert("enable_mergejoin", "on", ANY_BOOL),
     inert("enable_nestloop", "on", ANY_BOOL),
     inert("enable_sort", "on", ANY_BOOL),
+    inert("enable_tidscan", "on", ANY_BOOL),
     inert("escape_string_warning", "on", ANY_BOOL),
     inert("jit", "off", ANY_BOOL),
     inert("maintenance_work_mem", "64MB", MEMORY),
@@ -155,7 +167,12 @@ pub(super) static SETTINGS: &[Setting] = &[
     setting("server_version_num", "180000", Fixed, "server_version as a number."),
 ];
 
-const fn setting(name: &'static str, default: &'static str, kind: Kind, about: &'static str) -> Setting {
+const fn setting(
+    name: &'static str,
+    default: &'static str,
+    kind: Kind,
+    about: &'static str,
+) -> Setting {
     Setting { name, default, kind, about }
 }
 

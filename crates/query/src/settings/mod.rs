@@ -10,6 +10,7 @@ mod numbers;
 mod setting;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -33,7 +34,9 @@ pub(crate) struct Values {
     pub enable_indexscan: bool,
     pub enable_indexonlyscan: bool,
     pub enable_bitmapscan: bool,
-    pub enable_short_route: bool,
+    pub short_route: bool,
+    /// The most rows a second that an index build may read.
+    pub index_build_rate: Option<NonZeroU32>,
     least_message: MessageLevel,
     user: String,
     /// What SHOW prints, by canonical name, for everything that has been set.
@@ -233,7 +236,8 @@ impl Settings {
         let current = changed(&self.current)?;
         if scope == Scope::Session {
             let has_local_changes = !Arc::ptr_eq(&self.session, &self.current);
-            self.session = if has_local_changes { changed(&self.session)? } else { current.clone() };
+            self.session =
+                if has_local_changes { changed(&self.session)? } else { current.clone() };
         }
         self.current = current;
         if let Name::Custom(name) = name {
@@ -273,7 +277,8 @@ impl Name {
 
 fn is_simple_identifier(text: &str) -> bool {
     let is_letter = |c: char| c.is_ascii_alphabetic() || c == '_' || !c.is_ascii();
-    text.starts_with(is_letter) && text.chars().all(|c| is_letter(c) || c.is_ascii_digit() || c == '$')
+    text.starts_with(is_letter)
+        && text.chars().all(|c| is_letter(c) || c.is_ascii_digit() || c == '$')
 }
 
 fn unrecognized(name: &str) -> SqlError {

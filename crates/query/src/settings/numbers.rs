@@ -64,7 +64,12 @@ impl Unit {
     }
 }
 
-pub(super) fn integer(name: &str, text: &str, unit: Unit, range: &RangeInclusive<i32>) -> Result<i32> {
+pub(super) fn integer(
+    name: &str,
+    text: &str,
+    unit: Unit,
+    range: &RangeInclusive<i32>,
+) -> Result<i32> {
     let (number, suffix) = leading_number(text.trim()).ok_or_else(|| invalid(name, text))?;
     let size = match suffix.trim_start() {
         "" => 1.0,

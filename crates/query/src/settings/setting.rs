@@ -112,7 +112,8 @@ fn on_or_off(value: bool) -> &'static str {
 }
 
 fn choose(name: &str, text: &str, choices: &[&'static str]) -> Result<&'static str> {
-    let find = |text: &str| choices.iter().copied().find(|choice| choice.eq_ignore_ascii_case(text));
+    let find =
+        |text: &str| choices.iter().copied().find(|choice| choice.eq_ignore_ascii_case(text));
     find(text).or_else(|| find(on_or_off(boolean(text)?))).ok_or_else(|| {
         invalid(name, text).with_hint(format!("Available values: {}.", choices.join(", ")))
     })
