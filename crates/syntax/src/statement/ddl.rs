@@ -1,9 +1,12 @@
 //! Statements that change the catalog.
 
-use bennu_types::{Location, NullsOrder, SortOrder, Type};
+use bennu_types::{Location, SortOrder, Type};
 use sqlparser::ast;
 
-use crate::{AlterTable, CreateTable, DataStatement, Name, Written};
+use crate::{
+    AlterIndex, AlterTable, Build, CreateIndex, CreateTable, DataStatement, Distribution, Name,
+    Reindex, Written,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ddl {
@@ -17,6 +20,8 @@ pub enum Ddl {
     CreateSequence { name: Name, if_not_exists: bool, options: SequenceOptions },
     AlterSequence { name: Name, if_exists: bool, options: SequenceOptions },
     AlterTable(AlterTable),
+    AlterIndex(AlterIndex),
+    Reindex(Reindex),
     AlterRelation(AlterRelation),
     DropRelations(DropRelations),
     Truncate(Truncate),
@@ -36,6 +41,8 @@ impl Ddl {
             Ddl::CreateSequence { .. } => "CREATE SEQUENCE",
             Ddl::AlterSequence { .. } => "ALTER SEQUENCE",
             Ddl::AlterTable(_) => "ALTER TABLE",
+            Ddl::AlterIndex(_) => "ALTER INDEX",
+            Ddl::Reindex(_) => "REINDEX",
             Ddl::AlterRelation(alter) => match alter.kind {
                 RelationKind::Table => "ALTER TABLE",
                 RelationKind::Index => "ALTER INDEX",
@@ -49,6 +56,21 @@ impl Ddl {
                 RelationKind::Sequence => "DROP SEQUENCE",
             },
             Ddl::Truncate(_) => "TRUNCATE TABLE",
+        }
+    }
+
+    /// What to call the statement in the error, if it cannot run inside a transaction block.
+    pub fn forbidden_in_block(&self) -> Option<&'static str> {
+        match self {
+            Ddl::CreateDatabase { .. } | Ddl::DropDatabase { .. } => Some(self.tag()),
+            Ddl::CreateIndex(CreateIndex { build: Build::Concurrently, .. }) => {
+                Some("CREATE INDEX CONCURRENTLY")
+            }
+            Ddl::Reindex(Reindex { concurrently: true, .. }) => Some("REINDEX CONCURRENTLY"),
+            Ddl::DropRelations(DropRelations { concurrently: true, .. }) => {
+                Some("DROP INDEX CONCURRENTLY")
+            }
+            _ => None,
         }
     }
 }
@@ -74,6 +96,7 @@ pub struct DropRelations {
     pub names: Vec<Name>,
     pub if_exists: bool,
     pub behavior: DropBehavior,
+    pub concurrently: bool,
     /// The table of Phoenix's `DROP INDEX i ON t`.
     pub table: Option<Name>,
 }
@@ -101,26 +124,16 @@ pub struct CreateTableAs {
     pub if_not_exists: bool,
     /// Names for the first columns, in place of the query's.
     pub columns: Vec<String>,
+    pub distribution: Distribution,
     pub query: DataStatement,
     pub with_data: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct CreateIndex {
-    pub name: Option<String>,
-    pub if_not_exists: bool,
-    pub unique: bool,
-    pub table: Name,
-    pub columns: Vec<OrderedColumn>,
-    pub include: Vec<String>,
-}
-
-/// A column of a primary key or an index.
+/// A column of a primary key or a unique constraint.
 #[derive(Clone, Debug, PartialEq)]
 pub struct OrderedColumn {
     pub name: String,
     pub order: SortOrder,
-    pub nulls: Option<NullsOrder>,
     pub location: Option<Location>,
 }
 

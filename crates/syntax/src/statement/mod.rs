@@ -1,10 +1,12 @@
 //! The statements that bennu runs.
 
 mod ddl;
+mod index;
 mod session;
 mod table;
 
 pub use ddl::*;
+pub use index::*;
 pub use session::*;
 pub use table::*;
 
@@ -24,6 +26,8 @@ pub enum Statement {
     Ddl(Ddl),
     /// Apart from [`Ddl`], because it also runs a query.
     CreateTableAs(CreateTableAs),
+    /// `CHECK INDEX` or `CHECK TABLE`, which return rows.
+    Check(CheckTarget),
     Copy(Copy),
     Upkeep(Upkeep),
     Transaction(TransactionControl),
@@ -72,6 +76,8 @@ pub struct ExplainOptions {
     pub timing: bool,
     /// Whether to show the whole statement's time.
     pub summary: bool,
+    /// `FORMAT JSON`
+    pub json: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

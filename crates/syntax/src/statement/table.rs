@@ -14,6 +14,16 @@ pub struct CreateTable {
     pub columns: Vec<ColumnDefinition>,
     /// In the order written.
     pub constraints: Vec<Constraint>,
+    pub distribution: Distribution,
+}
+
+/// How the rows of a table, or the entries of a global index, are spread over regions.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Distribution {
+    /// From 0, which means no salt, to 256.
+    pub salt_buckets: Option<u16>,
+    /// The points of `SPLIT ON`, each a value for one or more leading key columns.
+    pub split_points: Vec<Vec<Written<Expr>>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
