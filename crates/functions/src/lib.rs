@@ -1,1 +1,37 @@
-//! PostgreSQL's operators, casts and functions for DataFusion.
+//! PostgreSQL's operators, casts and functions.
+//!
+//! Every function is defined once, by a kernel over [`Value`](bennu_types::Value)s. Short
+//! statements call the kernel directly. DataFusion runs the same kernel row by row, except for a
+//! few hot functions that also have a vector loop, which tests hold to the kernel's results.
+//!
+//! The `resolve_*` functions choose an overload by PostgreSQL's rules. The caller then casts each
+//! argument to the type that the chosen overload reports; kernels never convert their arguments.
+
+#![allow(unused)]
+mod aggregate;
+mod bridge;
+mod conversion;
+mod declare;
+mod environment;
+mod function;
+mod missing;
+mod registry;
+mod scalar;
+mod series;
+mod signature;
+mod udf;
+mod unify;
+mod vector;
+mod window;
+
+pub use aggregate::{Aggregate, Fold, resolve_aggregate};
+pub use bridge::{from_datafusion, from_scalar, to_datafusion, to_scalar};
+pub use conversion::{cast, comparable};
+pub use datafusion_expr::Volatility;
+pub use environment::Environment;
+pub use function::{Function, Kind};
+pub use registry::{Class, class_of, resolve_function, resolve_operator};
+pub use scalar::like::{PrefixMatch, like_prefix};
+pub use series::{SetFunction, SetValues, resolve_set_function};
+pub use unify::{common_type, comparison_type};
+pub use window::{Window, resolve_window};

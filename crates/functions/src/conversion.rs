@@ -1,0 +1,85 @@
+//! Casts as functions, and the stand-ins through which some types are compared.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use bennu_types::{Category, Fit, KeyPart, Result, SortOrder, Type, Value};
+use datafusion_expr::Volatility;
+
+use crate::function::{Body, Call, Function, Kind};
+use crate::vector;
+
+/// The cast between two types. The caller has checked that the context allows it.
+pub fn cast(from: Type, to: Type, fit: Fit) -> Arc<Function> {
+    let written = matches!(fit, Fit::Explicit);
+    let kernel = if written { cast_explicitly } else { cast_on_assignment };
+    let is_text = |ty: Type| matches!(ty.category(), Category::String) || ty == Type::Unknown;
+    let has_styles = |ty: Type| {
+        matches!(ty.category(), Category::DateTime)
+            || matches!(ty, Type::Float4 | Type::Float8 | Type::Interval | Type::Bytea)
+    };
+    let styled = (is_text(from) && has_styles(to)) || (has_styles(from) && is_text(to));
+    let body = Body {
+        vector: Some(vector::widen),
+        volatility: if styled { Volatility::Stable } else { Volatility::Immutable },
+        // The last dates lie beyond the last timestamp.
+        can_fail: from == Type::Date || !(from.embeds_in(to) || to == Type::Text),
+        ..Body::new(kernel)
+    };
+    let kind = Kind::Cast { from, to, written };
+    Arc::new(Function { kind, arguments: vec![from], returns: to, body })
+}
+
+fn cast_explicitly(call: &Call) -> Result<Value> {
+    convert(call, Fit::Explicit)
+}
+
+fn cast_on_assignment(call: &Call) -> Result<Value> {
+    convert(call, Fit::Assignment)
+}
+
+fn convert(call: &Call, fit: Fit) -> Result<Value> {
+    let (from, to) = (call.function.arguments[0], call.function.returns);
+    bennu_types::cast::cast(call.value(0)?, from, to, fit, call.session.style())
+}
+
+/// For a type whose Arrow form does not compare as SQL does, the function that maps each value to
+/// one that does.
+pub fn comparable(ty: Type) -> Option<Arc<Function>> {
+    let (returns, body) = match ty {
+        _ if ty.compares_natively() => return None,
+        Type::Char(_) => (Type::Text, Body::new(without_padding)),
+        _ => (Type::Bytea, Body::new(key_form)),
+    };
+    let body = Body { can_fail: false, ..body };
+    Some(Arc::new(Function { kind: Kind::Comparable, arguments: vec![ty], returns, body }))
+}
+
+fn without_padding(call: &Call) -> Result<Value> {
+    Ok(unpadded(call.value(0)?.clone()))
+}
+
+fn key_form(call: &Call) -> Result<Value> {
+    let part = KeyPart { ty: call.function.arguments[0], order: SortOrder::Ascending, nulls: None };
+    let mut key = Vec::new();
+    part.encode(call.value(0)?, &mut key);
+    Ok(Value::Bytes(key))
+}
+
+/// A char(n) value without its trailing spaces.
+pub(crate) fn unpadded(mut value: Value) -> Value {
+    if let Value::Text(text) = &mut value {
+        text.truncate(text.trim_end_matches(' ').len());
+    }
+    value
+}
+
+/// SQL's order of two values of one type.
+pub(crate) fn compare(ty: Type, left: &Value, right: &Value) -> Ordering {
+    match (ty, left, right) {
+        (Type::Char(_), Value::Text(left), Value::Text(right)) => {
+            left.trim_end_matches(' ').cmp(right.trim_end_matches(' '))
+        }
+        _ => left.cmp(right),
+    }
+}
