@@ -1,0 +1,53 @@
+//! Tests that drive the real `bennu` binary over the wire. They are one program, as each program
+//! costs a link.
+//!
+//! ```text
+//! cargo test --test suite                        everything
+//! cargo test --test suite -- sql/ddl/            the tests whose names contain this
+//! ```
+//!
+//! | variable | effect |
+//! |---|---|
+//! | `REWRITE=1` | writes the results that came into the `.slt` files, in place of those expected |
+//! | `POSTGRES=HOST:PORT` | runs what is not particular to bennu against this PostgreSQL |
+//! | `PG_BIN=DIR` | adds the tests that run `DIR/psql` and `DIR/pgbench` |
+//! | `EFFORT=n` | makes the randomised tests n times as long |
+//! | `SEED=n` | repeats their random choices; a failure prints its seed |
+//!
+//! # SQL scripts
+//!
+//! Each `tests/sql/**/*.slt` runs on a fresh server twice: as `NAME::short` with `short_route` on,
+//! and as `NAME::general` with it off. The format is sqllogictest's, with additions for waits,
+//! messages and COPY. Blank lines part the records, and `#` starts a comment between them. A file
+//! whose first line is `# bennu only` is not run against PostgreSQL.
+//!
+//! A record is a header, SQL, optionally `++++` and data for a COPY, and optionally `----` and the
+//! expected lines. `(empty)` stands for an empty line or string.
+//!
+//! | header | expects | lines after `----` |
+//! |---|---|---|
+//! | `statement ok` | success | if given, every notice |
+//! | `statement count 3` | this count in the tag | the same |
+//! | `statement tag DROP TABLE` | this tag | the same |
+//! | `statement error 23505 [TEXT]` | this SQLSTATE, with TEXT in the message | if given, the whole error |
+//! | `statement blocks` | no answer yet; a later record with the SQL `<resume>` takes it | |
+//! | `query [TYPES] [rowsort] [names] [eventually]` | rows | a row a line, a space between values |
+//!
+//! TYPES is a letter for each column. `rowsort` sorts the lines, `names` puts a line of
+//! `name:type` first, and `eventually` retries for a while. The lines of a `COPY TO` count as rows,
+//! and the times in a plan read `*`.
+//!
+//! Before a header, `connection NAME` picks a connection for that record, and `onlyif LABEL` or
+//! `skipif LABEL` tests for `bennu`, `postgres` or `short_route`. Three commands stand alone:
+//! `disconnect NAME`, `sleep 50ms`, and `restart`, which kills the server and starts it again.
+
+mod server;
+mod slt;
+mod wire;
+
+use libtest_mimic::Arguments;
+
+fn main() -> std::process::ExitCode {
+    let trials = slt::trials();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}

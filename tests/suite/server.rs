@@ -1,0 +1,154 @@
+//! Throwaway servers and databases. Each is gone when its value is dropped.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::{env, process, thread};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+use crate::wire::{Connection, PROTOCOL_3_0};
+
+pub fn bennu() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_bennu"))
+}
+
+/// A `bennu serve` with a folder of its own.
+pub struct Server {
+    process: Child,
+    pub address: SocketAddr,
+    home: TempDir,
+}
+
+impl Server {
+    pub fn start() -> Server {
+        let home = TempDir::new().unwrap();
+        let (process, address) = spawn(&home).unwrap_or_else(|log| panic!("no start: {log}"));
+        Server { process, address, home }
+    }
+
+    pub fn data(&self) -> PathBuf {
+        self.home.path().join("data")
+    }
+
+    pub fn connect(&self) -> Connection {
+        connect(self.address, "postgres", "")
+    }
+
+    /// Sends a signal and waits for the process to end.
+    pub fn stop(&mut self, signal: Signal) -> ExitStatus {
+        kill_process(Pid::from_child(&self.process), signal).unwrap();
+        self.process.wait().unwrap()
+    }
+
+    /// Starts a stopped server again. The error is what it printed.
+    pub fn start_again(&mut self) -> Result<(), String> {
+        (self.process, self.address) = spawn(&self.home)?;
+        Ok(())
+    }
+
+    pub fn crash_and_restart(&mut self) {
+        self.stop(Signal::KILL);
+        self.start_again().unwrap_or_else(|log| panic!("no restart: {log}"));
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+        let log = log(&self.home);
+        if thread::panicking() {
+            eprint!("{log}");
+        } else {
+            assert!(!log.contains("panicked"), "{log}");
+        }
+    }
+}
+
+fn log(home: &TempDir) -> String {
+    fs::read_to_string(home.path().join("log")).unwrap_or_default()
+}
+
+/// The server picks its port, and names it in the psql command that it prints.
+fn spawn(home: &TempDir) -> Result<(Child, SocketAddr), String> {
+    let mut process = bennu()
+        .args(["serve", "--data", "data", "--listen", "127.0.0.1:0", "--memory", "256MB"])
+        .current_dir(home)
+        .stdout(Stdio::piped())
+        .stderr(File::options().create(true).append(true).open(home.path().join("log")).unwrap())
+        .spawn()
+        .unwrap();
+    let lines = BufReader::new(process.stdout.as_mut().unwrap()).lines();
+    let port = lines.map_while(Result::ok).find_map(|line| {
+        let (_, rest) = line.split_once("psql -h 127.0.0.1 -p ")?;
+        rest.split(' ').next()?.parse().ok()
+    });
+    match port {
+        Some(port) => Ok((process, SocketAddr::from(([127, 0, 0, 1], port)))),
+        None => Err(format!("{}\n{}", process.wait().unwrap(), log(home))),
+    }
+}
+
+/// `options` is the start-up parameter of that name, such as `-c search_path=a`.
+#[track_caller]
+pub fn connect(address: SocketAddr, database: &str, options: &str) -> Connection {
+    let mut connection = Connection::open(address).unwrap();
+    let parameters =
+        [("user", "postgres"), ("database", database), ("TimeZone", "UTC"), ("options", options)];
+    let answer = connection.start_up(PROTOCOL_3_0, &parameters);
+    assert_eq!(answer.status, Some('I'), "{answer:?}");
+    connection
+}
+
+/// The PostgreSQL that stands in for bennu in this run, if one does.
+pub fn postgres() -> Option<SocketAddr> {
+    env::var("POSTGRES").ok().map(|address| address.parse().expect("POSTGRES is IP:PORT"))
+}
+
+/// An empty database, for tests whose expectations hold for PostgreSQL too.
+pub enum Database {
+    Bennu(Server),
+    Postgres(SocketAddr, String),
+}
+
+impl Database {
+    pub fn fresh() -> Database {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let Some(address) = postgres() else { return Database::Bennu(Server::start()) };
+        let name = format!("suite_{}_{}", process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+        connect(address, "postgres", "")
+            .lines(&format!("CREATE DATABASE {name} TEMPLATE template0 ENCODING UTF8 LOCALE 'C'"));
+        Database::Postgres(address, name)
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        match self {
+            Database::Bennu(server) => server.address,
+            Database::Postgres(address, _) => *address,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Database::Bennu(_) => "postgres",
+            Database::Postgres(_, name) => name,
+        }
+    }
+
+    pub fn connect(&self) -> Connection {
+        connect(self.address(), self.name(), "")
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        if let Database::Postgres(address, name) = self {
+            connect(*address, "postgres", "").run(&format!("DROP DATABASE {name} WITH (FORCE)"));
+        }
+    }
+}
