@@ -317,8 +317,8 @@ impl<'a> Body<'a> {
 
     fn report(&mut self) -> Report {
         let mut fields = BTreeMap::new();
-        while let [kind @ 1..] = self.take(1) {
-            fields.insert(char::from(*kind), self.string());
+        while let kind @ 1.. = self.take(1)[0] {
+            fields.insert(char::from(kind), self.string());
         }
         Report(fields)
     }
