@@ -1,0 +1,5 @@
+//! Locks.
+
+mod mode;
+
+pub use mode::{RowLock, TableLock, Wait};
