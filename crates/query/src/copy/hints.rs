@@ -1,0 +1,141 @@
+//! Names the likely cause when a load has failed: files from spreadsheets fail in a few well-known
+//! ways. Nothing here affects what is loaded.
+
+use bennu_types::{Category, DateOrder, Style, Type};
+
+use super::encoding::Encoding;
+use super::fields::Fields;
+use super::lines::{Block, Line};
+use super::options::{Dialect, Header, Quoting};
+use super::rows::RowReader;
+
+pub(super) const UTF_16: &str = "The file looks like UTF-16. Save it as UTF-8.";
+
+/// How far down a file its column names are looked for.
+const HEADER_DEPTH: u64 = 30;
+
+const DELIMITERS: [(u8, &str, &str); 4] = [
+    (b';', "semicolons", "';'"),
+    (b',', "commas", "','"),
+    (b'\t', "tabs", "E'\\t'"),
+    (b'|', "vertical bars", "'|'"),
+];
+
+/// A cause that shows in the line at fault or in those around it.
+pub(super) fn for_line(reader: &RowReader, block: &Block, line: &Line) -> Option<String> {
+    let dialect = &reader.options.dialect;
+    let bytes = &block.bytes[line.place.clone()];
+    let Ok(text) = dialect.encoding.decode(bytes) else {
+        return other_encoding(bytes, dialect.encoding);
+    };
+    if !text.is_empty() && bytes.iter().all(|&byte| byte == dialect.delimiter) {
+        return Some("The line is an empty row of a spreadsheet. Remove it from the file.".into());
+    }
+    let causes = [other_dialect(reader, &text), late_header(reader, block, line)];
+    causes.into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
+}
+
+/// A cause that shows in a value that its type could not read.
+pub(super) fn for_value(ty: Type, text: &str, style: &Style) -> Option<String> {
+    let reads = |text: &str, style: &Style| ty.parse(text, style).is_ok();
+    if ty.category() == Category::Numeric {
+        let ungrouped = text.replace([' ', '\u{a0}', '\u{202f}', '\''], "");
+        let has_comma_last = ungrouped.rfind(',') > ungrouped.rfind('.');
+        let cause = if has_comma_last && reads(&ungrouped.replace('.', "").replace(',', "."), style)
+        {
+            "a decimal comma, or a comma between its thousands"
+        } else if reads(&ungrouped.replace(',', ""), style) {
+            "a separator between its thousands"
+        } else {
+            return None;
+        };
+        return Some(format!(
+            "The number has {cause}. Save numbers in the form 1234.5, or load this column as \
+             text and convert it with replace()."
+        ));
+    }
+    let orders = [
+        (DateOrder::Dmy, "the day before the month", "DMY"),
+        (DateOrder::Mdy, "the month before the day", "MDY"),
+    ];
+    let (_, cause, name) = orders
+        .iter()
+        .find(|(order, ..)| reads(text, &Style { date_order: *order, ..style.clone() }))?;
+    Some(format!("The date has {cause}. SET DateStyle = 'ISO, {name}' reads it."))
+}
+
+fn other_encoding(bytes: &[u8], tried: Encoding) -> Option<String> {
+    if bytes.iter().filter(|&&byte| byte == 0).count() * 3 > bytes.len().max(3) {
+        return Some(UTF_16.to_owned());
+    }
+    (tried == Encoding::Utf8 && Encoding::Windows1252.decode(bytes).is_ok()).then(|| {
+        "The file is not in UTF-8. If it was saved on Windows in a Western European language, \
+         ENCODING 'WIN1252' reads it; otherwise save it as UTF-8."
+            .to_owned()
+    })
+}
+
+/// The given dialect, and then those that the file may have instead, with their descriptions.
+fn dialects(given: &Dialect) -> impl Iterator<Item = (Dialect, Option<String>)> {
+    let others = DELIMITERS.into_iter().map(|(delimiter, name, literal)| {
+        let option = match (given.csv, delimiter) {
+            (Some(_), _) => format!("DELIMITER {literal}"),
+            (None, b',') => "FORMAT csv".to_owned(),
+            (None, _) => format!("FORMAT csv with DELIMITER {literal}"),
+        };
+        let csv = Some(given.csv.unwrap_or(Quoting::USUAL));
+        let hint = format!("The fields are separated by {name}. {option} reads them.");
+        (Dialect { csv, delimiter, ..given.clone() }, Some(hint))
+    });
+    [(given.clone(), None)].into_iter().chain(others)
+}
+
+/// The first dialect in which the line has a field for each column, with those fields.
+fn fitting_dialect(reader: &RowReader, text: &str) -> Option<(Fields, Option<String>)> {
+    dialects(&reader.options.dialect).find_map(|(dialect, hint)| {
+        let mut fields = Fields::default();
+        fields.split(text, &dialect).ok()?;
+        (fields.len() == reader.positions.len()).then_some((fields, hint))
+    })
+}
+
+fn other_dialect(reader: &RowReader, text: &str) -> Option<String> {
+    fitting_dialect(reader, text)?.1
+}
+
+/// Finds the column names on or below a line that was taken for data.
+fn late_header(reader: &RowReader, block: &Block, at_fault: &Line) -> Option<String> {
+    let top =
+        block.lines.first().filter(|line| line.number <= HEADER_DEPTH).and(Some(&block.lines))?;
+    let (count, header) = (1..=HEADER_DEPTH).zip(top).find(|(_, line)| {
+        let text = reader.options.dialect.encoding.decode(&block.bytes[line.place.clone()]);
+        text.is_ok_and(|text| is_header(reader, &text))
+    })?;
+    let skipped = match reader.options.header {
+        Header::Lines(lines) => lines,
+        Header::Match => 1,
+    };
+    (count > skipped && header.number >= at_fault.number).then(|| match count {
+        1 => "The first line holds the column names. HEADER skips it.".to_owned(),
+        _ => format!(
+            "The column names are on line {}. HEADER {count} skips them and what stands above.",
+            header.number
+        ),
+    })
+}
+
+/// Whether most fields name their columns, or several are words where no word could be a value.
+fn is_header(reader: &RowReader, text: &str) -> bool {
+    let Some((fields, _)) = fitting_dialect(reader, text) else { return false };
+    let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let (mut names, mut words, mut values) = (0, 0, 0);
+    for (field, column) in fields.iter(text).zip(reader.columns()) {
+        names += usize::from(letters(field.text) == letters(&column.name));
+        if column.ty.category() != Category::String {
+            let is_word = field.text.starts_with(char::is_alphabetic)
+                && column.ty.parse(field.text, &reader.style).is_err();
+            *(if is_word { &mut words } else { &mut values }) += 1;
+        }
+    }
+    names * 2 > fields.len() || (words > 1 && values == 0)
+}

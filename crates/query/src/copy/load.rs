@@ -1,0 +1,173 @@
+//! `COPY FROM STDIN` as a pipeline: this task receives and cuts the data, other threads read the
+//! blocks, and this task writes their rows in the file's order.
+//!
+//! Only a few blocks are under way at once, so memory is bounded and a fast client waits. Whatever
+//! the threads' timing, the error reported is that of the earliest line.
+
+use std::collections::VecDeque;
+use std::num::NonZeroUsize;
+use std::sync::{Arc, LazyLock};
+
+use bennu_syntax::NamedOption;
+use bennu_table::{Evaluator, RowError, Table, Transaction, Writer};
+use bennu_types::{Notice, Result, Severity, SqlError, SqlState};
+use tokio::task::JoinHandle;
+
+use super::lines::Splitter;
+use super::options::{Direction, Header, Options, Verbosity};
+use super::rows::{RowReader, Rows, Skipped};
+use crate::client::{Client, CopyProgress, Tag};
+use crate::settings::Values;
+
+/// Large enough to make a thread hop cheap, and small enough to stay in a core's cache.
+const BLOCK_BYTES: usize = 512 << 10;
+
+/// One for each core up to the number that one writer can keep busy, and one waiting.
+static BLOCKS_UNDER_WAY: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(8) + 1);
+
+/// Loads the client's data into a table that the transaction has locked. After an error, the
+/// caller must roll the statement back.
+pub(crate) async fn copy_in(
+    transaction: &mut Transaction,
+    table: &Arc<Table>,
+    columns: &[String],
+    options: &[NamedOption],
+    evaluator: &dyn Evaluator,
+    settings: &Values,
+    client: &mut dyn Client,
+) -> Result<Tag> {
+    let positions = super::positions(table, columns)?;
+    let names: Vec<_> = positions.iter().map(|&at| table.columns[at].name.as_str()).collect();
+    let options = Options::new(options, Direction::In, &names)?;
+    let style = settings.style.clone();
+    let reader = Arc::new(RowReader::new(table.clone(), positions, options, style, evaluator)?);
+    let writer = transaction.writer(table.oid, evaluator).await?;
+    client.start_copy_in(reader.positions.len()).await?;
+
+    let mut load = Load { reader, writer, client, settings, loaded: 0, skipped: 0 };
+    let outcome = load.run().await;
+    // The writer holds rows back, and a fault among them comes before any later line's.
+    if !outcome.as_ref().is_err_and(|error| error.state == SqlState::QUERY_CANCELED) {
+        load.writer.flush().await.map_err(|fault| located(&load.reader, fault))?;
+    }
+    outcome?;
+    load.report_skips();
+    load.writer.finish().await?;
+    Ok(Tag::Copy(load.loaded))
+}
+
+struct Load<'a> {
+    reader: Arc<RowReader>,
+    writer: Writer<'a>,
+    client: &'a mut dyn Client,
+    settings: &'a Values,
+    loaded: u64,
+    skipped: u64,
+}
+
+impl Load<'_> {
+    async fn run(&mut self) -> Result<()> {
+        let encoder = self.writer.encoder();
+        let most_under_way = if self.reader.draws_numbers() { 1 } else { *BLOCKS_UNDER_WAY };
+        let mut under_way = VecDeque::new();
+        let mut splitter = Splitter::new(self.reader.options.dialect.csv);
+        let mut header_left = match self.reader.options.header {
+            Header::Lines(lines) => usize::try_from(lines).unwrap_or(usize::MAX),
+            Header::Match => 1,
+        };
+        let outcome = loop {
+            let is_last = self.receive(&mut splitter).await? == CopyProgress::Done;
+            let (block, outcome) = splitter.split(is_last);
+            let header_lines = header_left.min(block.lines.len());
+            header_left -= header_lines;
+
+            let oldest = match under_way.len() {
+                count if count < most_under_way => None,
+                _ => next(&mut under_way).await?,
+            };
+            let (reader, chunk) = (self.reader.clone(), encoder.chunk(block.lines.len()));
+            let read = move || reader.read(&block, header_lines, chunk);
+            under_way.push_back(tokio::task::spawn_blocking(read));
+            if let Some(rows) = oldest {
+                self.write(rows).await?;
+            }
+            if is_last || outcome.is_err() {
+                break outcome;
+            }
+        };
+        while let Some(rows) = next(&mut under_way).await? {
+            self.write(rows).await?;
+        }
+        outcome.map_err(|error| error.with_context(self.reader.context(splitter.line_number())))
+    }
+
+    async fn receive(&mut self, splitter: &mut Splitter) -> Result<CopyProgress> {
+        while splitter.backlog() < BLOCK_BYTES {
+            if self.client.read_copy_data(splitter.input()).await? == CopyProgress::Done {
+                return Ok(CopyProgress::Done);
+            }
+        }
+        Ok(CopyProgress::More)
+    }
+
+    async fn write(&mut self, rows: Rows) -> Result<()> {
+        self.writer.write_chunk(rows.chunk).await.map_err(|fault| located(&self.reader, fault))?;
+        self.loaded += rows.count;
+        for row in rows.skipped {
+            self.skip(row)?;
+        }
+        if self.client.is_full() {
+            self.client.flush().await?;
+        }
+        rows.outcome
+    }
+
+    fn skip(&mut self, row: Skipped) -> Result<()> {
+        let Some(tolerance) = self.reader.options.tolerance else { return Ok(()) };
+        self.skipped += 1;
+        if tolerance.verbosity == Verbosity::EachRow {
+            self.notify(format!("skipping row due to data type incompatibility at {}", row.place));
+        }
+        let Some(limit) = tolerance.limit.filter(|&limit| self.skipped > limit) else {
+            return Ok(());
+        };
+        let mut error = SqlError::new(
+            SqlState::INVALID_TEXT_REPRESENTATION,
+            format!(
+                "skipped more than REJECT_LIMIT ({limit}) rows due to data type incompatibility"
+            ),
+        );
+        error.context = row.context;
+        Err(error)
+    }
+
+    fn report_skips(&mut self) {
+        let rows = match (self.skipped, self.reader.options.tolerance.map(|t| t.verbosity)) {
+            (0, _) | (_, Some(Verbosity::Silent)) => return,
+            (1, _) => "1 row was".to_owned(),
+            (count, _) => format!("{count} rows were"),
+        };
+        self.notify(format!("{rows} skipped due to data type incompatibility"));
+    }
+
+    fn notify(&mut self, message: String) {
+        if self.settings.sends(Severity::Notice) {
+            self.client.notice(&Notice::new(SqlState::SUCCESSFUL_COMPLETION, message));
+        }
+    }
+}
+
+async fn next(under_way: &mut VecDeque<JoinHandle<Rows>>) -> Result<Option<Rows>> {
+    match under_way.pop_front() {
+        Some(task) => task.await.map(Some).map_err(SqlError::internal),
+        None => Ok(None),
+    }
+}
+
+fn located(reader: &RowReader, fault: RowError) -> SqlError {
+    match fault.tag {
+        Some(line) => fault.error.with_context(reader.context(line)),
+        None => fault.error,
+    }
+}

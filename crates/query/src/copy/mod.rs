@@ -1,0 +1,50 @@
+//! `COPY FROM STDIN` and `COPY TO STDOUT`, in PostgreSQL's text and CSV formats.
+//!
+//! What PostgreSQL loads, loads the same. Beyond that, a byte order mark is dropped, blank lines
+//! are skipped where there are several columns, and `HEADER n` skips n lines. A file that fails is
+//! never read again on a guess: the error's hint names the likely cause instead.
+
+mod encoding;
+mod fields;
+mod hints;
+mod lines;
+mod load;
+mod options;
+mod out;
+mod rows;
+
+use bennu_table::Table;
+use bennu_types::{Result, SqlError, SqlState};
+
+pub(crate) use self::load::copy_in;
+pub(crate) use self::out::CopyOut;
+
+/// The control characters that the text format spells as a backslash and a letter.
+const CONTROL_ESCAPES: [(u8, u8); 6] =
+    [(0x08, b'b'), (b'\t', b't'), (b'\n', b'n'), (0x0B, b'v'), (0x0C, b'f'), (b'\r', b'r')];
+
+/// Where in the table the listed columns are. An empty list means all of them.
+pub(crate) fn positions(table: &Table, names: &[String]) -> Result<Vec<usize>> {
+    let columns = table.visible_columns();
+    if names.is_empty() {
+        return Ok((0..columns.len()).collect());
+    }
+    let mut positions = Vec::with_capacity(names.len());
+    for name in names {
+        let position = columns.iter().position(|column| column.name == *name).ok_or_else(|| {
+            let message =
+                format!("column \"{name}\" of relation \"{}\" does not exist", table.name);
+            SqlError::new(SqlState::UNDEFINED_COLUMN, message)
+        })?;
+        if positions.contains(&position) {
+            let message = format!("column \"{name}\" specified more than once");
+            return Err(SqlError::new(SqlState::DUPLICATE_COLUMN, message));
+        }
+        positions.push(position);
+    }
+    Ok(positions)
+}
+
+fn bad_format(message: impl Into<String>) -> SqlError {
+    SqlError::new(SqlState::BAD_COPY_FILE_FORMAT, message)
+}

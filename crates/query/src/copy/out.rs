@@ -1,0 +1,105 @@
+//! `COPY TO STDOUT`: rows as lines that `COPY FROM` reads back unchanged.
+
+use bennu_syntax::NamedOption;
+use bennu_types::{Result, Style, Value};
+
+use super::CONTROL_ESCAPES;
+use super::options::{Dialect, Direction, Header, Options, Quoting};
+use crate::client::{Client, Tag};
+
+/// One COPY's output. The caller flushes the client whenever it is full.
+pub(crate) struct CopyOut {
+    options: Options,
+    style: Style,
+    line: Vec<u8>,
+    field: Vec<u8>,
+    rows: u64,
+}
+
+impl CopyOut {
+    /// Checks the options, announces the data and sends the header.
+    pub fn start(
+        options: &[NamedOption],
+        columns: &[&str],
+        style: &Style,
+        client: &mut dyn Client,
+    ) -> Result<CopyOut> {
+        let options = Options::new(options, Direction::Out, columns)?;
+        let mut copy =
+            CopyOut { options, style: style.clone(), line: Vec::new(), field: Vec::new(), rows: 0 };
+        client.start_copy_out(columns.len());
+        if copy.options.header == Header::Lines(1) {
+            let names: Vec<_> = columns.iter().copied().map(Value::text).collect();
+            copy.format(&names, |_, _| false)?;
+            client.copy_line(&copy.line);
+        }
+        Ok(copy)
+    }
+
+    pub fn row(&mut self, values: &[Value], client: &mut dyn Client) -> Result<()> {
+        self.format(values, |options, column| options.forced[column].quote)?;
+        client.copy_line(&self.line);
+        self.rows += 1;
+        Ok(())
+    }
+
+    pub fn finish(self, client: &mut dyn Client) -> Tag {
+        client.finish_copy_out();
+        Tag::Copy(self.rows)
+    }
+
+    fn format(&mut self, values: &[Value], is_forced: fn(&Options, usize) -> bool) -> Result<()> {
+        let CopyOut { options, style, line, field, .. } = self;
+        let dialect = &options.dialect;
+        line.clear();
+        for (column, value) in values.iter().enumerate() {
+            if column > 0 {
+                line.push(dialect.delimiter);
+            }
+            field.clear();
+            value.write_text(style, field);
+            let is_end_marker = values.len() == 1 && field == b"\\.";
+            match dialect.csv {
+                _ if value.is_null() => line.extend(dialect.null.as_bytes()),
+                None => backslash(field, dialect.delimiter, line),
+                Some(csv)
+                    if is_forced(options, column)
+                        || is_end_marker
+                        || needs_quotes(field, dialect, csv) =>
+                {
+                    quote(field, csv, line);
+                }
+                Some(_) => line.extend_from_slice(field),
+            }
+        }
+        line.push(b'\n');
+        dialect.encoding.encode(line)
+    }
+}
+
+fn needs_quotes(field: &[u8], dialect: &Dialect, csv: Quoting) -> bool {
+    field == dialect.null.as_bytes()
+        || field.iter().any(|byte| [dialect.delimiter, csv.quote, b'\n', b'\r'].contains(byte))
+}
+
+fn quote(field: &[u8], csv: Quoting, line: &mut Vec<u8>) {
+    line.push(csv.quote);
+    for &byte in field {
+        if byte == csv.quote || byte == csv.escape {
+            line.push(csv.escape);
+        }
+        line.push(byte);
+    }
+    line.push(csv.quote);
+}
+
+fn backslash(mut field: &[u8], delimiter: u8, line: &mut Vec<u8>) {
+    let is_special = |&byte: &u8| matches!(byte, 0x08..=b'\r' | b'\\') || byte == delimiter;
+    while let Some(at) = field.iter().position(is_special) {
+        let control = CONTROL_ESCAPES.iter().find(|(byte, _)| *byte == field[at]);
+        line.extend_from_slice(&field[..at]);
+        line.extend([b'\\', control.map_or(field[at], |&(_, letter)| letter)]);
+        field = &field[at + 1..];
+    }
+    line.extend_from_slice(field);
+}

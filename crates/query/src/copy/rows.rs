@@ -1,0 +1,233 @@
+//! Turns a block of lines into encoded rows. This is most of the work of a load, and any thread
+//! can do it.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bennu_table::{Chunk, Column, Evaluator, RowExpression, Table};
+use bennu_types::{Result, SqlError, Style, Value};
+
+use super::fields::{Field, Fields};
+use super::lines::{Block, Line};
+use super::options::{Forced, Header, Options};
+use super::{bad_format, hints};
+
+/// The most of a line or a value that a message repeats.
+const EXCERPT_BYTES: usize = 100;
+
+/// What is needed to read the lines of one COPY.
+pub(super) struct RowReader {
+    pub table: Arc<Table>,
+    /// Where in the table each field goes.
+    pub positions: Vec<usize>,
+    pub options: Options,
+    pub style: Style,
+    /// By position, for the columns that may need one.
+    defaults: Vec<Option<Arc<dyn RowExpression>>>,
+    /// The columns that the file lacks and that have a default.
+    omitted: Vec<usize>,
+}
+
+/// What became of a block.
+pub(super) struct Rows {
+    /// Each is tagged with its line's number.
+    pub chunk: Chunk,
+    pub count: u64,
+    pub skipped: Vec<Skipped>,
+    /// What stopped the reading, after the rows and skips above.
+    pub outcome: Result<()>,
+}
+
+/// A row that `ON_ERROR ignore` left out.
+pub(super) struct Skipped {
+    /// Its line, column and value, in words.
+    pub place: String,
+    pub context: Option<String>,
+}
+
+/// Why a line gave no row.
+enum Fault {
+    Line(SqlError),
+    Value { position: usize, text: String, error: SqlError },
+}
+
+impl From<SqlError> for Fault {
+    fn from(error: SqlError) -> Fault {
+        Fault::Line(error)
+    }
+}
+
+impl RowReader {
+    pub fn new(
+        table: Arc<Table>,
+        positions: Vec<usize>,
+        options: Options,
+        style: Style,
+        evaluator: &dyn Evaluator,
+    ) -> Result<RowReader> {
+        let (mut defaults, mut omitted) = (Vec::new(), Vec::new());
+        for (position, column) in table.visible_columns().iter().enumerate() {
+            let is_omitted = !positions.contains(&position);
+            let is_needed = (is_omitted || options.dialect.default.is_some())
+                && (column.default.is_some() || column.identity.is_some());
+            defaults.push(is_needed.then(|| evaluator.default(column, &table)).transpose()?);
+            omitted.extend((is_needed && is_omitted).then_some(position));
+        }
+        Ok(RowReader { table, positions, options, style, defaults, omitted })
+    }
+
+    /// Whether rows draw from a sequence, whose numbers people expect to follow the file's order.
+    pub fn draws_numbers(&self) -> bool {
+        let defaulted = self.table.columns.iter().zip(&self.defaults).filter(|(_, d)| d.is_some());
+        defaulted.map(|(column, _)| column).any(|column| {
+            let mut relations = column.default.iter().flat_map(|sql| &sql.relations);
+            column.identity.is_some() || relations.any(|relation| relation.oid != self.table.oid)
+        })
+    }
+
+    /// The column of each field.
+    pub fn columns(&self) -> impl Iterator<Item = &Column> {
+        self.positions.iter().map(|&position| &self.table.columns[position])
+    }
+
+    /// Reads a block whose first `header_lines` lines belong to the header.
+    pub fn read(&self, block: &Block, header_lines: usize, chunk: Chunk) -> Rows {
+        let mut rows = Rows { chunk, count: 0, skipped: Vec::new(), outcome: Ok(()) };
+        let mut fields = Fields::default();
+        let mut row = vec![Value::Null; self.table.columns.len()];
+        for (index, line) in block.lines.iter().enumerate() {
+            let bytes = &block.bytes[line.place.clone()];
+            let read = if index < header_lines {
+                self.check_header(bytes, &mut fields)
+            } else if bytes.is_empty() && self.positions.len() > 1 {
+                continue;
+            } else {
+                self.read_row(bytes, &mut fields, &mut row).and_then(|()| {
+                    rows.chunk.push(&mut row, line.number)?;
+                    rows.count += 1;
+                    Ok(())
+                })
+            };
+            match read {
+                Ok(()) => {}
+                Err(fault) => match self.excuse(fault, block, line) {
+                    Ok(skipped) => rows.skipped.push(skipped),
+                    Err(error) => {
+                        rows.outcome = Err(error);
+                        break;
+                    }
+                },
+            }
+        }
+        rows
+    }
+
+    fn read_row(&self, bytes: &[u8], fields: &mut Fields, row: &mut [Value]) -> Result<(), Fault> {
+        let line = self.options.dialect.encoding.decode(bytes)?;
+        fields.split(&line, &self.options.dialect)?;
+        if fields.len() > self.positions.len() && !line.is_empty() {
+            return Err(bad_format("extra data after last expected column").into());
+        }
+        row.fill(Value::Null);
+        let places = self.positions.iter().zip(&self.options.forced);
+        for (field, (&position, &forced)) in fields.iter(&line).zip(places) {
+            if self.options.dialect.default.as_deref() == Some(field.spelled) {
+                row[position] = self.default(position)?;
+            } else if !self.is_null(field, forced) {
+                row[position] = (self.table.columns[position].ty)
+                    .parse(field.text, &self.style)
+                    .map_err(|error| Fault::Value { position, text: field.text.into(), error })?;
+            }
+        }
+        if let Some(&position) = self.positions.get(fields.len()) {
+            let name = &self.table.columns[position].name;
+            return Err(bad_format(format!("missing data for column \"{name}\"")).into());
+        }
+        for &position in &self.omitted {
+            row[position] = self.default(position)?;
+        }
+        Ok(())
+    }
+
+    pub fn is_null(&self, field: Field, forced: Forced) -> bool {
+        let null = &self.options.dialect.null;
+        if field.spelled == null { !forced.not_null } else { forced.null && field.text == null }
+    }
+
+    fn default(&self, position: usize) -> Result<Value> {
+        let Some(default) = &self.defaults[position] else {
+            let name = &self.table.columns[position].name;
+            return Err(bad_format("unexpected default marker in COPY data")
+                .with_detail(format!("Column \"{name}\" has no default value.")));
+        };
+        default.evaluate(&[])
+    }
+
+    fn check_header(&self, bytes: &[u8], fields: &mut Fields) -> Result<(), Fault> {
+        let dialect = &self.options.dialect;
+        if self.options.header != Header::Match {
+            return Ok(());
+        }
+        let line = dialect.encoding.decode(bytes)?;
+        fields.split(&line, dialect)?;
+        let (got, expected) = (fields.len(), self.positions.len());
+        if got != expected {
+            let counts = format!("got {got}, expected {expected}");
+            let message = format!("wrong number of fields in header line: {counts}");
+            return Err(bad_format(message).into());
+        }
+        for (number, (field, column)) in (1..).zip(fields.iter(&line).zip(self.columns())) {
+            let got = match field {
+                _ if field.spelled == dialect.null => format!("null value (\"{}\")", dialect.null),
+                _ if field.text != column.name => format!("\"{}\"", field.text),
+                _ => continue,
+            };
+            let names = format!("got {got}, expected \"{}\"", column.name);
+            let message = format!("column name mismatch in header line field {number}: {names}");
+            return Err(bad_format(message).into());
+        }
+        Ok(())
+    }
+
+    /// Skips the line if the options allow that, and otherwise gives the error for the client.
+    #[cold]
+    fn excuse(&self, fault: Fault, block: &Block, line: &Line) -> Result<Skipped> {
+        let context = self.context(line.number);
+        let (mut error, hint) = match fault {
+            Fault::Value { position, text, error } => {
+                let Column { name, ty, .. } = &self.table.columns[position];
+                let shown = excerpt(&text);
+                let mut error =
+                    error.with_context(format!("{context}, column {name}: \"{shown}\""));
+                if self.options.tolerance.is_some() {
+                    let place = format!("line {} for column \"{name}\": \"{shown}\"", line.number);
+                    return Ok(Skipped { place, context: error.context.take() });
+                }
+                (error, hints::for_value(*ty, &text, &self.style))
+            }
+            Fault::Line(error) => {
+                match self.options.dialect.encoding.decode(&block.bytes[line.place.clone()]) {
+                    Ok(text) => {
+                        (error.with_context(format!("{context}: \"{}\"", excerpt(&text))), None)
+                    }
+                    Err(_) => (error.with_context(context), None),
+                }
+            }
+        };
+        if let Some(hint) = hints::for_line(self, block, line).or(hint) {
+            error.hint = Some(hint);
+        }
+        Err(error)
+    }
+
+    pub fn context(&self, line: u64) -> String {
+        format!("COPY {}, line {line}", self.table.name)
+    }
+}
+
+fn excerpt(text: &str) -> Cow<'_, str> {
+    match &text[..text.floor_char_boundary(EXCERPT_BYTES)] {
+        start if start.len() < text.len() => format!("{start}...").into(),
+        whole => whole.into(),
+    }
+}
