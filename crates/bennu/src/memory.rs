@@ -1,0 +1,55 @@
+//! The `--memory` option.
+
+use std::fs;
+
+const LEAST_BYTES: usize = 32 << 20;
+
+/// The default where the machine does not tell its size.
+const USUAL_BYTES: usize = 1 << 30;
+
+#[derive(clap::Args)]
+pub struct Memory {
+    /// Memory for the cache, writes and queries together, such as 256MB or 4GB [default: a quarter
+    /// of the machine's or the container's]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    memory: Option<usize>,
+}
+
+impl Memory {
+    pub fn bytes(&self) -> usize {
+        self.memory.or_else(|| Some((installed()? / 4).max(LEAST_BYTES))).unwrap_or(USUAL_BYTES)
+    }
+}
+
+/// Units are powers of 1024, as in PostgreSQL's settings.
+fn parse_size(text: &str) -> Result<usize, String> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let shift = match unit.to_ascii_lowercase().as_str() {
+        "" | "b" => Some(0),
+        "k" | "kb" | "kib" => Some(10),
+        "m" | "mb" | "mib" => Some(20),
+        "g" | "gb" | "gib" => Some(30),
+        "t" | "tb" | "tib" => Some(40),
+        _ => None,
+    };
+    let (Ok(number), Some(shift)) = (number.trim().parse::<f64>(), shift) else {
+        return Err("expected a size such as 256MB or 4GB".to_owned());
+    };
+    match (number * 2f64.powi(shift)) as usize {
+        bytes @ LEAST_BYTES.. => Ok(bytes),
+        _ => Err(format!("bennu needs at least {}MB", LEAST_BYTES >> 20)),
+    }
+}
+
+/// The machine's memory, or the limit of this process's control group if that is less.
+fn installed() -> Option<usize> {
+    let first_number = |path| {
+        fs::read_to_string(path)
+            .ok()?
+            .split_whitespace()
+            .find_map(|word| word.parse::<usize>().ok())
+    };
+    let machine = first_number("/proc/meminfo").map(|kilobytes| kilobytes << 10);
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    limits.into_iter().filter_map(first_number).chain(machine).min()
+}

@@ -1,0 +1,35 @@
+//! The choice of store, and its share of the memory.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, io};
+
+use bennu_engine::Engine;
+use bennu_query::Instance;
+
+use crate::Error;
+use crate::memory::Memory;
+
+/// Opens a data folder, which is made if it is missing. Only one process can have it open.
+pub async fn open(folder: &Path, memory: &Memory) -> Result<Arc<Instance>, Error> {
+    let total_bytes = memory.bytes();
+    let query_bytes = total_bytes / 3;
+    let options =
+        bennu_engine::Options { memory_bytes: total_bytes - query_bytes, ..Default::default() };
+    let engine = Engine::open(folder, options)?;
+
+    // The folder is ours now, so whatever was spilled belongs to a process that crashed.
+    let spill_folder = folder.join("spill");
+    let emptied = match fs::remove_dir_all(&spill_folder) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        _ => fs::create_dir_all(&spill_folder),
+    };
+    emptied.map_err(|source| Error::File {
+        action: "empty",
+        path: spill_folder.clone(),
+        source,
+    })?;
+
+    let options = bennu_query::Options { memory_bytes: query_bytes, spill_folder };
+    Ok(Instance::open(Arc::new(engine), options).await?)
+}
