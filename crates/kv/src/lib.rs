@@ -9,6 +9,7 @@
 //! - A [`Reader`] never changes its answers.
 
 mod batch;
+mod cells;
 mod error;
 mod filter;
 mod id;
@@ -18,7 +19,8 @@ mod row_buffer;
 mod span;
 mod store;
 
-pub use batch::{Batch, Cells};
+pub use batch::Batch;
+pub use cells::Cells;
 pub use error::{Error, Result};
 pub use filter::Filter;
 pub use id::{ColumnId, SpaceId, StorageId, Version};

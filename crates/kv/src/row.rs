@@ -19,10 +19,12 @@ pub struct RowRef<'a>(&'a [u8]);
 
 impl<'a> RowRef<'a> {
     /// `bytes` must have come from [`RowRef::bytes`]; anything else reads as a shorter row.
+    #[inline]
     pub fn from_bytes(bytes: &'a [u8]) -> Self {
         Self(bytes)
     }
 
+    #[inline]
     pub fn bytes(self) -> &'a [u8] {
         self.0
     }
@@ -55,6 +57,10 @@ impl<'a> RowRef<'a> {
 pub struct RowBuilder(Vec<u8>);
 
 impl RowBuilder {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self(Vec::with_capacity(bytes))
+    }
+
     pub fn clear(&mut self) {
         self.0.clear();
     }
