@@ -5,13 +5,16 @@
 //! dropped by recursion, and no clause of the text is lost on the way: what bennu lacks is refused.
 
 mod data_type;
+mod grammar;
+mod lexer;
 mod name;
 mod parser;
 mod shape;
 mod statement;
 
 pub use data_type::data_type;
+pub use grammar::{MAX_CHAIN, MAX_NESTING, MAX_RELATIONS};
 pub use name::{MAX_NAME_BYTES, Name, identifier, location};
-pub use parser::{Parsed, parse, parse_expression, parse_name, parse_query};
+pub use parser::{Parsed, conflict_element, parse, parse_expression, parse_name, parse_query};
 pub use shape::{Literal, LiteralKind, Shape, lift_literals};
 pub use statement::*;

@@ -1,11 +1,35 @@
-//! The parser.
+//! Picks a statement's parser by its first words.
+
+mod column;
+mod constraint;
+mod cursor;
+mod ddl;
+mod index;
+mod sequence;
+mod session;
+mod storage;
+mod table;
+mod utility;
 
 use std::ops::Range;
 
-use bennu_types::Result;
+use bennu_types::{Result, SqlError, SqlState};
 use sqlparser::ast;
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
 
-use crate::{Name, Statement};
+use crate::grammar::EXPRESSION_MARK;
+use crate::{DataStatement, Name, Statement, identifier};
+use cursor::{Cursor, read_all};
+
+/// The statements of PostgreSQL and of Phoenix that bennu lacks altogether.
+#[rustfmt::skip]
+const MISSING: &[&str] = &[
+    "call", "cluster", "comment on", "commit prepared", "do", "grant", "import foreign schema",
+    "listen", "load", "merge", "notify", "prepare transaction", "reassign owned",
+    "refresh materialized view", "revoke", "rollback prepared", "security label", "trace",
+    "unlisten", "update statistics", "use",
+];
 
 /// A statement, and the bytes of the text that it came from.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,21 +39,106 @@ pub struct Parsed {
 }
 
 /// Parses statements that semicolons separate. Locations count from the start of `sql`.
-pub fn parse(_sql: &str) -> Result<Vec<Parsed>> {
-    todo!()
+pub fn parse(sql: &str) -> Result<Vec<Parsed>> {
+    read_all(sql, |cursor| {
+        let mut statements = Vec::new();
+        loop {
+            if !cursor.at_end() {
+                let (statement, text) = cursor.spanned(Cursor::statement)?;
+                statements.push(Parsed { statement, text });
+            }
+            if !cursor.eat_token(Token::SemiColon) {
+                return Ok(statements);
+            }
+        }
+    })
 }
 
 /// Parses an expression that the catalog keeps.
-pub fn parse_expression(_sql: &str) -> Result<ast::Expr> {
-    todo!()
+pub fn parse_expression(sql: &str) -> Result<ast::Expr> {
+    read_all(sql, |cursor| cursor.tree(Parser::parse_expr))
 }
 
 /// Parses a query that the catalog keeps.
-pub fn parse_query(_sql: &str) -> Result<ast::Query> {
-    todo!()
+pub fn parse_query(sql: &str) -> Result<ast::Query> {
+    read_all(sql, |cursor| cursor.tree(Parser::parse_query)).map(|query| *query)
 }
 
-/// Parses a relation's name that was given as text, as to `nextval`.
-pub fn parse_name(_text: &str) -> Result<Name> {
-    todo!()
+/// Parses a relation's name that was given as text, as to `nextval`. No word is reserved there.
+pub fn parse_name(text: &str) -> Result<Name> {
+    let parts = read_all(text, |cursor| {
+        let mut parts = vec![cursor.label()?];
+        while cursor.eat_token(Token::Period) {
+            parts.push(cursor.label()?);
+        }
+        Ok(parts)
+    });
+    let parts = parts.map_err(|_| SqlError::new(SqlState::INVALID_NAME, "invalid name syntax"))?;
+    let idents: Vec<_> = parts.into_iter().map(|part| ast::Ident::with_quote('"', part)).collect();
+    Name::from_parts(&idents.iter().collect::<Vec<_>>())
+}
+
+/// The column or expression that an item in the target of `ON CONFLICT` stands for.
+pub fn conflict_element(item: &ast::Ident) -> Result<ast::Expr> {
+    match item.quote_style {
+        Some(EXPRESSION_MARK) => parse_expression(&item.value),
+        _ => Ok(ast::Expr::Identifier(ast::Ident::with_quote_and_span(
+            '"',
+            item.span,
+            identifier(item),
+        ))),
+    }
+}
+
+impl Cursor<'_> {
+    fn statement(&mut self) -> Result<Statement> {
+        let updates_a_table = self.at("update statistics set") || self.at("update statistics as");
+        if !updates_a_table {
+            self.refuse("", MISSING)?;
+        }
+        if self.at_data_statement() {
+            return self.data_statement().map(Statement::Data);
+        }
+        for read in [Self::ddl_statement, Self::session_statement, Self::utility_statement] {
+            if let Some(statement) = read(self)? {
+                return Ok(statement);
+            }
+        }
+        self.unexpected()
+    }
+
+    fn at_query(&self) -> bool {
+        *self.peek(0) == Token::LParen
+            || ["select", "with", "values", "table"].iter().any(|word| self.at(word))
+    }
+
+    fn at_data_statement(&self) -> bool {
+        self.at_query() || ["insert", "upsert", "update", "delete"].iter().any(|word| self.at(word))
+    }
+
+    fn query(&mut self) -> Result<DataStatement> {
+        if !self.at_query() {
+            return self.unexpected();
+        }
+        self.tree(Parser::parse_query).map(|query| DataStatement::from(*query))
+    }
+
+    fn data_statement(&mut self) -> Result<DataStatement> {
+        let upsert = self.at("upsert");
+        let read = match () {
+            () if upsert || self.at("insert") => Parser::parse_insert,
+            () if self.at("update") => Parser::parse_update,
+            () if self.at("delete") => Parser::parse_delete,
+            () => {
+                self.refuse("", &["merge"])?;
+                return self.query();
+            }
+        };
+        let first = self.advance();
+        let ast = self.tree(|parser| read(parser, first))?;
+        if upsert && matches!(&ast, ast::Statement::Insert(insert) if insert.on.is_some()) {
+            return Err(cursor::malformed("UPSERT cannot have an ON CONFLICT clause", None));
+        }
+        Ok(DataStatement { ast: Box::new(ast), upsert })
+    }
 }

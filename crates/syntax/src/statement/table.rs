@@ -64,8 +64,13 @@ pub struct Constraint {
 #[derive(Clone, Debug, PartialEq)]
 pub enum ConstraintKind {
     PrimaryKey(Vec<OrderedColumn>),
-    Unique { columns: Vec<OrderedColumn>, include: Vec<String> },
+    Unique {
+        columns: Vec<OrderedColumn>,
+        include: Vec<String>,
+    },
     Check(Written<Expr>),
+    /// `NOT NULL column`, or a column's `NOT NULL` that was given a name.
+    NotNull(String),
     ForeignKey(Box<ForeignKey>),
 }
 

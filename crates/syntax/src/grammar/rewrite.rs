@@ -1,0 +1,201 @@
+//! Respells the clauses that `sqlparser` lacks in terms that it has, or refuses them by name.
+
+use std::ops::Range;
+
+use bennu_types::{Result, SqlError};
+use sqlparser::tokenizer::Token;
+
+use super::Tokens;
+use super::words::{Reservation, is_any_word, is_word, reservation, with_folded};
+use crate::location;
+use crate::name::located;
+
+/// The quote style of an identifier that stands for an expression in the target of `ON CONFLICT`.
+pub(crate) const EXPRESSION_MARK: char = '(';
+
+/// Runs of words that can mean nothing else than a feature that bennu lacks.
+const MISSING: &[(&[&str], &str)] = &[
+    (&["group", "by", "distinct"], "GROUP BY DISTINCT"),
+    (&["where", "current", "of"], "WHERE CURRENT OF"),
+    (&["next", "value", "for"], "NEXT VALUE FOR"),
+    (&["current", "value", "for"], "CURRENT VALUE FOR"),
+    (&["on", "duplicate", "key"], "ON DUPLICATE KEY"),
+    (&["exclude", "current", "row"], "EXCLUDE in a window frame"),
+    (&["exclude", "no", "others"], "EXCLUDE in a window frame"),
+    (&["row", "exclude"], "EXCLUDE in a window frame"),
+    (&["preceding", "exclude"], "EXCLUDE in a window frame"),
+    (&["following", "exclude"], "EXCLUDE in a window frame"),
+    (&["search", "depth", "first"], "SEARCH in a WITH item"),
+    (&["search", "breadth", "first"], "SEARCH in a WITH item"),
+    (&["from", "rows", "from"], "ROWS FROM"),
+    (&["returning", "with"], "RETURNING WITH"),
+    (&["like", "all"], "LIKE ALL"),
+    (&["ilike", "all"], "ILIKE ALL"),
+    (&["is", "json"], "IS JSON"),
+    (&["is", "not", "json"], "IS JSON"),
+    (&["is", "normalized"], "IS NORMALIZED"),
+    (&["is", "not", "normalized"], "IS NORMALIZED"),
+];
+
+pub(super) fn rewrite(input: Tokens, sql: &str) -> Result<Tokens> {
+    let mut rewriter =
+        Rewriter { input: &input, output: Tokens::default(), copied: 0, statement: 0 };
+    let mut index = 0;
+    while index < input.tokens.len() {
+        if let Token::Word(word) = input.get(index)
+            && *input.get(index.wrapping_sub(1)) != Token::Period
+        {
+            rewriter.refuse_missing(index)?;
+            with_folded(word, |folded| rewriter.respell(folded, index, sql));
+        }
+        if *input.get(index) == Token::SemiColon {
+            rewriter.statement = index + 1;
+        }
+        index = rewriter.copied.max(index + 1);
+    }
+    if rewriter.copied == 0 {
+        return Ok(input);
+    }
+    rewriter.replace(input.tokens.len()..input.tokens.len(), &[]);
+    Ok(rewriter.output)
+}
+
+struct Rewriter<'a> {
+    input: &'a Tokens,
+    output: Tokens,
+    /// How many of the input's tokens the output accounts for.
+    copied: usize,
+    /// Where the current statement begins.
+    statement: usize,
+}
+
+impl Rewriter<'_> {
+    fn words_at(&self, index: usize, words: &[&str]) -> bool {
+        words.iter().zip(index..).all(|(word, at)| is_word(self.input.get(at), word))
+    }
+
+    fn refuse_missing(&self, index: usize) -> Result<()> {
+        let Some((_, feature)) = MISSING.iter().find(|(words, _)| self.words_at(index, words))
+        else {
+            return Ok(());
+        };
+        Err(located(SqlError::unsupported(feature), location(self.input.tokens[index].span)))
+    }
+
+    fn respell(&mut self, word: &[u8], index: usize, sql: &str) {
+        let previous = self.input.get(index.wrapping_sub(1));
+        match word {
+            b"isnull"
+                if !is_word(previous, "as") && *self.input.get(index + 1) != Token::LParen =>
+            {
+                self.replace(index..index + 1, &["IS", "NULL"].map(Token::make_keyword));
+            }
+            b"asymmetric" if is_word(previous, "between") => self.replace(index..index + 1, &[]),
+            b"all" if self.words_at(index.saturating_sub(2), &["group", "by"]) => {
+                self.replace(index..index + 1, &[]);
+            }
+            b"table" if self.begins_query(index) => {
+                let select =
+                    [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")];
+                self.replace(index..index + 1, &select);
+            }
+            b"for" => self.locking_clause(index),
+            b"conflict"
+                if is_word(previous, "on") && *self.input.get(index + 1) == Token::LParen =>
+            {
+                self.conflict_target(index + 2, sql);
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether the `TABLE` at `index` is the short form of a query.
+    fn begins_query(&self, index: usize) -> bool {
+        let (previous, next) = (self.input.get(index.wrapping_sub(1)), self.input.get(index + 1));
+        let leads =
+            ["all", "analyze", "as", "distinct", "except", "explain", "for", "intersect", "union"];
+        let names_table = is_word(next, "only")
+            || matches!(next, Token::Word(word) if reservation(word) == Reservation::Free);
+        let follows_lead =
+            matches!(previous, Token::LParen | Token::RParen) || is_any_word(previous, &leads);
+        names_table
+            && (index == self.statement
+                || follows_lead
+                || self.words_at(self.statement, &["insert"]))
+            && !self.words_at(self.statement, &["reindex"])
+            && !is_word(previous, "into")
+    }
+
+    /// Copies the input up to `replaced`, and puts `tokens` in its place.
+    fn replace(&mut self, replaced: Range<usize>, tokens: &[Token]) {
+        let input = self.input;
+        self.output.tokens.extend_from_slice(&input.tokens[self.copied..replaced.start]);
+        self.output.ranges.extend_from_slice(&input.ranges[self.copied..replaced.start]);
+        for token in tokens {
+            let bytes = input.ranges[replaced.start].start..input.ranges[replaced.end - 1].end;
+            self.output.push(token.clone(), input.tokens[replaced.start].span, bytes);
+        }
+        self.copied = replaced.end;
+    }
+
+    /// Gives each table after `OF` a clause of its own. bennu has two strengths of row lock, so
+    /// each of the other two takes the next stronger one.
+    fn locking_clause(&mut self, start: usize) {
+        let strengths: [&[&str]; 4] =
+            [&["update"], &["no", "key", "update"], &["share"], &["key", "share"]];
+        let Some(words) = strengths.iter().find(|words| self.words_at(start + 1, words)) else {
+            return;
+        };
+        let head = ["FOR", words[words.len() - 1]].map(Token::make_keyword);
+        let mut end = start + 1 + words.len();
+        let mut tables = Vec::new();
+        if self.words_at(end, &["of"]) {
+            while let table @ Token::Word(_) = self.input.get(end + 1) {
+                tables.push(table.clone());
+                end += 2;
+                if *self.input.get(end) != Token::Comma {
+                    break;
+                }
+            }
+        }
+        let waiting: &[&str] = match self.input.get(end) {
+            next if is_word(next, "nowait") => &["NOWAIT"],
+            _ if self.words_at(end, &["skip", "locked"]) => &["SKIP", "LOCKED"],
+            _ => &[],
+        };
+        let mut clauses = head.to_vec();
+        for (position, table) in tables.into_iter().enumerate() {
+            if position > 0 {
+                clauses.extend(waiting.iter().copied().map(Token::make_keyword));
+                clauses.extend_from_slice(&head);
+            }
+            clauses.extend([Token::make_keyword("OF"), table]);
+        }
+        self.replace(start..end, &clauses);
+    }
+
+    /// `sqlparser` has room only for names there, so an expression travels as a marked name.
+    fn conflict_target(&mut self, mut start: usize, sql: &str) {
+        let mut depth = 0_usize;
+        for index in start..self.input.tokens.len() {
+            match self.input.get(index) {
+                Token::LParen => depth += 1,
+                Token::RParen if depth > 0 => depth -= 1,
+                end @ (Token::Comma | Token::RParen) if depth == 0 => {
+                    if index > start + 1 {
+                        let bytes =
+                            self.input.ranges[start].start..self.input.ranges[index - 1].end;
+                        let marked = Token::make_word(&sql[bytes], Some(EXPRESSION_MARK));
+                        self.replace(start..index, &[marked]);
+                    }
+                    if *end == Token::RParen {
+                        return;
+                    }
+                    start = index + 1;
+                }
+                token if is_word(token, "conflict") && self.words_at(index - 1, &["on"]) => return,
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! A column's definition.
+
+use bennu_types::{Result, SortOrder, Type};
+use sqlparser::tokenizer::Token;
+
+use super::cursor::{Cursor, malformed};
+use crate::grammar::precedence;
+use crate::{
+    ColumnDefault, ColumnDefinition, Constraint, ConstraintKind, Generated, Identity, Name,
+    OrderedColumn, SequenceOptions,
+};
+
+const SERIAL_TYPES: &[(&str, Type)] = &[
+    ("smallserial", Type::Int2),
+    ("serial2", Type::Int2),
+    ("serial", Type::Int4),
+    ("serial4", Type::Int4),
+    ("bigserial", Type::Int8),
+    ("serial8", Type::Int8),
+];
+
+impl Cursor<'_> {
+    pub(super) fn column_name(&mut self) -> Result<String> {
+        if *self.peek(1) == Token::Period {
+            return self.unsupported("a column family");
+        }
+        self.identifier()
+    }
+
+    /// Appends to `constraints` those that are written on the column.
+    pub(super) fn column_definition(
+        &mut self,
+        table: &Name,
+        constraints: &mut Vec<Constraint>,
+    ) -> Result<ColumnDefinition> {
+        let name = self.column_name()?;
+        let (ty, mut default) = match self.choose(SERIAL_TYPES) {
+            Some(ty) => (ty, Some(ColumnDefault::Serial)),
+            None => (self.type_name()?, None),
+        };
+        let mut not_null = default.is_some().then_some(true);
+        loop {
+            self.refuse(
+                "a column's",
+                &["storage", "compression", "options", "row_timestamp", "encoded_qualifier"],
+            )?;
+            self.collation()?;
+            let location = self.location();
+            let conflict = |problem: &str| {
+                malformed(
+                    format!("{problem} for column \"{name}\" of table \"{}\"", table.name),
+                    location,
+                )
+            };
+            let label = if self.eat("constraint") { Some(self.identifier()?) } else { None };
+            let mut required = self.choose(&[("not null", true), ("null", false)]);
+            if required.is_some() {
+                self.refuse("NOT NULL", &["no inherit"])?;
+                if required == Some(true) && label.is_some() {
+                    constraints.push(Constraint {
+                        name: label,
+                        kind: ConstraintKind::NotNull(name.clone()),
+                        location,
+                    });
+                }
+            } else if let Some(given) = self.column_default()? {
+                let is_identity =
+                    |default: &ColumnDefault| matches!(default, ColumnDefault::Identity(_));
+                required = is_identity(&given).then_some(true);
+                match (default.replace(given).as_ref().map(is_identity), required.is_some()) {
+                    (None, _) => {}
+                    (Some(false), false) => {
+                        return Err(conflict("multiple default values specified"));
+                    }
+                    (Some(true), true) => return Err(conflict("multiple identity specifications")),
+                    (Some(_), _) => return Err(conflict("both default and identity specified")),
+                }
+            } else if let Some(kind) = self.column_constraint(&name)? {
+                constraints.push(Constraint { name: label, kind, location });
+            } else if label.is_some() {
+                return self.unexpected();
+            } else {
+                return Ok(ColumnDefinition {
+                    name,
+                    ty,
+                    not_null: not_null == Some(true),
+                    default,
+                });
+            }
+            if required.is_some_and(|required| not_null.replace(required) == Some(!required)) {
+                return Err(conflict("conflicting NULL/NOT NULL declarations"));
+            }
+        }
+    }
+
+    /// Takes a `COLLATE` clause that names the order that all text has.
+    pub(super) fn collation(&mut self) -> Result<()> {
+        if self.eat("collate") {
+            let collation = self.name()?.name;
+            if !["C", "POSIX", "default", "ucs_basic"].contains(&collation.as_str()) {
+                return self.unsupported(&format!("collation \"{collation}\""));
+            }
+        }
+        Ok(())
+    }
+
+    fn column_default(&mut self) -> Result<Option<ColumnDefault>> {
+        Ok(if self.eat("default") {
+            Some(ColumnDefault::Expression(
+                self.written(|parser| parser.parse_subexpr(precedence::NOT))?,
+            ))
+        } else if self.eat("generated") {
+            Some(ColumnDefault::Identity(self.identity()?))
+        } else {
+            None
+        })
+    }
+
+    pub(super) fn generated(&mut self) -> Result<Generated> {
+        self.expect_choice(&[("always", Generated::Always), ("by default", Generated::ByDefault)])
+    }
+
+    pub(super) fn identity(&mut self) -> Result<Box<Identity>> {
+        let generated = self.generated()?;
+        self.expect("as")?;
+        if *self.peek(0) == Token::LParen {
+            return self.unsupported("a generated column");
+        }
+        self.expect("identity")?;
+        let options = match self.peek(0) {
+            Token::LParen => self.bracketed(Self::sequence_options)?,
+            _ => SequenceOptions::default(),
+        };
+        Ok(Box::new(Identity { generated, options }))
+    }
+
+    fn column_constraint(&mut self, column: &str) -> Result<Option<ConstraintKind>> {
+        let location = self.location();
+        let alone = |order| vec![OrderedColumn { name: column.to_owned(), order, location }];
+        let kind = if self.at("primary key") && *self.peek(2) == Token::LParen {
+            // Phoenix lets the table's key follow the last column without a comma.
+            return self.constraint_kind().map(Some);
+        } else if self.eat("primary key") {
+            ConstraintKind::PrimaryKey(alone(self.sort_order()))
+        } else if self.eat("unique") {
+            self.nulls_distinct()?;
+            ConstraintKind::Unique { columns: alone(SortOrder::Ascending), include: Vec::new() }
+        } else if self.eat("check") {
+            ConstraintKind::Check(self.bracketed(Self::expression)?)
+        } else if self.at("references") {
+            self.references(vec![column.to_owned()])?
+        } else {
+            return Ok(None);
+        };
+        self.with_attributes(kind).map(Some)
+    }
+}

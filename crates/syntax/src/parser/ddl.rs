@@ -1,0 +1,237 @@
+//! `CREATE`, `ALTER`, `DROP` and `TRUNCATE`, as far as they are alike for all kinds of object.
+
+use bennu_types::Result;
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::Token;
+
+use super::cursor::Cursor;
+use crate::{
+    AlterRelation, CreateView, Ddl, DropBehavior, DropRelations, NameChange, RelationKind,
+    Statement, Truncate,
+};
+
+/// The kinds of object that PostgreSQL or Phoenix has and bennu lacks.
+#[rustfmt::skip]
+const MISSING_OBJECTS: &[&str] = &[
+    "access method", "aggregate", "cast", "cdc", "collation", "constraint trigger", "conversion",
+    "default conversion", "default privileges", "domain", "event trigger", "extension",
+    "foreign data wrapper", "foreign table", "function", "group", "language", "large object",
+    "materialized view", "operator", "owned", "policy", "procedural language", "procedure",
+    "publication", "role", "routine", "rule", "server", "statistics", "subscription", "system",
+    "tablespace", "text search", "transform", "trigger", "trusted", "type", "user",
+];
+
+const RELATION_KINDS: &[(&str, RelationKind)] = &[
+    ("table", RelationKind::Table),
+    ("index", RelationKind::Index),
+    ("view", RelationKind::View),
+    ("sequence", RelationKind::Sequence),
+];
+
+impl Cursor<'_> {
+    pub(super) fn ddl_statement(&mut self) -> Result<Option<Statement>> {
+        let ddl = if self.eat("create") {
+            return self.create().map(Some);
+        } else if self.eat("alter") {
+            self.alter()?
+        } else if self.eat("drop") {
+            self.drop_objects()?
+        } else if self.eat("truncate") {
+            self.truncate()?
+        } else if self.eat("reindex") {
+            self.reindex()?
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(Statement::Ddl(ddl)))
+    }
+
+    fn create(&mut self) -> Result<Statement> {
+        let or_replace = self.eat("or replace");
+        self.refuse("CREATE", MISSING_OBJECTS)?;
+        self.refuse(
+            "CREATE",
+            &[
+                "temp",
+                "temporary",
+                "local temp",
+                "local temporary",
+                "global temp",
+                "global temporary",
+            ],
+        )?;
+        self.refuse("CREATE", &["unlogged", "recursive view", "immutable table"])?;
+        let ddl = if self.eat("view") {
+            self.create_view(or_replace)?
+        } else if or_replace {
+            return self.unexpected();
+        } else if self.eat("table") {
+            return self.create_table();
+        } else if self.eat("database") {
+            self.create_database()?
+        } else if self.eat("schema") {
+            let if_not_exists = self.eat("if not exists");
+            self.refuse("CREATE SCHEMA", &["authorization"])?;
+            let name = self.identifier()?;
+            self.refuse("CREATE SCHEMA ...", &["authorization", "create", "grant"])?;
+            Ddl::CreateSchema { name, if_not_exists }
+        } else if self.eat("sequence") {
+            let if_not_exists = self.eat("if not exists");
+            Ddl::CreateSequence {
+                name: self.name()?,
+                if_not_exists,
+                options: self.sequence_options()?,
+            }
+        } else {
+            self.create_index()?
+        };
+        Ok(Statement::Ddl(ddl))
+    }
+
+    /// Takes the options that ask for what every database has anyway.
+    fn create_database(&mut self) -> Result<Ddl> {
+        let if_not_exists = self.eat("if not exists");
+        let name = self.identifier()?;
+        self.eat("with");
+        while !self.at_end() {
+            self.refuse("CREATE DATABASE ...", &["connection limit"])?;
+            let option = self.identifier()?;
+            self.eat_token(Token::Eq);
+            let is_default = self.at("default");
+            let value = self.constant()?;
+            let usual: &[&str] = match option.as_str() {
+                "encoding" => &["utf8", "utf-8", "unicode"],
+                "locale" | "lc_collate" | "lc_ctype" => &["c", "posix"],
+                "locale_provider" => &["libc"],
+                "template" => &["template0", "template1"],
+                "tablespace" => &["pg_default"],
+                _ => &[],
+            };
+            if !is_default && !usual.iter().any(|usual| value.eq_ignore_ascii_case(usual)) {
+                return self.unsupported(&format!("CREATE DATABASE with {option} \"{value}\""));
+            }
+        }
+        Ok(Ddl::CreateDatabase { name, if_not_exists })
+    }
+
+    fn create_view(&mut self, or_replace: bool) -> Result<Ddl> {
+        self.refuse("CREATE VIEW", &["if not exists"])?;
+        let name = self.name()?;
+        let columns = self.optional_list(|cursor| {
+            let column = cursor.identifier()?;
+            match cursor.peek(0) {
+                Token::Word(_) | Token::Period => {
+                    cursor.unsupported("a view with columns of its own")
+                }
+                _ => Ok(column),
+            }
+        })?;
+        self.refuse("CREATE VIEW ...", &["with"])?;
+        self.expect("as")?;
+        if !self.at_query() {
+            return self.unexpected();
+        }
+        let query = self.written(|parser| Parser::parse_query(parser).map(|query| *query))?;
+        self.refuse(
+            "",
+            &["with check option", "with cascaded check option", "with local check option"],
+        )?;
+        Ok(Ddl::CreateView(CreateView { name, or_replace, columns, query }))
+    }
+
+    fn alter(&mut self) -> Result<Ddl> {
+        self.refuse("ALTER", MISSING_OBJECTS)?;
+        self.refuse("ALTER", &["database", "schema", "table all in", "index all in"])?;
+        let kind = self.expect_choice(RELATION_KINDS)?;
+        let if_exists = self.eat("if exists");
+        let name = if kind == RelationKind::Table { self.table_name()? } else { self.name()? };
+        if let Some(change) = self.name_change(kind)? {
+            return Ok(Ddl::AlterRelation(AlterRelation { kind, name, if_exists, change }));
+        }
+        self.refuse("ALTER ...", &["owner to"])?;
+        match kind {
+            RelationKind::Table => self.alter_table(name, if_exists),
+            RelationKind::Index => self.alter_index(name, if_exists),
+            RelationKind::View => {
+                self.refuse("ALTER VIEW ...", &["alter", "set", "reset", "add", "drop"])?;
+                self.unexpected()
+            }
+            RelationKind::Sequence if self.at_end() => self.unexpected(),
+            RelationKind::Sequence => {
+                self.refuse("ALTER SEQUENCE ...", &["set logged", "set unlogged"])?;
+                Ok(Ddl::AlterSequence { name, if_exists, options: self.sequence_options()? })
+            }
+        }
+    }
+
+    fn name_change(&mut self, kind: RelationKind) -> Result<Option<NameChange>> {
+        let change = if self.eat("rename to") {
+            NameChange::Relation(self.identifier()?)
+        } else if kind != RelationKind::Index && self.eat("set schema") {
+            NameChange::Schema(self.identifier()?)
+        } else if kind == RelationKind::Table && self.eat("rename constraint") {
+            let (from, to) = self.old_and_new_name()?;
+            NameChange::Constraint { from, to }
+        } else if matches!(kind, RelationKind::Table | RelationKind::View) && self.eat("rename") {
+            self.eat("column");
+            let (from, to) = self.old_and_new_name()?;
+            NameChange::Column { from, to }
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(change))
+    }
+
+    fn old_and_new_name(&mut self) -> Result<(String, String)> {
+        let from = self.identifier()?;
+        self.expect("to")?;
+        Ok((from, self.identifier()?))
+    }
+
+    fn drop_objects(&mut self) -> Result<Ddl> {
+        self.refuse("DROP", MISSING_OBJECTS)?;
+        if self.eat("database") {
+            let (if_exists, name) = (self.eat("if exists"), self.identifier()?);
+            if self.at("with") || *self.peek(0) == Token::LParen {
+                return self.unsupported("DROP DATABASE ... WITH (FORCE)");
+            }
+            return Ok(Ddl::DropDatabase { name, if_exists });
+        }
+        if self.eat("schema") {
+            let (if_exists, names) = (self.eat("if exists"), self.list(Self::identifier)?);
+            return Ok(Ddl::DropSchemas { names, if_exists, behavior: self.drop_behavior() });
+        }
+        let kind = self.expect_choice(RELATION_KINDS)?;
+        let is_index = kind == RelationKind::Index;
+        let concurrently = is_index && self.eat("concurrently");
+        let (if_exists, names) = (self.eat("if exists"), self.list(Self::name)?);
+        let table = if is_index && self.eat("on") { Some(self.name()?) } else { None };
+        let behavior = self.drop_behavior();
+        if concurrently && (names.len() > 1 || behavior == DropBehavior::Cascade) {
+            return self.unsupported("DROP INDEX CONCURRENTLY with CASCADE or several indexes");
+        }
+        Ok(Ddl::DropRelations(DropRelations {
+            kind,
+            names,
+            if_exists,
+            behavior,
+            concurrently,
+            table,
+        }))
+    }
+
+    pub(super) fn drop_behavior(&mut self) -> DropBehavior {
+        self.choose(&[("cascade", DropBehavior::Cascade), ("restrict", DropBehavior::Restrict)])
+            .unwrap_or(DropBehavior::Restrict)
+    }
+
+    fn truncate(&mut self) -> Result<Ddl> {
+        self.eat("table");
+        let tables = self.list(Self::table_name)?;
+        self.refuse("TRUNCATE ...", &["drop splits"])?;
+        self.eat("preserve splits");
+        let restart_identity =
+            self.choose(&[("restart identity", true), ("continue identity", false)]) == Some(true);
+        Ok(Ddl::Truncate(Truncate { tables, restart_identity, behavior: self.drop_behavior() }))
+    }
+}

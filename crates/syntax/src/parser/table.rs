@@ -1,0 +1,155 @@
+//! `CREATE TABLE` and `ALTER TABLE`.
+
+use bennu_types::Result;
+use sqlparser::tokenizer::Token;
+
+use super::cursor::Cursor;
+use crate::grammar::is_word;
+use crate::{
+    AlterTable, ColumnAction, CreateTable, CreateTableAs, Ddl, Name, SequenceOptions, Statement,
+    TableAction,
+};
+
+#[rustfmt::skip]
+const MISSING_TABLE_ACTIONS: &[&str] = &[
+    "attach partition", "cluster on", "detach partition", "disable", "enable", "force", "inherit",
+    "no force", "no inherit", "not of", "of", "owner to", "replica identity", "reset", "set",
+];
+
+impl Cursor<'_> {
+    pub(super) fn create_table(&mut self) -> Result<Statement> {
+        let if_not_exists = self.eat("if not exists");
+        let name = self.name()?;
+        self.refuse("CREATE TABLE ...", &["of", "partition of"])?;
+        if *self.peek(0) != Token::LParen || matches!(self.peek(2), Token::Comma | Token::RParen) {
+            return self.create_table_as(name, if_not_exists);
+        }
+        let (mut columns, mut constraints) = (Vec::new(), Vec::new());
+        self.expect_token(Token::LParen)?;
+        if !self.eat_token(Token::RParen) {
+            self.list(|cursor| {
+                cursor.refuse("CREATE TABLE ...", &["like"])?;
+                if cursor.at_table_constraint() {
+                    constraints.push(cursor.table_constraint()?);
+                } else {
+                    columns.push(cursor.column_definition(&name, &mut constraints)?);
+                }
+                Ok(())
+            })?;
+            self.expect_token(Token::RParen)?;
+        }
+        let distribution = self.storage_options()?;
+        Ok(Statement::Ddl(Ddl::CreateTable(CreateTable {
+            name,
+            if_not_exists,
+            columns,
+            constraints,
+            distribution,
+        })))
+    }
+
+    fn create_table_as(&mut self, name: Name, if_not_exists: bool) -> Result<Statement> {
+        let columns = self.optional_list(Self::identifier)?;
+        let distribution = self.storage_options()?;
+        self.expect("as")?;
+        self.refuse("CREATE TABLE AS", &["execute"])?;
+        let query = self.query()?;
+        let with_data = self.choose(&[("with data", true), ("with no data", false)]) != Some(false);
+        Ok(Statement::CreateTableAs(CreateTableAs {
+            name,
+            if_not_exists,
+            columns,
+            distribution,
+            query,
+            with_data,
+        }))
+    }
+
+    pub(super) fn alter_table(&mut self, name: Name, if_exists: bool) -> Result<Ddl> {
+        let actions = self.list(|cursor| cursor.table_action(&name))?;
+        Ok(Ddl::AlterTable(AlterTable { name, if_exists, actions }))
+    }
+
+    fn table_action(&mut self, table: &Name) -> Result<TableAction> {
+        self.refuse("ALTER TABLE ...", MISSING_TABLE_ACTIONS)?;
+        if self.eat("add") {
+            if self.at_table_constraint() {
+                return self.table_constraint().map(TableAction::AddConstraint);
+            }
+            self.eat("column");
+            let if_not_exists = self.eat("if not exists");
+            let mut constraints = Vec::new();
+            let column = self.column_definition(table, &mut constraints)?;
+            Ok(TableAction::AddColumn { column, constraints, if_not_exists })
+        } else if self.eat("drop constraint") {
+            let (if_exists, name) = (self.eat("if exists"), self.identifier()?);
+            Ok(TableAction::DropConstraint { name, if_exists, behavior: self.drop_behavior() })
+        } else if self.eat("drop") {
+            self.eat("column");
+            let (if_exists, name) = (self.eat("if exists"), self.column_name()?);
+            Ok(TableAction::DropColumn { name, if_exists, behavior: self.drop_behavior() })
+        } else if self.eat("validate constraint") {
+            self.identifier().map(TableAction::ValidateConstraint)
+        } else if self.eat("alter constraint") {
+            Ok(TableAction::AlterConstraint {
+                name: self.identifier()?,
+                deferral: self.deferral()?,
+            })
+        } else {
+            self.expect("alter")?;
+            self.eat("column");
+            Ok(TableAction::AlterColumn { name: self.identifier()?, action: self.column_action()? })
+        }
+    }
+
+    fn column_action(&mut self) -> Result<ColumnAction> {
+        let missing = [
+            "set statistics",
+            "set storage",
+            "set compression",
+            "set expression",
+            "drop expression",
+            "reset",
+            "options",
+        ];
+        self.refuse("ALTER COLUMN ...", &missing)?;
+        if self.at("set") && *self.peek(1) == Token::LParen {
+            return self.unsupported("ALTER COLUMN ... SET (option)");
+        }
+        if self.eat("type") || self.eat("set data type") {
+            let ty = self.type_name()?;
+            self.collation()?;
+            let using = if self.eat("using") { Some(self.expression()?) } else { None };
+            Ok(ColumnAction::SetType { ty, using })
+        } else if self.eat("set default") {
+            self.expression().map(ColumnAction::SetDefault)
+        } else if self.eat("drop identity") {
+            Ok(ColumnAction::DropIdentity { if_exists: self.eat("if exists") })
+        } else if self.eat("add generated") {
+            self.identity().map(ColumnAction::AddIdentity)
+        } else if self.at("restart") || (self.at("set") && !is_word(self.peek(1), "not")) {
+            self.identity_changes()
+        } else {
+            self.expect_choice(&[
+                ("drop default", ColumnAction::DropDefault),
+                ("set not null", ColumnAction::SetNotNull),
+                ("drop not null", ColumnAction::DropNotNull),
+            ])
+        }
+    }
+
+    fn identity_changes(&mut self) -> Result<ColumnAction> {
+        let (mut generated, mut options) = (None, Box::<SequenceOptions>::default());
+        loop {
+            if self.eat("set generated") {
+                generated = Some(self.generated()?);
+            } else if self.at("restart") || self.eat("set") {
+                if self.at("as") || self.at("owned") || !self.sequence_option(&mut options)? {
+                    return self.unexpected();
+                }
+            } else {
+                return Ok(ColumnAction::SetIdentity { generated, options });
+            }
+        }
+    }
+}
