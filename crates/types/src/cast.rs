@@ -1,6 +1,12 @@
-//! Casts.
-#![allow(unused)]
-use crate::*;
+//! Which casts exist, where each may happen unasked, and what it does.
+//!
+//! Sessions are in UTC, so the casts to and from `timestamptz` apply no offset. They take the
+//! [`Style`] that a session's zone belongs in.
+
+use crate::temporal::field_overflow;
+use crate::{Category, Fit, Interval, MICROS_PER_DAY, Numeric, Result, SqlError, SqlState, Style};
+use crate::{Time, Timestamp, Type, Value};
+
 /// Ordered: a cast is allowed in its own context and in every greater one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum CastContext {
@@ -8,9 +14,159 @@ pub enum CastContext {
     Assignment,
     Explicit,
 }
+
+/// The least context in which the cast is allowed; None if there is no such cast.
 pub fn context(from: Type, to: Type) -> Option<CastContext> {
-    todo!()
+    use CastContext::{Assignment, Explicit, Implicit};
+    use Type::{Bool, Bytea, Date, Int4, Interval, Time, Timestamp, TimestampTz, Unknown};
+
+    let is_string = |ty: Type| ty.category() == Category::String;
+    if let (Some(from), Some(to)) = (numeric_rank(from), numeric_rank(to)) {
+        return Some(if from <= to { Implicit } else { Assignment });
+    }
+    Some(match (from, to) {
+        _ if from.unconstrained() == to.unconstrained() => Implicit,
+        (Unknown, _) | (Time(_), Interval) => Implicit,
+        (Date, Timestamp(_) | TimestampTz(_)) | (Timestamp(_), TimestampTz(_)) => Implicit,
+        (Timestamp(_) | TimestampTz(_), Date | Time(_) | Timestamp(_)) => Assignment,
+        (Interval, Time(_)) => Assignment,
+        (Bool, Int4) | (Int4, Bool) => Explicit,
+        (Bytea, integer) | (integer, Bytea) if integer.is_integer() => Explicit,
+        _ if is_string(from) && is_string(to) => Implicit,
+        _ if is_string(to) => Assignment,
+        _ if is_string(from) => Explicit,
+        _ => return None,
+    })
 }
+
+/// A number is cast unasked only to a type of higher rank.
+fn numeric_rank(ty: Type) -> Option<u8> {
+    Some(match ty {
+        Type::Int2 => 0,
+        Type::Int4 => 1,
+        Type::Int8 => 2,
+        Type::Numeric(_) => 3,
+        Type::Float4 => 4,
+        Type::Float8 => 5,
+        _ => return None,
+    })
+}
+
+/// Converts a value of type `from`, and fits it to the modifier of `to`.
 pub fn cast(value: &Value, from: Type, to: Type, fit: Fit, style: &Style) -> Result<Value> {
-    todo!()
+    let undefined = || {
+        let message =
+            format!("cannot cast type {} to {}", from.unconstrained(), to.unconstrained());
+        SqlError::new(SqlState::CANNOT_COERCE, message)
+    };
+    let converted = match (value, to) {
+        (Value::Null, _) => return Ok(Value::Null),
+        (Value::Text(text), Type::Text | Type::Varchar(_)) if matches!(from, Type::Char(_)) => {
+            Value::text(text.trim_end_matches(' '))
+        }
+        (Value::Text(_), Type::Text | Type::Varchar(_) | Type::Char(_)) => value.clone(),
+        (Value::Text(text), _) => return to.parse(text, style),
+        (Value::Bool(truth), _) if to.holds_text() => Value::text(truth.to_string()),
+        _ if to.holds_text() => Value::text(value.to_text(style)),
+        _ if value.natural_type() == to.unconstrained() => value.clone(),
+        _ => convert(value, to).ok_or_else(undefined)??,
+    };
+    to.fit(converted, fit)
+}
+
+/// The casts between different types that do not go by way of text.
+fn convert(value: &Value, to: Type) -> Option<Result<Value>> {
+    Some(match (value, to) {
+        (Value::Bool(truth), Type::Int4) => Ok(Value::Int4((*truth).into())),
+        (Value::Int4(number), Type::Bool) => Ok(Value::Bool(*number != 0)),
+        (Value::Int2(_) | Value::Int4(_) | Value::Int8(_), Type::Bytea) => {
+            let mut bytes = Vec::new();
+            value.write_binary(&mut bytes);
+            Ok(Value::Bytes(bytes))
+        }
+        (Value::Bytes(bytes), _) if to.is_integer() => integer_from_bytes(bytes, to),
+        (Value::Float4(number), Type::Numeric(_)) => Ok(Value::Numeric(Numeric::from_f32(*number))),
+        (Value::Float4(number), _) => from_float((*number).into(), to)?,
+        (Value::Float8(number), _) => from_float(*number, to)?,
+        (Value::Numeric(number), _) => from_numeric(number, to)?,
+        (Value::Date(date), Type::Timestamp(_)) => date.to_timestamp().map(Value::Timestamp),
+        (Value::Date(date), Type::TimestampTz(_)) => date.to_timestamp().map(Value::TimestampTz),
+        (Value::Timestamp(point) | Value::TimestampTz(point), _) => Ok(from_timestamp(*point, to)?),
+        (Value::Time(time), Type::Interval) => Ok(Value::Interval(time.since(Time::MIDNIGHT))),
+        (Value::Interval(interval), Type::Time(_)) => time_of_interval(*interval),
+        _ => from_integer(value.as_i64()?, to)?,
+    })
+}
+
+fn from_integer(number: i64, to: Type) -> Option<Result<Value>> {
+    Some(match to {
+        Type::Float4 => Ok(Value::Float4(number as f32)),
+        Type::Float8 => Ok(Value::Float8(number as f64)),
+        Type::Numeric(_) => Ok(Value::Numeric(number.into())),
+        _ if to.is_integer() => Value::integer(to, number).ok_or_else(|| to.out_of_range()),
+        _ => return None,
+    })
+}
+
+fn from_float(number: f64, to: Type) -> Option<Result<Value>> {
+    Some(match to {
+        Type::Float4 => match number as f32 {
+            real if real.is_infinite() && number.is_finite() => Err(to.out_of_range()),
+            0.0 if number != 0.0 => Err(SqlError::new(
+                SqlState::NUMERIC_VALUE_OUT_OF_RANGE,
+                "value out of range: underflow",
+            )),
+            real => Ok(Value::float4(real)),
+        },
+        Type::Float8 => Ok(Value::float8(number)),
+        Type::Numeric(_) => Ok(Value::Numeric(Numeric::from_f64(number))),
+        _ if to.is_integer() => match number.round_ties_even() {
+            whole if (i64::MIN as f64..-(i64::MIN as f64)).contains(&whole) => {
+                from_integer(whole as i64, to)?
+            }
+            _ => Err(to.out_of_range()),
+        },
+        _ => return None,
+    })
+}
+
+fn from_numeric(number: &Numeric, to: Type) -> Option<Result<Value>> {
+    Some(match to {
+        Type::Float4 => number.to_f32().map(Value::float4),
+        Type::Float8 => number.to_f64().map(Value::float8),
+        _ if !to.is_integer() => return None,
+        _ if !number.is_finite() => {
+            let what = if number.is_nan() { "NaN" } else { "infinity" };
+            let message = format!("cannot convert {what} to {to}");
+            Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message))
+        }
+        _ => {
+            let whole = number.to_i64().and_then(|whole| Value::integer(to, whole));
+            whole.ok_or_else(|| to.out_of_range())
+        }
+    })
+}
+
+fn from_timestamp(point: Timestamp, to: Type) -> Option<Value> {
+    Some(match to {
+        Type::Date => Value::Date(point.date()),
+        Type::Time(_) => point.time().map_or(Value::Null, Value::Time),
+        Type::Timestamp(_) => Value::Timestamp(point),
+        Type::TimestampTz(_) => Value::TimestampTz(point),
+        _ => return None,
+    })
+}
+
+fn time_of_interval(interval: Interval) -> Result<Value> {
+    if !interval.is_finite() {
+        return Err(field_overflow("cannot convert infinite interval to time"));
+    }
+    Ok(Value::Time(Time(interval.micros.rem_euclid(MICROS_PER_DAY))))
+}
+
+/// Big-endian; missing leading bytes are zeros.
+fn integer_from_bytes(bytes: &[u8], to: Type) -> Result<Value> {
+    let missing = (to.wire_size() as usize).checked_sub(bytes.len());
+    let zeros = &[0; 8][..missing.ok_or_else(|| to.out_of_range())?];
+    to.parse_binary(&[zeros, bytes].concat())
 }

@@ -178,6 +178,12 @@ impl Type {
         matches!(self, Self::Int2 | Self::Int4 | Self::Int8)
     }
 
+    /// Whether the type's values are [`Value::Text`](crate::Value::Text).
+    #[inline]
+    pub(crate) fn holds_text(self) -> bool {
+        matches!(self, Self::Unknown | Self::Void | Self::Text | Self::Varchar(_) | Self::Char(_))
+    }
+
     /// The error for a computed value that this type cannot hold, such as "integer out of range".
     pub fn out_of_range(self) -> SqlError {
         let state = match self.category() {
@@ -195,7 +201,8 @@ impl Type {
     }
 
     /// The precision and scale of a numeric whose values are kept as scaled integers.
-    pub(crate) fn decimal(self) -> Option<(u16, u16)> {
+    #[inline]
+    pub fn decimal(self) -> Option<(u16, u16)> {
         let Self::Numeric(Some(NumericSize { precision, scale })) = self else { return None };
         let scale = u16::try_from(scale).ok()?;
         (precision <= 38 && scale <= precision).then_some((precision, scale))

@@ -1,69 +1,85 @@
-//! Arrow forms. Dates and timestamps count from 2000-01-01 there too, so Arrow may compare them but not print or convert them.
-#![allow(unused)]
-use crate::*;
-use arrow::array::{Array, ArrayRef};
-use arrow::datatypes::DataType;
+//! Arrow forms, for vectorised execution.
+//!
+//! An array's data type alone tells which kind of [`Value`](crate::Value) it holds. Dates and
+//! timestamps count from 2000-01-01 here too, so Arrow may compare them but not print or convert
+//! them. Intervals, and numerics that are not scaled integers, are held in their stored forms.
+
+mod builder;
+mod bulk;
+mod values;
+
+use arrow::datatypes::{DataType, TimeUnit};
+
+pub use builder::Builder;
+pub use bulk::{from_keys, from_stored};
+pub use values::{Values, value};
+
+use crate::stored::INTERVAL_WIDTH;
+use crate::{NumericSize, Type};
+
 /// What stands for NaN in a Decimal128.
 pub const DECIMAL_NAN: i128 = i128::MAX;
+
+const UUID_SIZE: i32 = 16;
+const INTERVAL_SIZE: i32 = INTERVAL_WIDTH as i32;
+
 impl Type {
     pub fn arrow(self) -> DataType {
-        todo!()
+        match self {
+            Self::Bool => DataType::Boolean,
+            Self::Int2 => DataType::Int16,
+            Self::Int4 => DataType::Int32,
+            Self::Int8 => DataType::Int64,
+            Self::Float4 => DataType::Float32,
+            Self::Float8 => DataType::Float64,
+            Self::Numeric(_) => match self.decimal() {
+                Some((precision, scale)) => DataType::Decimal128(precision as u8, scale as i8),
+                None => DataType::LargeBinary,
+            },
+            Self::Unknown | Self::Void | Self::Text | Self::Varchar(_) | Self::Char(_) => {
+                DataType::Utf8
+            }
+            Self::Bytea => DataType::Binary,
+            Self::Date => DataType::Date32,
+            Self::Time(_) => DataType::Time64(TimeUnit::Microsecond),
+            Self::Timestamp(_) => DataType::Timestamp(TimeUnit::Microsecond, None),
+            Self::TimestampTz(_) => {
+                DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into()))
+            }
+            Self::Interval => DataType::FixedSizeBinary(INTERVAL_SIZE),
+            Self::Uuid => DataType::FixedSizeBinary(UUID_SIZE),
+        }
     }
+
     /// The plainest type with this Arrow form.
     pub fn from_arrow(data_type: &DataType) -> Option<Type> {
-        todo!()
+        Some(match data_type {
+            DataType::Boolean => Self::Bool,
+            DataType::Int16 => Self::Int2,
+            DataType::Int32 => Self::Int4,
+            DataType::Int64 => Self::Int8,
+            DataType::Float32 => Self::Float4,
+            DataType::Float64 => Self::Float8,
+            &DataType::Decimal128(precision, scale) => {
+                let size = NumericSize { precision: precision.into(), scale: scale.into() };
+                Some(Self::Numeric(Some(size))).filter(|ty| ty.decimal().is_some())?
+            }
+            DataType::LargeBinary => Self::Numeric(None),
+            DataType::Utf8 => Self::Text,
+            DataType::Binary => Self::Bytea,
+            DataType::Date32 => Self::Date,
+            DataType::Time64(TimeUnit::Microsecond) => Self::Time(None),
+            DataType::Timestamp(TimeUnit::Microsecond, None) => Self::Timestamp(None),
+            DataType::Timestamp(TimeUnit::Microsecond, Some(_)) => Self::TimestampTz(None),
+            DataType::FixedSizeBinary(INTERVAL_SIZE) => Self::Interval,
+            DataType::FixedSizeBinary(UUID_SIZE) => Self::Uuid,
+            _ => return None,
+        })
     }
+
+    /// Whether Arrow's equality and order of the type's arrays are SQL's. They are not where equal
+    /// values differ in their bits, nor where padding would count.
     pub fn compares_natively(self) -> bool {
-        todo!()
-    }
-}
-pub struct Builder(Type);
-impl Builder {
-    pub fn new(ty: Type, capacity: usize) -> Self {
-        todo!()
-    }
-    pub fn push(&mut self, value: &Value) -> Result<()> {
-        todo!()
-    }
-    pub fn push_stored(&mut self, stored: Option<&[u8]>) -> Result<()> {
-        todo!()
-    }
-    pub fn push_key(&mut self, part: &KeyPart, key: &mut &[u8]) -> Result<()> {
-        todo!()
-    }
-    /// Leaves the builder empty.
-    pub fn finish(&mut self) -> ArrayRef {
-        todo!()
-    }
-}
-pub fn from_stored(
-    ty: Type,
-    rows: usize,
-    data: &[u8],
-    ends: Option<&[u32]>,
-    present: Option<&[bool]>,
-) -> Result<ArrayRef> {
-    todo!()
-}
-/// `offset` is where the part begins, marker included.
-pub fn from_keys(
-    part: &KeyPart,
-    rows: usize,
-    data: &[u8],
-    stride: usize,
-    offset: usize,
-) -> Result<ArrayRef> {
-    todo!()
-}
-pub fn value(array: &dyn Array, row: usize) -> Result<Value> {
-    todo!()
-}
-pub struct Values<'a>(&'a dyn Array);
-impl<'a> Values<'a> {
-    pub fn new(array: &'a dyn Array) -> Result<Self> {
-        todo!()
-    }
-    pub fn get(&self, row: usize) -> Result<Value> {
-        todo!()
+        self.key_is_lossless() && !matches!(self, Self::Char(_))
     }
 }
