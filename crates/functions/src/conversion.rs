@@ -13,21 +13,30 @@ use crate::vector;
 pub fn cast(from: Type, to: Type, fit: Fit) -> Arc<Function> {
     let written = matches!(fit, Fit::Explicit);
     let kernel = if written { cast_explicitly } else { cast_on_assignment };
-    let is_text = |ty: Type| matches!(ty.category(), Category::String) || ty == Type::Unknown;
-    let has_styles = |ty: Type| {
-        matches!(ty.category(), Category::DateTime)
-            || matches!(ty, Type::Float4 | Type::Float8 | Type::Interval | Type::Bytea)
-    };
-    let styled = (is_text(from) && has_styles(to)) || (has_styles(from) && is_text(to));
     let body = Body {
-        vector: Some(vector::widen),
-        volatility: if styled { Volatility::Stable } else { Volatility::Immutable },
+        vector: Some(vector::convert),
+        volatility: cast_volatility(from, to),
         // The last dates lie beyond the last timestamp.
         can_fail: from == Type::Date || !(from.embeds_in(to) || to == Type::Text),
         ..Body::new(kernel)
     };
     let kind = Kind::Cast { from, to, written };
     Arc::new(Function { kind, arguments: vec![from], returns: to, body })
+}
+
+/// A cast is stable if it depends on a setting. That includes the time zone, although it is always
+/// UTC, so that an index never holds what another zone would change.
+pub(crate) fn cast_volatility(from: Type, to: Type) -> Volatility {
+    use Type::{Bytea, Date, Float4, Float8, Interval, Time, Timestamp, TimestampTz};
+    let is_text = |ty: Type| matches!(ty.category(), Category::String | Category::Unknown);
+    let depends = match (from, to) {
+        (TimestampTz(_), TimestampTz(_)) => false,
+        (TimestampTz(_), _) | (_, TimestampTz(_)) => true,
+        (_, Date | Time(_) | Timestamp(_) | Interval) => is_text(from),
+        (Date | Timestamp(_) | Interval | Float4 | Float8 | Bytea, _) => is_text(to),
+        _ => false,
+    };
+    if depends { Volatility::Stable } else { Volatility::Immutable }
 }
 
 fn cast_explicitly(call: &Call) -> Result<Value> {

@@ -4,21 +4,22 @@
 
 const NAMES: &str = "\
     acosd asind atan2d atand cosd cotd sind tand erf erfc gamma lgamma random_normal setseed \
-    bit_count casefold convert convert_from convert_to crc32 crc32c get_bit set_bit normalize \
-    parse_ident sha224 sha256 sha384 sha512 to_ascii unistr string_to_array string_to_table \
-    regexp_instr regexp_match regexp_matches regexp_split_to_array regexp_split_to_table \
+    convert crc32 crc32c normalize is_normalized parse_ident sha224 sha256 sha384 sha512 \
+    to_ascii unistr unicode_assigned unicode_version string_to_array string_to_table \
+    regexp_match regexp_matches regexp_split_to_array regexp_split_to_table \
     to_char to_date to_number to_timestamp overlaps timeofday current_time timezone \
-    uuidv7 uuid_extract_timestamp uuid_extract_version \
+    date_add date_subtract random uuidv7 uuid_extract_timestamp \
     cardinality generate_subscripts trim_array unnest row_to_json to_json to_jsonb \
-    int4range int8range numrange daterange tsrange tstzrange \
+    int4range int8range numrange daterange tsrange tstzrange point box circle \
     to_tsvector to_tsquery plainto_tsquery phraseto_tsquery websearch_to_tsquery setweight \
     corr covar_pop covar_samp mode percentile_cont percentile_disc grouping range_agg \
-    col_description obj_description shobj_description format_type to_regclass to_regtype \
-    current_schemas current_query inet_client_addr inet_client_port inet_server_addr \
-    inet_server_port txid_current";
+    col_description obj_description shobj_description format_type acldefault aclexplode \
+    current_schemas current_query system_user xpath";
 
-const PREFIXES: [&str; 9] =
-    ["array_", "enum_", "has_", "json_", "jsonb_", "pg_", "regr_", "ts_", "xml"];
+const PREFIXES: [&str; 14] = [
+    "array_", "enum_", "has_", "inet_", "json_", "jsonb_", "lo_", "pg_", "regr_", "to_reg", "ts_",
+    "txid_", "xml", "range_",
+];
 
 pub(crate) fn is_missing(name: &str) -> bool {
     NAMES.split(' ').any(|missing| missing == name)

@@ -5,7 +5,7 @@ use bennu_types::{NumericSize, Result, SqlError, SqlState, Type};
 use crate::signature::{Mismatch, converts_implicitly, operator_error, type_name};
 
 /// The most digits of a numeric that Arrow compares natively.
-const MAX_NATIVE_PRECISION: i32 = 38;
+pub(crate) const MAX_NATIVE_PRECISION: i32 = 38;
 
 /// The type of CASE, COALESCE, UNION, VALUES and the like; `construct` names it in errors.
 /// A length or precision is kept only if all inputs share it.

@@ -1,7 +1,59 @@
-use crate::Function;
-use arrow::array::ArrayRef;
+//! Loops over whole Arrow arrays for the hottest functions.
+//!
+//! A loop handles only the ordinary case. On meeting anything else, be it an overflow, a NaN or a
+//! type that it does not know, it gives up and the kernel does the batch again row by row. So
+//! errors and special values are defined in one place.
+
+pub(crate) mod arithmetic;
+mod cast;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, BooleanArray};
+use datafusion_common::ScalarValue;
 use datafusion_expr::ColumnarValue;
+use memchr::memmem::Finder;
+
+pub(crate) use self::cast::convert;
+use crate::scalar::like::{Case, is_like};
+use crate::{Function, PrefixMatch, like_prefix};
+
 pub(crate) type VectorLoop = fn(&Function, &[ColumnarValue]) -> Option<ArrayRef>;
-pub(crate) fn widen(_: &Function, _: &[ColumnarValue]) -> Option<ArrayRef> {
-    None
+
+/// LIKE and its three kin, with a constant pattern.
+pub(crate) fn like(function: &Function, arguments: &[ColumnarValue]) -> Option<ArrayRef> {
+    let [ColumnarValue::Array(texts), ColumnarValue::Scalar(ScalarValue::Utf8(Some(pattern)))] =
+        arguments
+    else {
+        return None;
+    };
+    if pattern.ends_with('\\') {
+        return None;
+    }
+    let texts = texts.as_string_opt::<i32>()?;
+    let symbol = function.kind.name();
+    let case = if symbol.ends_with('*') { Case::Ignored } else { Case::Kept };
+    let unanchored = pattern.trim_start_matches('%');
+    let (literal, extent) = like_prefix(unanchored);
+    let matches = match (case, unanchored.len() < pattern.len(), extent) {
+        (Case::Ignored, ..) | (.., PrefixMatch::Some) => {
+            BooleanArray::from_unary(texts, |text| is_like(text, pattern, case) == Ok(true))
+        }
+        (_, false, PrefixMatch::Exact) => BooleanArray::from_unary(texts, |text| text == literal),
+        (_, false, _) => BooleanArray::from_unary(texts, |text| text.starts_with(&literal)),
+        (_, true, PrefixMatch::Exact) => {
+            BooleanArray::from_unary(texts, |text| text.ends_with(&literal))
+        }
+        (_, true, _) => {
+            let finder = Finder::new(&literal);
+            BooleanArray::from_unary(texts, |text| finder.find(text.as_bytes()).is_some())
+        }
+    };
+    Some(Arc::new(if symbol.starts_with('!') {
+        arrow::compute::not(&matches).ok()?
+    } else {
+        matches
+    }))
 }

@@ -1,0 +1,227 @@
+//! Regular expressions, and SIMILAR TO, which is rewritten into them.
+
+mod pattern;
+mod translate;
+
+use std::ops::Range;
+
+use bennu_types::{Result, SqlError, SqlState};
+
+use self::pattern::{Match, Pattern};
+use super::like::only;
+use super::string::length;
+use super::{append, invalid_parameter};
+use crate::declare::{Padded, overloads};
+use crate::function::Call;
+
+overloads! { call;
+    "~" | "regexp_like"(text: &str, pattern: &str) -> bool = is_match(text, pattern, "")?;
+    "!~"(text: &str, pattern: &str) -> bool = !is_match(text, pattern, "")?;
+    "~*"(text: &str, pattern: &str) -> bool = is_match(text, pattern, "i")?;
+    "!~*"(text: &str, pattern: &str) -> bool = !is_match(text, pattern, "i")?;
+    "~"(text: Padded, pattern: &str) -> bool = is_match(text.0, pattern, "")?;
+    "!~"(text: Padded, pattern: &str) -> bool = !is_match(text.0, pattern, "")?;
+    "~*"(text: Padded, pattern: &str) -> bool = is_match(text.0, pattern, "i")?;
+    "!~*"(text: Padded, pattern: &str) -> bool = !is_match(text.0, pattern, "i")?;
+    "regexp_like"(text: &str, pattern: &str, flags: &str) -> bool =
+        is_match(text, pattern, not_global(flags, call)?)?;
+
+    "similar_to_escape"(pattern: &str) -> String = from_similar(pattern, "\\")?;
+    "similar_to_escape"(pattern: &str, escape: &str) -> String = from_similar(pattern, escape)?;
+    "substring"(text: &str, pattern: &str) -> Option<&str> = substring(call, text, pattern)?;
+    "substring"(text: &str, pattern: &str, escape: &str) -> Option<&str> =
+        substring(call, text, &from_similar(pattern, escape)?)?;
+
+    "regexp_count"(text: &str, pattern: &str) -> i32 = Search::new(call, text, pattern, 1, "")?.total()?;
+    "regexp_count"(text: &str, pattern: &str, from: i32) -> i32 =
+        Search::new(call, text, pattern, from, "")?.total()?;
+    "regexp_count"(text: &str, pattern: &str, from: i32, flags: &str) -> i32 =
+        Search::new(call, text, pattern, from, not_global(flags, call)?)?.total()?;
+
+    "regexp_substr"(text: &str, pattern: &str) -> Option<&str> =
+        Search::new(call, text, pattern, 1, "")?.part(1, 0)?;
+    "regexp_substr"(text: &str, pattern: &str, from: i32) -> Option<&str> =
+        Search::new(call, text, pattern, from, "")?.part(1, 0)?;
+    "regexp_substr"(text: &str, pattern: &str, from: i32, nth: i32) -> Option<&str> =
+        Search::new(call, text, pattern, from, "")?.part(nth, 0)?;
+    "regexp_substr"(text: &str, pattern: &str, from: i32, nth: i32, flags: &str) -> Option<&str> =
+        Search::new(call, text, pattern, from, not_global(flags, call)?)?.part(nth, 0)?;
+    "regexp_substr"(text: &str, pattern: &str, from: i32, nth: i32, flags: &str, group: i32)
+        -> Option<&str> = Search::new(call, text, pattern, from, not_global(flags, call)?)?.part(nth, group)?;
+
+    "regexp_instr"(text: &str, pattern: &str) -> i32 = Search::new(call, text, pattern, 1, "")?.place(1, 0, 0)?;
+    "regexp_instr"(text: &str, pattern: &str, from: i32) -> i32 =
+        Search::new(call, text, pattern, from, "")?.place(1, 0, 0)?;
+    "regexp_instr"(text: &str, pattern: &str, from: i32, nth: i32) -> i32 =
+        Search::new(call, text, pattern, from, "")?.place(nth, 0, 0)?;
+    "regexp_instr"(text: &str, pattern: &str, from: i32, nth: i32, end: i32) -> i32 =
+        Search::new(call, text, pattern, from, "")?.place(nth, end, 0)?;
+    "regexp_instr"(text: &str, pattern: &str, from: i32, nth: i32, end: i32, flags: &str) -> i32 =
+        Search::new(call, text, pattern, from, not_global(flags, call)?)?.place(nth, end, 0)?;
+    "regexp_instr"(text: &str, pattern: &str, from: i32, nth: i32, end: i32, flags: &str, group: i32)
+        -> i32 = Search::new(call, text, pattern, from, not_global(flags, call)?)?.place(nth, end, group)?;
+
+    "regexp_replace"(text: &str, pattern: &str, new: &str) -> String =
+        Search::new(call, text, pattern, 1, "")?.replace(new, 1)?;
+    "regexp_replace"(text: &str, pattern: &str, new: &str, flags: &str) -> String =
+        Search::new(call, text, pattern, 1, flags)?.replace(new, (!flags.contains('g')).into())?;
+    "regexp_replace"(text: &str, pattern: &str, new: &str, from: i32) -> String =
+        Search::new(call, text, pattern, from, "")?.replace(new, 1)?;
+    "regexp_replace"(text: &str, pattern: &str, new: &str, from: i32, nth: i32) -> String =
+        Search::new(call, text, pattern, from, "")?.replace(new, nth)?;
+    "regexp_replace"(text: &str, pattern: &str, new: &str, from: i32, nth: i32, flags: &str) -> String =
+        Search::new(call, text, pattern, from, flags)?.replace(new, nth)?;
+}
+
+fn is_match(text: &str, pattern: &str, flags: &str) -> Result<bool> {
+    Ok(Pattern::cached(pattern, flags)?.is_match(text))
+}
+
+fn not_global<'a>(flags: &'a str, call: &Call) -> Result<&'a str> {
+    if flags.contains('g') {
+        let name = call.function.kind.name();
+        return Err(invalid_parameter(format!("{name}() does not support the \"global\" option")));
+    }
+    Ok(flags)
+}
+
+/// The first group of the first match, or all of the match if the pattern has no group.
+fn substring<'a>(call: &'a Call, text: &'a str, pattern: &str) -> Result<Option<&'a str>> {
+    Search::new(call, text, pattern, 1, "")?.part(1, 1)
+}
+
+fn at_least(name: &str, value: i32, least: i32) -> Result<usize> {
+    if value < least { Err(bad_value(name, value)) } else { Ok(value as usize) }
+}
+
+fn bad_value(name: &str, value: i32) -> SqlError {
+    invalid_parameter(format!("invalid value for parameter \"{name}\": {value}"))
+}
+
+/// The successive matches in a text.
+struct Search<'a> {
+    call: &'a Call<'a>,
+    text: &'a str,
+    pattern: std::rc::Rc<Pattern>,
+    /// The byte at which the next search begins; `None` past the end.
+    from: Option<usize>,
+}
+
+impl<'a> Search<'a> {
+    fn new(call: &'a Call, text: &'a str, pattern: &str, from: i32, flags: &str) -> Result<Self> {
+        let mut boundaries = text.char_indices().map(|(at, _)| at).chain([text.len()]);
+        let from = boundaries.nth(at_least("start", from, 1)? - 1);
+        Ok(Search { call, text, pattern: Pattern::cached(pattern, flags)?, from })
+    }
+
+    fn next(&mut self) -> Result<Option<Match<'a>>> {
+        let Some(from) = self.from else { return Ok(None) };
+        let found = self.pattern.find(self.text, from, self.call.session)?;
+        self.from = found.as_ref().and_then(|Match { whole, .. }| match whole.is_empty() {
+            true => self.text[whole.end..].chars().next().map(|next| whole.end + next.len_utf8()),
+            false => Some(whole.end),
+        });
+        Ok(found)
+    }
+
+    fn total(mut self) -> Result<i32> {
+        std::iter::from_fn(|| self.next().transpose())
+            .try_fold(0, |count, next| next.map(|_| count + 1))
+    }
+
+    fn locate(&mut self, nth: i32, group: i32) -> Result<Option<Range<usize>>> {
+        let (nth, group) = (at_least("n", nth, 1)?, at_least("subexpr", group, 0)?);
+        let group = if group == 1 && !self.pattern.has_groups() { 0 } else { group };
+        for _ in 1..nth {
+            if self.next()?.is_none() {
+                break;
+            }
+        }
+        Ok(self.next()?.and_then(|found| found.group(group)))
+    }
+
+    fn part(mut self, nth: i32, group: i32) -> Result<Option<&'a str>> {
+        Ok(self.locate(nth, group)?.map(|range| &self.text[range]))
+    }
+
+    fn place(mut self, nth: i32, end: i32, group: i32) -> Result<i32> {
+        if !matches!(end, 0 | 1) {
+            return Err(bad_value("endoption", end));
+        }
+        let at =
+            self.locate(nth, group)?.map(|range| if end == 1 { range.end } else { range.start });
+        Ok(at.map_or(0, |at| length(&self.text[..at]) as i32 + 1))
+    }
+
+    /// Replaces the match with this number, or every match for 0.
+    fn replace(mut self, template: &str, nth: i32) -> Result<String> {
+        let nth = at_least("n", nth, 0)?;
+        let (mut out, mut copied, mut count) = (String::new(), 0, 0);
+        while (nth == 0 || count < nth)
+            && let Some(found) = self.next()?
+        {
+            count += 1;
+            if count >= nth {
+                out.push_str(&self.text[copied..found.whole.start]);
+                self.expand(template, &found, &mut out)?;
+                copied = found.whole.end;
+            }
+        }
+        append(&mut out, &self.text[copied..]).map(|()| out)
+    }
+
+    fn expand(&self, mut template: &str, found: &Match, out: &mut String) -> Result<()> {
+        let group = |number: u8| found.group(number.into()).map_or("", |range| &self.text[range]);
+        while let Some((plain, rest)) = template.split_once('\\') {
+            let (meant, used) = match rest.bytes().next() {
+                Some(digit @ b'1'..=b'9') => (group(digit - b'0'), 1),
+                Some(b'&') => (group(0), 1),
+                next => ("\\", usize::from(next == Some(b'\\'))),
+            };
+            append(out, plain)?;
+            append(out, meant)?;
+            template = &rest[used..];
+        }
+        append(out, template)
+    }
+}
+
+/// The regular expression for a pattern of SIMILAR TO. The part between two escaped double quotes
+/// becomes its only group.
+fn from_similar(pattern: &str, escape: &str) -> Result<String> {
+    let escape = only(escape.chars())?;
+    let mut out = String::from("^(?:");
+    let mut separators = ["){1,1}?(", "){1,1}(?:"].into_iter();
+    // How many brackets are open, and where the outermost one's members begin.
+    let (mut depth, mut members_start) = (0, 0);
+    let mut rest = pattern.chars();
+    while let Some(next) = rest.next() {
+        match next {
+            _ if Some(next) == escape => match rest.next() {
+                Some('"') if depth == 0 => out.push_str(separators.next().ok_or_else(|| {
+                    let message = "SQL regular expression may not contain more than two \
+                                   escape-double-quote separators";
+                    SqlError::new(SqlState::INVALID_USE_OF_ESCAPE_CHARACTER, message)
+                })?),
+                Some(escaped) => out.extend(['\\', escaped]),
+                None => {}
+            },
+            '\\' => out.push_str("\\\\"),
+            '[' => {
+                out.push('[');
+                members_start = if depth == 0 { out.len() } else { members_start };
+                depth += 1;
+            }
+            _ if depth > 0 => {
+                depth -= usize::from(next == ']' && !matches!(&out[members_start..], "" | "^"));
+                out.push(next);
+            }
+            '%' => out.push_str(".*"),
+            '_' => out.push('.'),
+            '(' => out.push_str("(?:"),
+            '.' | '^' | '$' => out.extend(['\\', next]),
+            _ => out.push(next),
+        }
+    }
+    Ok(out + ")$")
+}
