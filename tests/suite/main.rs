@@ -10,7 +10,7 @@
 //! |---|---|
 //! | `REWRITE=1` | writes the results that came into the `.slt` files, in place of those expected |
 //! | `POSTGRES=HOST:PORT` | runs what is not particular to bennu against this PostgreSQL |
-//! | `PG_BIN=DIR` | adds the tests that run `DIR/psql` and `DIR/pgbench` |
+//! | `PG_BIN=DIR` | enables the tests that run `DIR/psql` and `DIR/pgbench` |
 //! | `EFFORT=n` | makes the randomised tests n times as long |
 //! | `SEED=n` | repeats their random choices; a failure prints its seed |
 //!
@@ -41,6 +41,27 @@
 //! `skipif LABEL` tests for `bennu`, `postgres` or `short_route`. Three commands stand alone:
 //! `disconnect NAME`, `sleep 50ms`, and `restart`, which kills the server and starts it again.
 
+/// Makes a trial of each function, which fails by panicking.
+macro_rules! trials {
+    ($($test:ident),* $(,)?) => {
+        vec![$(libtest_mimic::Trial::test(
+            concat!(module_path!(), "::", stringify!($test)).trim_start_matches("suite::"),
+            || {
+                $test();
+                Ok(())
+            },
+        )),*]
+    };
+}
+
+mod chance;
+mod cli;
+mod concurrency;
+mod copy;
+mod damage;
+mod kill;
+mod programs;
+mod protocol;
 mod server;
 mod slt;
 mod wire;
@@ -48,6 +69,19 @@ mod wire;
 use libtest_mimic::Arguments;
 
 fn main() -> std::process::ExitCode {
-    let trials = slt::trials();
+    let mut trials = slt::trials();
+    // PostgreSQL passes these too, which shows that they expect the right things.
+    trials.extend([protocol::trials(), copy::trials(), programs::trials()].into_iter().flatten());
+    if server::postgres().is_none() {
+        let particular = [
+            protocol::particular_trials(),
+            copy::particular_trials(),
+            cli::trials(),
+            concurrency::trials(),
+            damage::trials(),
+            kill::trials(),
+        ];
+        trials.extend(particular.into_iter().flatten());
+    }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock};
 
 use bennu_syntax::NamedOption;
 use bennu_table::{Evaluator, RowError, Table, Transaction, Writer};
-use bennu_types::{Notice, Result, Severity, SqlError, SqlState};
+use bennu_types::{Notice, Result, SqlError, SqlState};
 use tokio::task::JoinHandle;
 
 use super::lines::Splitter;
@@ -25,6 +25,8 @@ const BLOCK_BYTES: usize = 512 << 10;
 /// One for each core up to the number that one writer can keep busy, and one waiting.
 static BLOCKS_UNDER_WAY: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(8) + 1);
+
+const INCOMPATIBLE: &str = "due to data type incompatibility";
 
 /// Loads the client's data into a table that the transaction has locked. After an error, the
 /// caller must roll the statement back.
@@ -127,16 +129,16 @@ impl Load<'_> {
         let Some(tolerance) = self.reader.options.tolerance else { return Ok(()) };
         self.skipped += 1;
         if tolerance.verbosity == Verbosity::EachRow {
-            self.notify(format!("skipping row due to data type incompatibility at {}", row.place));
+            let mut notice = notice(format!("skipping row {INCOMPATIBLE} at {}", row.place));
+            notice.report.context = Some(format!("COPY {}", self.reader.table.name));
+            self.notify(&notice);
         }
         let Some(limit) = tolerance.limit.filter(|&limit| self.skipped > limit) else {
             return Ok(());
         };
         let mut error = SqlError::new(
             SqlState::INVALID_TEXT_REPRESENTATION,
-            format!(
-                "skipped more than REJECT_LIMIT ({limit}) rows due to data type incompatibility"
-            ),
+            format!("skipped more than REJECT_LIMIT ({limit}) rows {INCOMPATIBLE}"),
         );
         error.context = row.context;
         Err(error)
@@ -148,14 +150,18 @@ impl Load<'_> {
             (1, _) => "1 row was".to_owned(),
             (count, _) => format!("{count} rows were"),
         };
-        self.notify(format!("{rows} skipped due to data type incompatibility"));
+        self.notify(&notice(format!("{rows} skipped {INCOMPATIBLE}")));
     }
 
-    fn notify(&mut self, message: String) {
-        if self.settings.sends(Severity::Notice) {
-            self.client.notice(&Notice::new(SqlState::SUCCESSFUL_COMPLETION, message));
+    fn notify(&mut self, notice: &Notice) {
+        if self.settings.sends(notice.severity) {
+            self.client.notice(notice);
         }
     }
+}
+
+fn notice(message: String) -> Notice {
+    Notice::new(SqlState::SUCCESSFUL_COMPLETION, message)
 }
 
 async fn next(under_way: &mut VecDeque<JoinHandle<Rows>>) -> Result<Option<Rows>> {

@@ -1,0 +1,165 @@
+//! The command line.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+use std::process::Stdio;
+use std::time::Duration;
+
+use libtest_mimic::Trial;
+use rustix::process::Signal;
+use tempfile::TempDir;
+
+use crate::server::{Server, bennu};
+use crate::wire::Connection;
+
+pub fn trials() -> Vec<Trial> {
+    trials![
+        sql_prints_tables_and_tags,
+        sql_cuts_scripts_at_the_right_semicolons,
+        sql_stops_at_the_first_error_and_says_where,
+        sql_keeps_data_only_in_a_named_folder,
+        bad_arguments_are_refused_before_a_folder_is_made,
+        a_second_process_is_refused,
+        a_signal_stops_the_server_cleanly,
+    ]
+}
+
+struct Printed {
+    code: Option<i32>,
+    output: String,
+    errors: String,
+}
+
+/// Runs bennu in a folder that is also its place for temporary files.
+fn run(folder: impl AsRef<Path>, arguments: &[&str], input: &str) -> Printed {
+    let mut process = bennu()
+        .args(arguments)
+        .current_dir(&folder)
+        .env("TMPDIR", folder.as_ref())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    process.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    let done = process.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Printed { code: done.status.code(), output: text(done.stdout), errors: text(done.stderr) }
+}
+
+#[track_caller]
+fn output(folder: impl AsRef<Path>, arguments: &[&str], input: &str) -> String {
+    let printed = run(folder, arguments, input);
+    assert_eq!((printed.code, printed.errors.as_str()), (Some(0), ""));
+    printed.output
+}
+
+fn sql_prints_tables_and_tags() {
+    let sql = r"CREATE TABLE t (id int, name text, note text);
+        INSERT INTO t VALUES (1, '東京', E'two\nlines'), (100, NULL, E'\x1B[0m') RETURNING *;
+        SELECT id FROM t WHERE false";
+    let expected = r"CREATE TABLE
+ id  | name |  note
+-----+------+---------
+   1 | 東京 | two    +
+     |      | lines
+ 100 |      | \x1B[0m
+(2 rows)
+
+INSERT 0 2
+ id
+----
+(0 rows)
+
+";
+    assert_eq!(output(TempDir::new().unwrap(), &["sql", "-c", sql], ""), expected);
+}
+
+fn sql_cuts_scripts_at_the_right_semicolons() {
+    let script = "\u{feff}-- it's a comment;
+CREATE TABLE t (\"a;\" text); /* nested /* ; */ ; */
+\\echo 'loading'
+INSERT INTO t VALUES ('1;''
+\\'), (E'2\\';'), ($x$3$$;$x$);;
+COPY t FROM STDIN CSV;
+4;
+\\.
+COPY (SELECT * FROM t ORDER BY 1) TO STDOUT -- with no semicolon";
+    let expected = "CREATE TABLE\nloading\nINSERT 0 3\nCOPY 1\n1;'\\n\\\\\n2';\n3$$;\n4;\n";
+    assert_eq!(output(TempDir::new().unwrap(), &["sql", "-"], script), expected);
+}
+
+fn sql_stops_at_the_first_error_and_says_where() {
+    let folder = TempDir::new().unwrap();
+    let script = "CREATE TABLE t (a int);\n\nSELECT a,\n  b FROM t;\nDROP TABLE t;\n";
+    fs::write(folder.path().join("s.sql"), script).unwrap();
+    let printed = run(&folder, &["sql", "--echo", "s.sql"], "");
+    assert_eq!(printed.code, Some(1));
+    assert_eq!(printed.output, "CREATE TABLE t (a int);\nCREATE TABLE\nSELECT a,\n  b FROM t;\n");
+    assert_eq!(
+        printed.errors,
+        "s.sql:3: ERROR:  column \"b\" does not exist\nLINE 2:   b FROM t;\n          ^\n"
+    );
+    assert!(run(&folder, &["sql", "-"], "\\d t").errors.contains("\\d of psql is not supported"));
+}
+
+fn sql_keeps_data_only_in_a_named_folder() {
+    let folder = TempDir::new().unwrap();
+    let load = "CREATE TABLE t (a int); COPY t FROM STDIN";
+    assert_eq!(output(&folder, &["sql", "-c", load], "1\n"), "CREATE TABLE\nCOPY 1\n");
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+
+    output(&folder, &["sql", "--data", "kept", "-c", load, "-c", "BEGIN; DELETE FROM t"], "1\n2\n");
+    assert_eq!(output(&folder, &["sql", "--data", "kept", "-c", "COPY t TO STDOUT"], ""), "1\n2\n");
+}
+
+fn bad_arguments_are_refused_before_a_folder_is_made() {
+    let folder = TempDir::new().unwrap();
+    let cases: [(&[&str], &str); 5] = [
+        (&["serve", "--listen", "0.0.0.0:0"], "not a loopback address"),
+        (&["serve", "--memory", "lots"], "such as 256MB"),
+        (&["serve", "--memory", "256"], "at least 32MB"),
+        (&["sql", "--data", "kept", "missing.sql"], "missing.sql"),
+        (&["sql"], "required"),
+    ];
+    for (arguments, reason) in cases {
+        let printed = run(&folder, arguments, "");
+        assert!(printed.code != Some(0) && printed.errors.contains(reason), "{}", printed.errors);
+    }
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+fn a_second_process_is_refused() {
+    let server = Server::start();
+    let (data, address) = (server.data().display().to_string(), server.address.to_string());
+    let cases: [(&[&str], &str); 3] = [
+        (&["serve", "--data", &data, "--listen", &address], "in use by another process"),
+        (&["sql", "--data", &data, "-c", "SELECT 1"], "in use by another process"),
+        (&["serve", "--listen", &address], "could not listen"),
+    ];
+    for (arguments, reason) in cases {
+        let printed = run(TempDir::new().unwrap(), arguments, "");
+        assert!(printed.code == Some(1) && printed.errors.contains(reason), "{}", printed.errors);
+    }
+    assert_eq!(server.connect().lines("SELECT 1"), ["1"]);
+}
+
+/// With clients that are in a transaction, wait for a lock, do not read, and have not logged in.
+fn a_signal_stops_the_server_cleanly() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let mut server = Server::start();
+        let [mut holder, mut waiter, mut deaf] = [(); 3].map(|()| server.connect());
+        let _silent = Connection::open(server.address).unwrap();
+        holder.lines("CREATE TABLE t (a int PRIMARY KEY); INSERT INTO t VALUES (1)");
+        holder.lines("BEGIN; DELETE FROM t");
+        deaf.query("SELECT generate_series(1, 1000000000000)").send();
+        waiter.lines("BEGIN");
+        assert!(waiter.query("DELETE FROM t").is_silent_for(Duration::from_millis(200)));
+
+        assert_eq!(server.stop(signal).code(), Some(0));
+        assert_eq!(holder.answer().state(), "57P01");
+        server.start_again().unwrap();
+        assert_eq!(server.connect().lines("TABLE t"), ["1"]);
+    }
+}

@@ -1,0 +1,18 @@
+//! The wire protocol, message by message. An answer's `kinds` spells the messages' type bytes.
+
+mod extended;
+mod faults;
+mod interruptions;
+mod simple;
+mod startup;
+
+use libtest_mimic::Trial;
+
+pub fn trials() -> Vec<Trial> {
+    let modules = [startup::trials, simple::trials, extended::trials, interruptions::trials];
+    modules.into_iter().flat_map(|trials| trials()).chain(faults::trials()).collect()
+}
+
+pub fn particular_trials() -> Vec<Trial> {
+    faults::particular_trials()
+}
