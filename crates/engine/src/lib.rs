@@ -1,60 +1,36 @@
-//! The embedded store: log, memtables, sorted runs of column blocks.
+//! The embedded store: a log, memtables, and sorted runs of column blocks.
+//!
+//! A write goes from a `draft` through the `committer` into the `log` and a `memtable`; `flush`
+//! turns memtables into runs of `block`s, which the `manifest` lists and `compaction` merges. A
+//! read goes from a `view` of the `tree` through `scan`. Nothing here knows SQL types.
+//!
+//! docs/storage-format.md describes the files and the order in which they are made durable.
 
-use std::{path::Path, sync::Arc};
+mod background;
+mod block;
+mod cache;
+mod codec;
+mod commit;
+mod committer;
+mod compaction;
+pub mod disk;
+mod draft;
+mod engine;
+mod estimate;
+mod flush;
+mod folder;
+mod level;
+mod log;
+mod manifest;
+mod memtable;
+mod options;
+mod recovery;
+mod run;
+mod run_writer;
+mod scan;
+mod shared;
+mod tree;
+mod view;
 
-use async_trait::async_trait;
-use bennu_kv::{Draft, Reader, Result, Snapshot, StorageId, Store, model::MemoryStore};
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// Shared by the cache, the memtables and uncommitted writes.
-    pub memory_bytes: usize,
-    /// The most rows in a block.
-    pub block_rows: usize,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { memory_bytes: 1 << 30, block_rows: 1024 }
-    }
-}
-
-/// Keeps nothing on disk yet.
-pub struct Engine(MemoryStore);
-
-impl Engine {
-    pub fn open(_dir: &Path, _options: Options) -> Result<Self> {
-        Ok(Self(MemoryStore::default()))
-    }
-}
-
-#[async_trait]
-impl Store for Engine {
-    fn snapshot(&self) -> Snapshot {
-        self.0.snapshot()
-    }
-
-    fn reader(&self, snapshot: &Snapshot) -> Arc<dyn Reader> {
-        self.0.reader(snapshot)
-    }
-
-    fn draft(&self) -> Box<dyn Draft> {
-        self.0.draft()
-    }
-
-    async fn flush(&self, storages: &[StorageId]) -> Result<()> {
-        self.0.flush(storages).await
-    }
-
-    async fn compact(&self, storages: &[StorageId]) -> Result<()> {
-        self.0.compact(storages).await
-    }
-
-    async fn checkpoint(&self) -> Result<()> {
-        self.0.checkpoint().await
-    }
-
-    async fn close(&self) -> Result<()> {
-        self.0.close().await
-    }
-}
+pub use engine::Engine;
+pub use options::Options;

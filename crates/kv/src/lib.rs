@@ -10,6 +10,7 @@
 
 mod batch;
 mod cells;
+pub mod conformance;
 mod error;
 mod filter;
 mod id;

@@ -27,6 +27,11 @@ impl Entry {
 const TOMBSTONE: u32 = u32::MAX;
 
 impl RowBuffer {
+    /// Room for this many writes, and this many bytes of keys and rows.
+    pub fn with_capacity(rows: usize, bytes: usize) -> Self {
+        Self { bytes: Vec::with_capacity(bytes), entries: Vec::with_capacity(rows) }
+    }
+
     /// Adds a row, or a tombstone for `None`. The `tag` is the caller's own, such as a line number.
     #[inline]
     pub fn push(&mut self, key: &[u8], row: Option<RowRef<'_>>, tag: u64) {
