@@ -7,7 +7,6 @@
 //! The `resolve_*` functions choose an overload by PostgreSQL's rules. The caller then casts each
 //! argument to the type that the chosen overload reports; kernels never convert their arguments.
 
-#![allow(unused)]
 mod aggregate;
 mod bridge;
 mod conversion;

@@ -1,6 +1,31 @@
-use bennu_types::{Result, Type, Value};
-use datafusion_expr::{AggregateUDF, Expr, SortExpr};
+//! Aggregate functions.
+//!
+//! Each is defined by a [`Fold`] over values. DataFusion runs those folds too (`general`), except
+//! for counts, sums, averages and extremes of fixed-width types, which have loops over arrays
+//! (`lanes`) that tests hold to the folds' results.
+
+mod buffered;
+mod folds;
+mod general;
+mod grouped;
+mod lanes;
+mod sliding;
+mod table;
+#[cfg(test)]
+mod tests;
+mod udf;
+
 use std::sync::Arc;
+
+use bennu_types::{NumericSize, Result, SqlError, SqlState, Type, Value};
+
+use self::buffered::Buffered;
+use self::table::Operation;
+use crate::signature::{choose, function_error};
+use crate::unify::MAX_NATIVE_PRECISION;
+
+/// A count of rows has at most this many digits, and so a sum at most this many more than its terms.
+const COUNT_DIGITS: u16 = 19;
 
 /// An aggregate's work on one group, a row at a time.
 pub trait Fold: Send + Sync {
@@ -9,47 +34,92 @@ pub trait Fold: Send + Sync {
     /// The result over the rows so far.
     fn finish(&self) -> Result<Value>;
 }
+
+/// A fold whose work can be split.
+trait Partial: Fold {
+    fn save(&self) -> Vec<Value>;
+    /// Adds the rows of a saved fold of the same aggregate, as if they came after its own.
+    fn merge(&mut self, saved: &[Value]) -> Result<()>;
+    /// Roughly how much memory it holds, if that grows with its rows.
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+}
+
+/// One overload, resolved for particular argument types.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Aggregate(u8);
+pub struct Aggregate {
+    name: &'static str,
+    operation: Operation,
+    arguments: Vec<Type>,
+    returns: Type,
+}
+
 impl Aggregate {
     pub fn name(&self) -> &'static str {
-        todo!()
+        self.name
     }
+
     /// The types to which the caller casts the arguments; none for `count(*)`.
     pub fn arguments(&self) -> &[Type] {
-        todo!()
+        &self.arguments
     }
+
     pub fn returns(&self) -> Type {
-        todo!()
+        self.returns
     }
-    /// DataFusion wants an argument even for `count(*)`: give it any constant but NULL.
-    pub fn udf(self: &Arc<Self>) -> Arc<AggregateUDF> {
-        todo!()
-    }
-    /// A call in a logical plan. Supplies the constant for `count(*)`.
-    pub fn expr(
-        self: &Arc<Self>,
-        arguments: Vec<Expr>,
-        distinct: bool,
-        filter: Option<Expr>,
-        order_by: Vec<SortExpr>,
-    ) -> Expr {
-        todo!()
-    }
-    pub fn of(udf: &AggregateUDF) -> Option<&Arc<Aggregate>> {
-        todo!()
-    }
+
     pub fn start(&self) -> Box<dyn Fold> {
-        todo!()
+        folds::start(self)
     }
+
+    /// A fold that counts equal rows once.
     pub fn start_distinct(self: &Arc<Self>) -> Box<dyn Fold> {
-        todo!()
+        Box::new(Buffered::new(Arc::clone(self), true, Arc::default()))
+    }
+
+    /// Whether the same rows in another order can give another result.
+    fn depends_on_order(&self) -> bool {
+        match self.operation {
+            Operation::Concatenate | Operation::AnyValue => true,
+            Operation::Sum | Operation::Average | Operation::Spread { .. } => {
+                matches!(self.returns, Type::Float4 | Type::Float8)
+            }
+            _ => false,
+        }
     }
 }
-/// `count(*)` is `count` with no arguments.
+
+/// The aggregate that a call with these argument types means. `count(*)` has no arguments.
 pub fn resolve_aggregate(name: &str, given: &[Type]) -> Result<Arc<Aggregate>> {
-    todo!()
+    let chosen = choose(table::overloads(name), given);
+    let overload = chosen.map_err(|mismatch| function_error(mismatch, name, given))?;
+    let (arguments, declared) = overload.signature.instantiate(name, given)?;
+    if overload.operation == Operation::AnyValue && given == [Type::Unknown] {
+        let message = "could not determine polymorphic type because input has type unknown";
+        return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
+    }
+    let returns = match (overload.operation, &arguments[..]) {
+        (Operation::Least | Operation::Greatest, &[argument]) => argument,
+        (Operation::Sum, &[Type::Int8]) => sum_type(NumericSize { precision: 19, scale: 0 }),
+        (Operation::Sum, &[Type::Numeric(Some(size))]) => sum_type(size),
+        _ => declared,
+    };
+    Ok(Arc::new(Aggregate {
+        name: overload.name,
+        operation: overload.operation,
+        arguments,
+        returns,
+    }))
 }
+
+/// A sum stays a scaled integer if no number of terms could overflow it.
+fn sum_type(terms: NumericSize) -> Type {
+    let precision = terms.precision + COUNT_DIGITS;
+    let fits = i32::from(precision) <= MAX_NATIVE_PRECISION && terms.scale >= 0;
+    Type::Numeric(fits.then_some(NumericSize { precision, ..terms }))
+}
+
 pub(crate) fn exists(name: &str) -> bool {
-    todo!()
+    table::overloads(name).next().is_some()
 }

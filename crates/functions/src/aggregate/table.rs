@@ -1,0 +1,112 @@
+//! The aggregates' names and types.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use bennu_types::Type::{
+    self, Bool, Bytea, Date, Float4, Float8, Int2, Int4, Int8, Interval, Text,
+};
+
+use crate::signature::Parameter::{self, Any, Common, Of};
+use crate::signature::{Declared, Signature};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Operation {
+    Count,
+    Sum,
+    Average,
+    Least,
+    Greatest,
+    AnyValue,
+    And,
+    Or,
+    Xor,
+    Concatenate,
+    /// A variance, or its root.
+    Spread {
+        of_sample: bool,
+        root: bool,
+    },
+}
+
+pub(super) struct Overload {
+    pub name: &'static str,
+    pub operation: Operation,
+    pub signature: Signature,
+}
+
+impl Declared for Overload {
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+}
+
+const NUMERIC: Type = Type::Numeric(None);
+
+macro_rules! signatures {
+    ($($($parameter:expr),* => $returns:expr;)*) => {
+        &[$(Signature { parameters: &[$(Of($parameter)),*], returns: Of($returns) }),*]
+    };
+}
+
+const fn signature(parameters: &'static [Parameter], returns: Parameter) -> Signature {
+    Signature { parameters, returns }
+}
+
+const COUNTS: &[Signature] = &[signature(&[], Of(Int8)), signature(&[Any], Of(Int8))];
+const PICKS: &[Signature] = &[signature(&[Common], Common)];
+const SUMS: &[Signature] = signatures! {
+    Int2 => Int8; Int4 => Int8; Int8 => NUMERIC; NUMERIC => NUMERIC;
+    Float4 => Float4; Float8 => Float8; Interval => Interval;
+};
+const STATISTICS: &[Signature] = signatures! {
+    Int2 => NUMERIC; Int4 => NUMERIC; Int8 => NUMERIC; NUMERIC => NUMERIC;
+    Float4 => Float8; Float8 => Float8;
+};
+const SPANS: &[Signature] = signatures! { Interval => Interval; };
+const TRUTHS: &[Signature] = signatures! { Bool => Bool; };
+const BITS: &[Signature] = signatures! { Int2 => Int2; Int4 => Int4; Int8 => Int8; };
+const STRINGS: &[Signature] = signatures! { Text, Text => Text; Bytea, Bytea => Bytea; };
+const EXTREMES: &[Signature] = signatures! {
+    Int2 => Int2; Int4 => Int4; Int8 => Int8; Float4 => Float4; Float8 => Float8; NUMERIC => NUMERIC;
+    Text => Text; Type::Char(None) => Type::Char(None); Bytea => Bytea;
+    Date => Date; Type::Time(None) => Type::Time(None); Interval => Interval;
+    Type::Timestamp(None) => Type::Timestamp(None);
+    Type::TimestampTz(None) => Type::TimestampTz(None);
+};
+
+const AGGREGATES: &[(&str, Operation, &[Signature])] = &[
+    ("count", Operation::Count, COUNTS),
+    ("sum", Operation::Sum, SUMS),
+    ("avg", Operation::Average, STATISTICS),
+    ("avg", Operation::Average, SPANS),
+    ("min", Operation::Least, EXTREMES),
+    ("max", Operation::Greatest, EXTREMES),
+    ("any_value", Operation::AnyValue, PICKS),
+    ("bool_and", Operation::Least, TRUTHS),
+    ("every", Operation::Least, TRUTHS),
+    ("bool_or", Operation::Greatest, TRUTHS),
+    ("bit_and", Operation::And, BITS),
+    ("bit_or", Operation::Or, BITS),
+    ("bit_xor", Operation::Xor, BITS),
+    ("string_agg", Operation::Concatenate, STRINGS),
+    ("variance", Operation::Spread { of_sample: true, root: false }, STATISTICS),
+    ("var_samp", Operation::Spread { of_sample: true, root: false }, STATISTICS),
+    ("var_pop", Operation::Spread { of_sample: false, root: false }, STATISTICS),
+    ("stddev", Operation::Spread { of_sample: true, root: true }, STATISTICS),
+    ("stddev_samp", Operation::Spread { of_sample: true, root: true }, STATISTICS),
+    ("stddev_pop", Operation::Spread { of_sample: false, root: true }, STATISTICS),
+];
+
+pub(super) static OVERLOADS: LazyLock<HashMap<&str, Vec<Overload>>> = LazyLock::new(|| {
+    let mut by_name: HashMap<&str, Vec<Overload>> = HashMap::new();
+    for &(name, operation, signatures) in AGGREGATES {
+        let overloads = signatures.iter().map(|&signature| Overload { name, operation, signature });
+        by_name.entry(name).or_default().extend(overloads);
+    }
+    by_name
+});
+
+pub(super) fn overloads(name: &str) -> impl Iterator<Item = &'static Overload> + use<> {
+    OVERLOADS.get(name).into_iter().flatten()
+}
