@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bennu_engine::{Engine, Options, disk::SimulatedDisk};
 use bennu_kv::{Store, conformance};
 
-use crate::seeds;
+use crate::support::seeds;
 
 fn options(seed: u64) -> Options {
     let mut random = fastrand::Rng::with_seed(!seed);
@@ -18,7 +18,7 @@ fn options(seed: u64) -> Options {
 
 #[tokio::test]
 async fn agrees_with_the_model_across_restarts() {
-    for seed in seeds(16) {
+    for seed in seeds(32) {
         let (mut disk, mut suite) = (SimulatedDisk::new(seed), conformance::Suite::new(seed));
         for restart in 0..3 {
             let engine = Engine::open_on(Arc::new(disk.clone()), options(seed)).unwrap();

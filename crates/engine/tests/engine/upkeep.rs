@@ -1,0 +1,124 @@
+//! That files come and go as they should: few of them, and none that nothing needs.
+
+use std::time::Duration;
+
+use bennu_engine::{Options, disk::SimulatedDisk};
+use bennu_kv::{StorageId, Store};
+
+use crate::support::*;
+
+fn bytes(disk: &SimulatedDisk, ending: &str) -> usize {
+    files(disk, ending).values().sum()
+}
+
+/// Waits for background work. The bound only keeps a failure from hanging.
+async fn eventually(what: &str, condition: impl Fn() -> bool) {
+    for _ in 0..3000 {
+        if condition() {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    panic!("never happened: {what}");
+}
+
+#[tokio::test]
+async fn a_thousand_small_tables_share_a_file() {
+    let (disk, options) = (SimulatedDisk::new(0), manual(1 << 30, 1024));
+    let engine = open(&disk, &options).unwrap();
+    for storage in 0..1000 {
+        put(&engine, storage, 0..3, Some(storage)).await.unwrap();
+    }
+    let before = disk.operations();
+    engine.close().await.unwrap();
+    assert!(disk.operations() - before < 1020, "a write for each, and no sync");
+    assert_eq!(files(&disk, ".runs").len(), 1);
+    assert!(bytes(&disk, "") < 300_000);
+
+    let before = disk.operations();
+    let engine = open(&disk, &options).unwrap();
+    assert!(disk.operations() - before < 30, "a start reads no run");
+    assert_eq!(read(&*latest(&engine), 777).await.unwrap()[&2], 777);
+}
+
+#[tokio::test]
+async fn discarded_files_go_with_the_last_snapshot() {
+    let disk = SimulatedDisk::new(0);
+    let engine = open(&disk, &manual(1 << 20, 16)).unwrap();
+    put(&engine, 1, 0..100, Some(1)).await.unwrap();
+    engine.checkpoint().await.unwrap();
+    let snapshot = engine.snapshot();
+    let mut draft = engine.draft();
+    draft.discard(StorageId(1), None);
+    draft.commit().await.unwrap();
+    engine.checkpoint().await.unwrap();
+    assert_eq!(read(&*engine.reader(&snapshot), 1).await.unwrap().len(), 100);
+    assert!(bytes(&disk, ".runs") > 0);
+    drop(snapshot);
+    eventually("the file goes", || files(&disk, ".runs").is_empty()).await;
+}
+
+#[tokio::test]
+async fn spill_files_go_with_their_draft_and_after_a_crash() {
+    let (disk, options) = (SimulatedDisk::new(0), manual(64 << 10, 16));
+    let engine = open(&disk, &options).unwrap();
+    let mut draft = engine.draft();
+    for key in 0..500 {
+        write(&mut *draft, 1, key, Some(key));
+        draft.spill_if_large().await.unwrap();
+    }
+    assert_eq!(read(&*draft.reader(&engine.snapshot()), 1).await.unwrap().len(), 500);
+    assert!(bytes(&disk, ".runs") > 0);
+
+    let killed = SimulatedDisk::new(0);
+    disk.files().into_iter().for_each(|(name, bytes)| killed.set_file(&name, bytes));
+    drop(open(&killed, &options).unwrap());
+    assert!(files(&killed, ".runs").is_empty());
+    drop(draft);
+    eventually("the files go", || files(&disk, ".runs").is_empty()).await;
+}
+
+#[tokio::test]
+async fn compaction_leaves_nothing_of_deleted_rows() {
+    let disk = SimulatedDisk::new(0);
+    let engine = open(&disk, &manual(1 << 20, 16)).unwrap();
+    put(&engine, 1, 0..1000, Some(1)).await.unwrap();
+    put(&engine, 1, 0..1000, None).await.unwrap();
+    engine.compact(&[StorageId(1)]).await.unwrap();
+    eventually("the files go", || files(&disk, ".runs").is_empty()).await;
+}
+
+#[tokio::test]
+async fn stalls_bound_the_log_and_the_levels_when_upkeep_falls_behind() {
+    let disk = SimulatedDisk::new(0);
+    let engine = open(&disk, &manual(32 << 10, 16)).unwrap();
+    for round in 0..2000 {
+        put(&engine, 1, [round % 50, round % 7], Some(round)).await.unwrap();
+    }
+    assert!(bytes(&disk, ".log") <= 8 << 10);
+    assert!(files(&disk, ".runs").len() <= 26);
+}
+
+#[tokio::test]
+async fn an_idle_store_flushes_and_merges_unasked() {
+    let disk = SimulatedDisk::new(0);
+    let engine = open(&disk, &Options { background_upkeep: true, ..manual(4 << 20, 64) }).unwrap();
+    put(&engine, 1, 0..2000, Some(1)).await.unwrap();
+    put(&engine, 1, (0..2000).step_by(10), None).await.unwrap();
+    eventually("one level", || latest(&engine).estimate(space(1), &[span(0..2000)]) == 1800).await;
+}
+
+#[tokio::test]
+async fn a_small_table_does_not_keep_a_dead_neighbours_space() {
+    let disk = SimulatedDisk::new(0);
+    let engine = open(&disk, &Options { background_upkeep: true, ..manual(4 << 20, 64) }).unwrap();
+    let mut draft = engine.draft();
+    (0..100).for_each(|storage| write(&mut *draft, storage, 0, Some(storage)));
+    draft.commit().await.unwrap();
+    engine.checkpoint().await.unwrap();
+    let mut draft = engine.draft();
+    (1..100).for_each(|storage| draft.discard(StorageId(storage), None));
+    draft.commit().await.unwrap();
+    eventually("the file shrinks", || bytes(&disk, ".runs") < 500).await;
+    assert_eq!(read(&*latest(&engine), 0).await.unwrap(), Rows::from([(0, 0)]));
+}
