@@ -18,6 +18,8 @@ mod registry;
 mod scalar;
 mod series;
 mod signature;
+#[cfg(test)]
+mod testing;
 mod udf;
 mod unify;
 mod vector;

@@ -2,13 +2,14 @@
 //!
 //! Calling one is refused as unsupported, which is truer than saying that it does not exist.
 
+use bennu_types::Type;
+
 const NAMES: &str = "\
     acosd asind atan2d atand cosd cotd sind tand erf erfc gamma lgamma random_normal setseed \
     convert crc32 crc32c normalize is_normalized parse_ident sha224 sha256 sha384 sha512 \
     to_ascii unistr unicode_assigned unicode_version string_to_array string_to_table \
     regexp_match regexp_matches regexp_split_to_array regexp_split_to_table \
-    to_char to_date to_number to_timestamp overlaps timeofday current_time timezone \
-    date_add date_subtract random uuidv7 uuid_extract_timestamp \
+    to_char to_date to_number overlaps timeofday current_time uuid_extract_timestamp \
     cardinality generate_subscripts trim_array unnest row_to_json to_json to_jsonb \
     int4range int8range numrange daterange tsrange tstzrange point box circle \
     to_tsvector to_tsquery plainto_tsquery phraseto_tsquery websearch_to_tsquery setweight \
@@ -21,7 +22,16 @@ const PREFIXES: [&str; 14] = [
     "txid_", "xml", "range_",
 ];
 
-pub(crate) fn is_missing(name: &str) -> bool {
-    NAMES.split(' ').any(|missing| missing == name)
+pub(crate) fn is_missing(name: &str, given: &[Type]) -> bool {
+    let lacks_overload = matches!(
+        (name, given),
+        ("to_timestamp", [_, _])
+            | ("date_add" | "date_subtract", [_, _, _])
+            | ("timezone", [_] | [_, Type::Time(_)])
+            | ("random", [Type::Numeric(_), _] | [_, Type::Numeric(_)])
+            | ("uuidv7", [_])
+    );
+    lacks_overload
+        || NAMES.split(' ').any(|missing| missing == name)
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }

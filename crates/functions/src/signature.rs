@@ -190,7 +190,7 @@ pub(crate) fn function_error(mismatch: Mismatch, name: &str, given: &[Type]) -> 
     let types: Vec<String> = given.iter().map(|&ty| type_name(ty)).collect();
     let call = format!("function {name}({})", types.join(", "));
     match mismatch {
-        Mismatch::NoneFits if missing::is_missing(name) => SqlError::unsupported(call),
+        Mismatch::NoneFits if missing::is_missing(name, given) => SqlError::unsupported(call),
         Mismatch::NoneFits => {
             SqlError::new(SqlState::UNDEFINED_FUNCTION, format!("{call} does not exist")).with_hint(
                 "No function matches the given name and argument types. \

@@ -1,6 +1,6 @@
 //! Mathematical functions.
 
-use std::f64::consts::PI;
+use std::f64::consts::{LN_2, PI};
 
 use bennu_types::{Numeric, Result, SqlError, SqlState, Type};
 
@@ -11,6 +11,9 @@ use crate::declare::overloads;
 
 /// The factorial of the next number has more digits than a numeric holds.
 const MAX_FACTORIAL: i64 = 32_177;
+
+/// Beyond this, the standard library's inverse hyperbolic functions overflow on the way.
+const HUGE: f64 = 1e150;
 
 overloads! { call;
     "ceil" | "ceiling"(x: f64) -> f64 [total] = x.ceil();
@@ -65,8 +68,8 @@ overloads! { call;
     "sinh"(x: f64) -> f64 [total] = x.sinh();
     "cosh"(x: f64) -> f64 [total] = x.cosh();
     "tanh"(x: f64) -> f64 [total] = x.tanh();
-    "asinh"(x: f64) -> f64 [total] = x.asinh();
-    "acosh"(x: f64) -> f64 = within(x, 1.0, f64::INFINITY)?.acosh();
+    "asinh"(x: f64) -> f64 [total] = if x.abs() > HUGE { ln_of_twice(x.abs()).copysign(x) } else { x.asinh() };
+    "acosh"(x: f64) -> f64 = if x > HUGE { ln_of_twice(x) } else { within(x, 1.0, HUGE)?.acosh() };
     "atanh"(x: f64) -> f64 = within(x, -1.0, 1.0)?.atanh();
 
     "width_bucket"(x: f64, first: f64, last: f64, count: i32) -> i32 =
@@ -77,6 +80,10 @@ overloads! { call;
     "random"() -> f64 [volatile, total] = fastrand::f64();
     "random"(low: i32, high: i32) -> i32 [volatile] = random(low.into(), high.into())? as i32;
     "random"(low: i64, high: i64) -> i64 [volatile] = random(low, high)?;
+}
+
+fn ln_of_twice(number: f64) -> f64 {
+    number.ln() + LN_2
 }
 
 fn gcd(a: i64, b: i64) -> u64 {

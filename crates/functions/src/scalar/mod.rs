@@ -13,6 +13,8 @@ mod math;
 mod regexp;
 mod session;
 mod string;
+#[cfg(test)]
+mod tests;
 
 use bennu_types::{Result, SqlError, SqlState};
 

@@ -6,8 +6,6 @@
 
 pub(crate) mod arithmetic;
 mod cast;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 

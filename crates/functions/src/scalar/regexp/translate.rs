@@ -50,7 +50,11 @@ pub(super) fn translate(pattern: &str, flags: &str) -> Result<Translation> {
         return Err(invalid(OPEN_PARENTHESIS));
     }
     let Translator { regex, alphabet, preference, choices, .. } = translator;
-    Ok(Translation { regex, alphabet, preference: preference.filter(|_| choices > 1) })
+    Ok(Translation {
+        regex,
+        alphabet,
+        preference: preference.filter(|_| choices > 1).map(|it| it.0),
+    })
 }
 
 #[derive(Default)]
@@ -68,7 +72,8 @@ struct Translator<'a> {
     open_groups: Vec<usize>,
     /// Where in `regex` the atom that a quantifier would repeat begins.
     operand: Option<usize>,
-    preference: Option<Preference>,
+    /// With where in `regex` the part that states it begins.
+    preference: Option<(Preference, usize)>,
     /// Counts a quantifier once and an alternative twice.
     choices: usize,
 }
@@ -154,9 +159,7 @@ impl Translator<'_> {
             }
             '|' => {
                 self.choices += 2;
-                if self.open_groups.is_empty() || self.preference.is_none() {
-                    self.preference = Some(Preference::Longest);
-                }
+                self.prefer(Preference::Longest, self.open_groups.last().copied().unwrap_or(0));
                 self.constraint("|");
             }
             '*' | '+' | '?' => self.quantify(&next.to_string(), false)?,
@@ -177,6 +180,13 @@ impl Translator<'_> {
             _ => self.atom(Member::Character(next)),
         }
         Ok(())
+    }
+
+    /// The first part with a preference decides, and a part overrules those inside it.
+    fn prefer(&mut self, preference: Preference, start: usize) {
+        if self.preference.is_none_or(|(_, earlier)| start <= earlier) {
+            self.preference = Some((preference, start));
+        }
     }
 
     fn skip_past(&mut self, end: char) {
@@ -249,11 +259,7 @@ impl Translator<'_> {
         let is_lazy = self.skip("?");
         if !is_fixed {
             self.choices += 1;
-            self.preference.get_or_insert(if is_lazy {
-                Preference::Shortest
-            } else {
-                Preference::Longest
-            });
+            self.prefer(if is_lazy { Preference::Shortest } else { Preference::Longest }, operand);
         }
         if is_lazy && !is_fixed && quantifier == "{1,1}" {
             // This repeats nothing, and is written only to make what it follows lazy.
