@@ -60,6 +60,7 @@ impl Cursor<'_> {
                     constraints.push(Constraint {
                         name: label,
                         kind: ConstraintKind::NotNull(name.clone()),
+                        not_valid: false,
                         location,
                     });
                 }
@@ -76,7 +77,7 @@ impl Cursor<'_> {
                     (Some(_), _) => return Err(conflict("both default and identity specified")),
                 }
             } else if let Some(kind) = self.column_constraint(&name)? {
-                constraints.push(Constraint { name: label, kind, location });
+                constraints.push(Constraint { name: label, kind, not_valid: false, location });
             } else if label.is_some() {
                 return self.unexpected();
             } else {
@@ -143,8 +144,12 @@ impl Cursor<'_> {
         } else if self.eat("primary key") {
             ConstraintKind::PrimaryKey(alone(self.sort_order()))
         } else if self.eat("unique") {
-            self.nulls_distinct()?;
-            ConstraintKind::Unique { columns: alone(SortOrder::Ascending), include: Vec::new() }
+            let nulls_not_distinct = self.nulls_not_distinct();
+            ConstraintKind::Unique {
+                columns: alone(SortOrder::Ascending),
+                include: Vec::new(),
+                nulls_not_distinct,
+            }
         } else if self.eat("check") {
             ConstraintKind::Check(self.bracketed(Self::expression)?)
         } else if self.at("references") {

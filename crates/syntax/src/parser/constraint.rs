@@ -20,7 +20,13 @@ impl Cursor<'_> {
     pub(super) fn table_constraint(&mut self) -> Result<Constraint> {
         let location = self.location();
         let name = if self.eat("constraint") { Some(self.identifier()?) } else { None };
-        Ok(Constraint { name, kind: self.constraint_kind()?, location })
+        let kind = self.constraint_kind()?;
+        let not_valid = self.at("not valid");
+        if not_valid && !matches!(kind, ConstraintKind::Check(_) | ConstraintKind::ForeignKey(_)) {
+            return self.unsupported("NOT VALID on any constraint but a check or a foreign key");
+        }
+        self.eat("not valid");
+        Ok(Constraint { name, kind, not_valid, location })
     }
 
     pub(super) fn constraint_kind(&mut self) -> Result<ConstraintKind> {
@@ -33,10 +39,11 @@ impl Cursor<'_> {
             self.refuse("PRIMARY KEY ...", &["include"])?;
             ConstraintKind::PrimaryKey(columns)
         } else if self.eat("unique") {
-            self.nulls_distinct()?;
+            let nulls_not_distinct = self.nulls_not_distinct();
             ConstraintKind::Unique {
                 columns: self.bracketed_list(Self::ordered_column)?,
                 include: self.included_columns()?,
+                nulls_not_distinct,
             }
         } else if self.eat("check") {
             ConstraintKind::Check(self.bracketed(Self::expression)?)
@@ -67,9 +74,8 @@ impl Cursor<'_> {
         if self.eat("include") { self.bracketed_list(Self::column_name) } else { Ok(Vec::new()) }
     }
 
-    pub(super) fn nulls_distinct(&mut self) -> Result<()> {
-        self.eat("nulls distinct");
-        self.refuse("", &["nulls not distinct"])
+    pub(super) fn nulls_not_distinct(&mut self) -> bool {
+        self.choose(&[("nulls not distinct", true), ("nulls distinct", false)]) == Some(true)
     }
 
     pub(super) fn references(&mut self, columns: Vec<String>) -> Result<ConstraintKind> {
@@ -79,7 +85,7 @@ impl Cursor<'_> {
         self.refuse("", &["match partial"])?;
         let match_full =
             self.choose(&[("match full", true), ("match simple", false)]) == Some(true);
-        let (mut on_delete, mut on_update) = (None, None);
+        let (mut on_delete, mut on_update, mut on_delete_columns) = (None, None, Vec::new());
         loop {
             let location = self.location();
             let Some(deletes) = self.choose(&[("on delete", true), ("on update", false)]) else {
@@ -92,8 +98,12 @@ impl Cursor<'_> {
                 ("set null", ReferentialAction::SetNull),
                 ("set default", ReferentialAction::SetDefault),
             ])?;
-            if *self.peek(0) == Token::LParen {
-                return self.unsupported("a column list after SET NULL or SET DEFAULT");
+            if matches!(action, ReferentialAction::SetNull | ReferentialAction::SetDefault) {
+                if deletes {
+                    on_delete_columns = self.optional_list(Self::identifier)?;
+                } else if *self.peek(0) == Token::LParen {
+                    return self.unsupported("a column list in an ON UPDATE action");
+                }
             }
             set_once(if deletes { &mut on_delete } else { &mut on_update }, action, location)?;
         }
@@ -103,6 +113,7 @@ impl Cursor<'_> {
             parent_columns,
             match_full,
             on_delete: on_delete.unwrap_or(ReferentialAction::NoAction),
+            on_delete_columns,
             on_update: on_update.unwrap_or(ReferentialAction::NoAction),
             deferral: Deferral::NotDeferrable,
         })))
@@ -125,7 +136,7 @@ impl Cursor<'_> {
         let (mut deferrable, mut deferred) = (None, None);
         let location = self.location();
         loop {
-            self.refuse("a constraint that is", &["not valid", "not enforced", "no inherit"])?;
+            self.refuse("a constraint that is", &["not enforced", "no inherit"])?;
             if let Some(given) = self.choose(&[("deferrable", true), ("not deferrable", false)]) {
                 set_once(&mut deferrable, given, location)?;
             } else if let Some(given) =

@@ -30,7 +30,7 @@ impl Cursor<'_> {
         self.index_method()?;
         let elements = self.bracketed_list(Self::index_element)?;
         let include = self.included_columns()?;
-        self.nulls_distinct()?;
+        let nulls_not_distinct = self.nulls_not_distinct();
         let (mut predicate, mut distribution) = (None, Distribution::default());
         loop {
             if predicate.is_none() && self.eat("where") {
@@ -51,6 +51,7 @@ impl Cursor<'_> {
             name,
             if_not_exists,
             unique,
+            nulls_not_distinct,
             local,
             table,
             elements,

@@ -10,6 +10,7 @@ pub struct CreateIndex {
     pub name: Option<String>,
     pub if_not_exists: bool,
     pub unique: bool,
+    pub nulls_not_distinct: bool,
     pub local: bool,
     pub table: Name,
     pub elements: Vec<IndexElement>,

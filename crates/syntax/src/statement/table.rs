@@ -58,6 +58,8 @@ pub enum Generated {
 pub struct Constraint {
     pub name: Option<String>,
     pub kind: ConstraintKind,
+    /// `NOT VALID`: the rows that are already there are not checked.
+    pub not_valid: bool,
     pub location: Option<Location>,
 }
 
@@ -67,6 +69,7 @@ pub enum ConstraintKind {
     Unique {
         columns: Vec<OrderedColumn>,
         include: Vec<String>,
+        nulls_not_distinct: bool,
     },
     Check(Written<Expr>),
     /// `NOT NULL column`, or a column's `NOT NULL` that was given a name.
@@ -82,6 +85,8 @@ pub struct ForeignKey {
     pub parent_columns: Vec<String>,
     pub match_full: bool,
     pub on_delete: ReferentialAction,
+    /// The columns that `ON DELETE SET NULL` or `SET DEFAULT` sets. None at all means every one.
+    pub on_delete_columns: Vec<String>,
     pub on_update: ReferentialAction,
     pub deferral: Deferral,
 }
