@@ -1,1 +1,37 @@
 //! Names, types and parameters resolved by PostgreSQL's rules.
+//!
+//! [`bind`] turns a parsed statement into DataFusion's `LogicalPlan` and `Expr`. No analyzer or
+//! optimizer runs on the result, so it keeps to a small subset with these invariants:
+//!
+//! - A column is named `label#n`, uniquely within the statement, and has no qualifier. A node that
+//!   passes a column on unchanged keeps its name.
+//! - Every cast is explicit, and every function, operator and cast is one of `bennu_functions`.
+//!   DataFusion's own expressions serve only for comparisons, logic, CASE and subqueries.
+//! - What is compared, sorted or grouped has an Arrow form that orders as SQL does.
+//! - A join's whole condition is its `filter`. A right side that uses columns of the left is
+//!   wrapped in `LogicalPlan::Subquery`.
+
+mod binder;
+mod bound;
+mod clause;
+mod errors;
+mod expression;
+mod names;
+mod nodes;
+mod parameters;
+mod plans;
+mod query;
+mod scope;
+mod statement;
+mod stored;
+mod write;
+
+pub use bound::{
+    Body, Bound, Delete, Insert, OnConflict, OutputColumn, Parameters, Step, TableUse, Update,
+};
+pub use names::{Names, SystemView};
+pub use nodes::{Expand, LockRows, Source};
+pub use statement::bind;
+pub use stored::{
+    BoundExpression, BoundView, Purpose, bind_default, bind_expression, bind_stored, bind_view,
+};

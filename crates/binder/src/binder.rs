@@ -1,0 +1,128 @@
+//! The state of binding one statement.
+//!
+//! Every column of every plan gets a name that no other column of the statement has. An expression
+//! therefore means the same wherever it is moved, and can refer to a query any number of levels out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, FieldRef};
+use bennu_functions::Volatility;
+use bennu_table::{ColumnNumber, Oid, RelationUse, Table};
+use bennu_types::{Result, SqlError, SqlState, Type};
+
+use crate::parameters::ParameterTypes;
+use crate::query::WithItem;
+use crate::scope::{Level, Reference};
+use crate::{Names, Step, TableUse};
+
+/// How deep expressions and queries may nest, counting those inside views.
+const MAX_DEPTH: usize = 12_000;
+
+/// Views, WITH items and the operands of BETWEEN are bound once for each use, which nesting makes
+/// exponential. This bounds the expressions and queries that are bound in that way.
+const MAX_REPEATED_NODES: usize = 1_000_000;
+
+pub(crate) struct Binder<'a> {
+    pub names: &'a Names,
+    pub context: Context,
+    pub parameters: ParameterTypes,
+    pub steps: Vec<Step>,
+    pub tables: Vec<(Arc<Table>, TableUse)>,
+    /// The views being expanded, outermost first.
+    pub views: Vec<Oid>,
+    /// Present if the text is to be kept in the catalog.
+    pub dependencies: Option<Dependencies>,
+    /// The least predictable function that has been called.
+    pub volatility: Volatility,
+    /// Counts volatile calls and row locks. If binding something raises it, running that twice
+    /// differs from running it once.
+    pub effects: usize,
+    serial: usize,
+    depth: usize,
+    repeating: usize,
+    repeated_nodes: usize,
+}
+
+/// What the names in one piece of SQL text can mean. A view's text has a context of its own.
+#[derive(Default)]
+pub(crate) struct Context {
+    /// The queries that enclose the current place, outermost first.
+    pub levels: Vec<Level>,
+    pub with_items: Vec<WithItem>,
+    /// Every use of a column so far. What binding something appends here is what it depends on.
+    pub references: Vec<Reference>,
+    /// For text from the catalog, what its names meant when it was written.
+    pub referents: Vec<RelationUse>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Dependencies {
+    pub referents: Vec<RelationUse>,
+    pub uses: BTreeMap<Oid, BTreeSet<ColumnNumber>>,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(names: &'a Names, parameters: ParameterTypes) -> Self {
+        Binder {
+            names,
+            context: Context::default(),
+            parameters,
+            steps: Vec::new(),
+            tables: Vec::new(),
+            views: Vec::new(),
+            dependencies: None,
+            volatility: Volatility::Immutable,
+            effects: 0,
+            serial: 0,
+            depth: 0,
+            repeating: 0,
+            repeated_nodes: 0,
+        }
+    }
+
+    pub fn unique_name(&mut self, label: &str) -> String {
+        self.serial += 1;
+        format!("{label}#{}", self.serial)
+    }
+
+    pub fn new_field(&mut self, label: &str, ty: Type) -> FieldRef {
+        Arc::new(Field::new(self.unique_name(label), ty.arrow(), true))
+    }
+
+    pub fn note_volatility(&mut self, volatility: Volatility) {
+        self.volatility = self.volatility.max(volatility);
+        self.effects += usize::from(volatility == Volatility::Volatile);
+    }
+
+    pub fn note_table(&mut self, table: &Arc<Table>, usage: TableUse) {
+        match self.tables.iter_mut().find(|(known, _)| known.oid == table.oid) {
+            Some((_, known)) => *known = usage.max(*known),
+            None => self.tables.push((Arc::clone(table), usage)),
+        }
+    }
+
+    /// Binds one node of the syntax tree, within the limits on size.
+    pub fn nested<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.repeated_nodes += usize::from(self.repeating > 0);
+        if self.depth >= MAX_DEPTH || self.repeated_nodes > MAX_REPEATED_NODES {
+            return Err(too_complex("It nests or repeats too many expressions."));
+        }
+        self.depth += 1;
+        let bound = bind(self);
+        self.depth -= 1;
+        bound
+    }
+
+    /// Binds text that the statement may have bound before.
+    pub fn repeated<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.repeating += 1;
+        let bound = bind(self);
+        self.repeating -= 1;
+        bound
+    }
+}
+
+pub(crate) fn too_complex(detail: impl Into<String>) -> SqlError {
+    SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, "statement is too complex").with_detail(detail)
+}

@@ -1,0 +1,107 @@
+//! Calls of aggregates.
+//!
+//! An aggregate belongs to the innermost query whose columns it uses, which need not be the query
+//! in which it is written.
+
+use bennu_functions::{from_datafusion, resolve_aggregate};
+use bennu_types::Result;
+use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_expr::Expr;
+
+use super::Typed;
+use super::call::{Call, types};
+use crate::binder::Binder;
+use crate::clause::Clause;
+use crate::errors::error;
+use crate::plans;
+use crate::scope::Reference;
+
+impl Call<'_> {
+    pub(super) fn check_star(&self) -> Result<()> {
+        if self.name == "count" && self.arguments.is_empty() && !self.star {
+            let message = "count(*) must be used to call a parameterless aggregate function";
+            return Err(error!(WRONG_OBJECT_TYPE, "{message}"));
+        }
+        Ok(())
+    }
+}
+
+impl Binder<'_> {
+    pub(super) fn aggregate_call(&mut self, call: &Call) -> Result<Typed> {
+        call.check_star()?;
+        let (mark, effects) = (self.mark(), self.effects);
+        let arguments = self.expressions(call.arguments.iter().copied())?;
+        let filter = self.call_filter(call)?;
+        let aggregate = resolve_aggregate(&call.name, &types(&arguments))?;
+        let mut order_by = Vec::with_capacity(call.order_by.len());
+        for key in call.order_by {
+            let value = self.expression(&key.expr)?;
+            if call.distinct && !arguments.iter().any(|argument| argument.expr == value.expr) {
+                let message = "in an aggregate with DISTINCT, ORDER BY expressions must appear in argument list";
+                return Err(error!(INVALID_COLUMN_REFERENCE, "{message}").at(value.location));
+            }
+            let key = self.sort_key(value, key)?;
+            order_by.push(self.sort_expr(key)?);
+        }
+        let arguments = self.pass(arguments, aggregate.arguments())?;
+        let mut expr = aggregate.expr(arguments, call.distinct, filter, order_by);
+
+        let levels = self.references_since(mark).map(|reference| reference.level);
+        let level = levels.max().unwrap_or(self.depth());
+        self.context.levels[level].clause.allow_aggregate()?;
+        let mut used = self.context.references.split_off(mark);
+        used.iter().try_for_each(|reference| self.check_within_aggregate(reference, level))?;
+        if level < self.depth() {
+            expr = seen_from(level, expr, &used)?;
+        }
+        used.retain(|reference| reference.level < level);
+        self.context.references.append(&mut used);
+
+        let mut known = self.context.levels[level].aggregates.iter();
+        let field = match known.find(|(known, _)| self.effects == effects && *known == expr) {
+            Some((_, field)) => field.clone(),
+            None => {
+                let field = self.new_field(&call.name, aggregate.returns());
+                self.context.levels[level].aggregates.push((expr, field.clone()));
+                field
+            }
+        };
+        Ok(Typed::new(self.refer(level, &field, call.location), aggregate.returns(), call.location))
+    }
+
+    pub(super) fn call_filter(&mut self, call: &Call) -> Result<Option<Expr>> {
+        let bind =
+            |filter| self.in_clause(Clause::Filter, |binder| binder.condition(filter, "FILTER"));
+        call.filter.map(bind).transpose()
+    }
+
+    fn check_within_aggregate(&self, reference: &Reference, level: usize) -> Result<()> {
+        let (level, field) = (&self.context.levels[level], &reference.field);
+        let error = if level.aggregates.iter().any(|(_, known)| known == field) {
+            error!(GROUPING_ERROR, "aggregate function calls cannot be nested")
+        } else if level.windows.iter().any(|call| call.field == *field) {
+            error!(GROUPING_ERROR, "aggregate function calls cannot contain window function calls")
+        } else if level.set_calls.iter().any(|call| call.field == *field) {
+            let message = "aggregate function calls cannot contain set-returning function calls";
+            error!(FEATURE_NOT_SUPPORTED, "{message}")
+        } else {
+            return Ok(());
+        };
+        Err(error.at(reference.location))
+    }
+}
+
+/// An expression of a subquery, as the enclosing query at `level` must spell it.
+fn seen_from(level: usize, expr: Expr, used: &[Reference]) -> Result<Expr> {
+    let rewritten = expr.transform_up(|expr| match &expr {
+        Expr::OuterReferenceColumn(field, _)
+            if used
+                .iter()
+                .any(|reference| reference.level == level && reference.field == *field) =>
+        {
+            Ok(Transformed::yes(plans::column(field)))
+        }
+        _ => Ok(Transformed::no(expr)),
+    });
+    Ok(rewritten.map_err(from_datafusion)?.data)
+}

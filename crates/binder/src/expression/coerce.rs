@@ -1,0 +1,184 @@
+//! Conversions between types: written casts, and those that a context implies.
+
+use bennu_functions::{Volatility, cast, common_type, comparable, from_scalar};
+use bennu_syntax::data_type;
+use bennu_types::{CastContext, Fit, Result, Type, Value};
+use datafusion_common::ScalarValue;
+use datafusion_expr::Expr;
+use sqlparser::ast;
+
+use super::Typed;
+use super::literal::{constant, placeholder};
+use crate::binder::Binder;
+use crate::errors::{error, type_name};
+
+/// Where a value is to be stored.
+#[derive(Clone, Copy)]
+pub(crate) struct Destination<'a> {
+    pub column: &'a str,
+    pub ty: Type,
+}
+
+fn is_allowed(from: Type, to: Type, context: CastContext) -> bool {
+    let (from, to) = (from.unconstrained(), to.unconstrained());
+    from == Type::Unknown
+        || from == to
+        || bennu_types::cast::context(from, to).is_some_and(|least| least <= context)
+}
+
+/// Whether every value of `from` is, as it stands, a value of `to`.
+fn needs_no_cast(from: Type, to: Type) -> bool {
+    match (from, to) {
+        (Type::Text | Type::Varchar(_), Type::Text | Type::Varchar(None)) => true,
+        (Type::Varchar(Some(shorter)), Type::Varchar(Some(longer))) => shorter <= longer,
+        _ => from == to || (from.unconstrained() == to && from.arrow() == to.arrow()),
+    }
+}
+
+impl Binder<'_> {
+    /// Converts by a cast that the caller knows to be allowed.
+    pub fn coerce(&mut self, value: Typed, to: Type) -> Result<Typed> {
+        self.convert(value, to, Fit::Assignment)
+    }
+
+    fn convert(&mut self, value: Typed, to: Type, fit: Fit) -> Result<Typed> {
+        let value = match value.ty {
+            Type::Unknown if to != Type::Unknown => self.give_type(value, to.unconstrained())?,
+            _ => value,
+        };
+        if needs_no_cast(value.ty, to) {
+            return Ok(Typed { ty: to, declared: value.declared && value.ty == to, ..value });
+        }
+        let function = cast(value.ty, to, fit);
+        // A constant that does not convert is an error only if the expression is evaluated.
+        if let Expr::Literal(scalar, _) = &value.expr
+            && function.volatility() == Volatility::Immutable
+            && let Ok(converted) = self.cast_value(&from_scalar(scalar)?, value.ty, to, fit)
+        {
+            return constant(&converted, to, value.location);
+        }
+        self.note_volatility(function.volatility());
+        Ok(Typed::new(function.expr(vec![value.expr]), to, value.location))
+    }
+
+    pub(super) fn cast_value(
+        &self,
+        value: &Value,
+        from: Type,
+        to: Type,
+        fit: Fit,
+    ) -> Result<Value> {
+        if value.is_null() {
+            return Ok(Value::Null);
+        }
+        bennu_types::cast::cast(value, from, to, fit, &self.names.style)
+    }
+
+    fn give_type(&mut self, unknown: Typed, ty: Type) -> Result<Typed> {
+        let location = unknown.location;
+        let typed = match &unknown.expr {
+            Expr::Placeholder(parameter) => {
+                let position = self.parameters.position(&parameter.id)?;
+                let inferred = self.parameters.infer(position, ty);
+                inferred.map(|()| Typed::new(placeholder(position, ty), ty, location))
+            }
+            Expr::Literal(ScalarValue::Utf8(Some(text)), _) => {
+                ty.parse(text, &self.names.style).and_then(|value| constant(&value, ty, location))
+            }
+            _ => constant(&Value::Null, ty, location),
+        };
+        typed.map_err(|error| error.at(location))
+    }
+
+    /// Takes a value that nothing has given a type for text.
+    pub fn settle(&mut self, value: Typed) -> Result<Typed> {
+        if value.ty == Type::Unknown { self.give_type(value, Type::Text) } else { Ok(value) }
+    }
+
+    pub(super) fn note_untyped_use(&mut self, value: &Typed) -> Result<()> {
+        if let (Expr::Placeholder(parameter), Type::Unknown) = (&value.expr, value.ty) {
+            let position = self.parameters.position(&parameter.id)?;
+            self.parameters.note_untyped_use(position, value.location);
+        }
+        Ok(())
+    }
+
+    pub(super) fn written_cast(
+        &mut self,
+        operand: &ast::Expr,
+        to: &ast::DataType,
+    ) -> Result<Typed> {
+        let to = data_type(to)?;
+        let operand = self.expression(operand)?;
+        self.cast_explicitly(operand, to)
+    }
+
+    pub(super) fn cast_explicitly(&mut self, value: Typed, to: Type) -> Result<Typed> {
+        if !is_allowed(value.ty, to, CastContext::Explicit) {
+            let (from, to) = (type_name(value.ty), type_name(to));
+            return Err(error!(CANNOT_COERCE, "cannot cast type {from} to {to}").at(value.location));
+        }
+        Ok(Typed { declared: true, ..self.convert(value, to, Fit::Explicit)? })
+    }
+
+    /// Converts by an assignment cast, or gives `None` if there is none.
+    pub fn try_assign(&mut self, value: Typed, to: Type) -> Result<Option<Typed>> {
+        if !is_allowed(value.ty, to, CastContext::Assignment) {
+            return Ok(None);
+        }
+        self.coerce(value, to).map(Some)
+    }
+
+    /// Converts the argument of a construct such as WHERE or LIMIT.
+    pub fn require(&mut self, value: Typed, to: Type, construct: &str) -> Result<Typed> {
+        let (from, location) = (value.ty, value.location);
+        self.try_assign(value, to)?.ok_or_else(|| {
+            let from = type_name(from);
+            error!(DATATYPE_MISMATCH, "argument of {construct} must be type {to}, not type {from}")
+                .at(location)
+        })
+    }
+
+    /// Converts a value for a column; `noun` is what the error calls the value.
+    pub fn assign(&mut self, value: Typed, to: Destination, noun: &str) -> Result<Typed> {
+        let (from, location) = (value.ty, value.location);
+        self.try_assign(value, to.ty)?.ok_or_else(|| {
+            let (column, to, from) = (to.column, type_name(to.ty), type_name(from));
+            error!(
+                DATATYPE_MISMATCH,
+                "column \"{column}\" is of type {to} but {noun} is of type {from}"
+            )
+            .with_hint("You will need to rewrite or cast the expression.")
+            .at(location)
+        })
+    }
+
+    /// Converts values that share a column or a result to their common type.
+    pub fn unify(&mut self, construct: &str, values: Vec<Typed>) -> Result<Vec<Typed>> {
+        let types: Vec<Type> = values.iter().map(|value| value.ty).collect();
+        let ty = common_type(construct, &types).map_err(|error| {
+            let mut known = values.iter().filter(|value| value.ty != Type::Unknown);
+            let category = known.next().map(|first| first.ty.category());
+            match known.find(|value| Some(value.ty.category()) != category) {
+                Some(stray) => error.at(stray.location),
+                None => error,
+            }
+        })?;
+        let declared = values.iter().all(|value| value.declared);
+        values.into_iter().map(|value| Ok(Typed { declared, ..self.coerce(value, ty)? })).collect()
+    }
+
+    /// A form of the value that Arrow sorts and groups as SQL does.
+    pub fn comparable(&mut self, value: Typed) -> Result<Typed> {
+        let value = self.settle(value)?;
+        if value.ty == Type::Void {
+            let error =
+                error!(UNDEFINED_FUNCTION, "could not identify an ordering operator for type void");
+            return Err(error.at(value.location));
+        }
+        Ok(match comparable(value.ty) {
+            Some(key) => Typed::new(key.expr(vec![value.expr]), key.returns(), value.location),
+            None => value,
+        })
+    }
+}

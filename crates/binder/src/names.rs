@@ -1,0 +1,174 @@
+//! Finding relations by name: through the search path, or, in text that the catalog keeps, through
+//! the record of what each name meant when the text was written.
+
+use std::sync::Arc;
+
+use bennu_syntax::Name;
+use bennu_table::{Catalog, ColumnNumber, Oid, Relation, RelationUse, Schema, Table};
+use bennu_types::{Result, SqlError, Style, Type};
+
+use crate::binder::Binder;
+use crate::errors::{NOWHERE, error};
+
+const SYSTEM_SCHEMA: &str = "pg_catalog";
+
+/// What the names and literals in a session's statements depend on.
+#[derive(Clone, Debug)]
+pub struct Names {
+    pub catalog: Catalog,
+    pub database: Oid,
+    /// Schemas by name, with `$user` replaced. Those that do not exist are skipped.
+    pub search_path: Arc<[String]>,
+    pub style: Style,
+    pub system_views: &'static [SystemView],
+}
+
+/// A relation of `pg_catalog`, whose rows the caller supplies.
+#[derive(Debug, PartialEq, Eq)]
+pub struct SystemView {
+    pub name: &'static str,
+    pub columns: &'static [(&'static str, Type)],
+}
+
+fn located(error: SqlError, name: &Name) -> SqlError {
+    error.at(name.location.unwrap_or(NOWHERE))
+}
+
+impl Names {
+    /// A relation of any kind. `None` also if the schema does not exist.
+    pub fn find_relation(&self, name: &Name) -> Result<Option<Relation<'_>>> {
+        self.check_database(name)?;
+        let find = |schema: &String| {
+            let schema = self.catalog.find_schema(self.database, schema)?;
+            self.catalog.find_relation(schema.oid, &name.name)
+        };
+        Ok(match &name.schema {
+            Some(schema) => find(schema),
+            None => self.search_path.iter().find_map(find),
+        })
+    }
+
+    pub fn relation(&self, name: &Name) -> Result<Relation<'_>> {
+        self.find_relation(name)?.ok_or_else(|| {
+            let is_system = match name.schema.as_deref() {
+                Some(schema) => schema == SYSTEM_SCHEMA || schema == "information_schema",
+                None => name.name.starts_with("pg_"),
+            };
+            let error = match is_system {
+                true => SqlError::unsupported(format_args!("the system relation \"{name}\"")),
+                false => error!(UNDEFINED_TABLE, "relation \"{name}\" does not exist"),
+            };
+            located(error, name)
+        })
+    }
+
+    pub fn table(&self, name: &Name) -> Result<&Arc<Table>> {
+        match self.relation(name)? {
+            Relation::Table(table) => Ok(table),
+            _ => Err(error!(WRONG_OBJECT_TYPE, "\"{}\" is not a table", name.name)),
+        }
+    }
+
+    pub fn schema(&self, name: &str) -> Result<&Arc<Schema>> {
+        let schema = self.catalog.find_schema(self.database, name);
+        schema.ok_or_else(|| error!(INVALID_SCHEMA_NAME, "schema \"{name}\" does not exist"))
+    }
+
+    /// The first schema of the search path that exists.
+    pub fn current_schema(&self) -> Option<&Arc<Schema>> {
+        self.search_path.iter().find_map(|name| self.catalog.find_schema(self.database, name))
+    }
+
+    /// The schema in which a relation of this name would be created.
+    pub fn creation_schema(&self, name: &Name) -> Result<&Arc<Schema>> {
+        self.check_database(name)?;
+        let schema = match &name.schema {
+            Some(schema) => self.schema(schema),
+            None => self.current_schema().ok_or_else(|| {
+                error!(INVALID_SCHEMA_NAME, "no schema has been selected to create in")
+            }),
+        };
+        schema.map_err(|error| located(error, name))
+    }
+
+    pub(crate) fn system_view(&self, name: &Name) -> Option<&'static SystemView> {
+        let is_system = name.schema.as_deref().is_none_or(|schema| schema == SYSTEM_SCHEMA);
+        self.system_views.iter().find(|view| is_system && view.name == name.name)
+    }
+
+    fn check_database(&self, name: &Name) -> Result<()> {
+        let Some(database) = &name.database else { return Ok(()) };
+        if self.catalog.database(self.database).is_some_and(|own| own.name == *database) {
+            return Ok(());
+        }
+        let message = "cross-database references are not implemented";
+        Err(located(error!(FEATURE_NOT_SUPPORTED, "{message}: \"{name}\""), name))
+    }
+}
+
+fn parts(name: &Name) -> impl Iterator<Item = &String> {
+    name.database.iter().chain(&name.schema).chain([&name.name])
+}
+
+/// The columns that SQL can name, as they are named now.
+pub(crate) fn current_columns(relation: Relation) -> Vec<(String, ColumnNumber)> {
+    match relation {
+        Relation::Table(table) => {
+            let columns = table.visible_columns().iter();
+            columns.map(|column| (column.name.clone(), column.number)).collect()
+        }
+        Relation::View(view) => {
+            view.columns.iter().map(|column| column.name.clone()).zip(1..).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+impl<'a> Binder<'a> {
+    fn referent(&self, name: &Name) -> Option<&RelationUse> {
+        self.context.referents.iter().rev().find(|known| known.written.iter().eq(parts(name)))
+    }
+
+    /// The relation that the current text means, with its columns as that text names them.
+    pub fn relation(&mut self, name: &Name) -> Result<(Relation<'a>, Vec<(String, ColumnNumber)>)> {
+        let names = self.names;
+        if let Some(referent) = self.referent(name) {
+            let relation = names.catalog.relation(referent.oid);
+            let gone = || error!(UNDEFINED_TABLE, "relation \"{name}\" does not exist");
+            return Ok((relation.ok_or_else(gone)?, referent.columns.clone()));
+        }
+        let relation = names.relation(name)?;
+        let columns = current_columns(relation);
+        self.note_relation(relation.oid(), name, &columns);
+        Ok((relation, columns))
+    }
+
+    pub fn note_relation(&mut self, oid: Oid, name: &Name, columns: &[(String, ColumnNumber)]) {
+        let Some(dependencies) = &mut self.dependencies else { return };
+        let written = parts(name).cloned().collect();
+        let referent = RelationUse { oid, written, columns: columns.to_vec(), used: Vec::new() };
+        if !dependencies.referents.contains(&referent) {
+            dependencies.referents.push(referent);
+        }
+    }
+
+    /// The relation that `schema.table` means before a column's name.
+    pub fn qualifier(&self, name: &Name) -> Option<Oid> {
+        let bare = Name { name: name.name.clone(), ..Name::default() };
+        match self.referent(name).or_else(|| self.referent(&bare)) {
+            Some(referent) => Some(referent.oid),
+            None => self.names.find_relation(name).ok()?.map(Relation::oid),
+        }
+    }
+
+    pub fn sequence(&mut self, name: &Name) -> Result<Oid> {
+        if let (Some(schema), None) = (&name.schema, self.referent(name)) {
+            self.names.schema(schema)?;
+        }
+        match self.relation(name)?.0 {
+            Relation::Sequence(sequence) => Ok(sequence.oid),
+            _ => Err(error!(WRONG_OBJECT_TYPE, "cannot open relation \"{}\"", name.name)
+                .with_detail("It is not a sequence.")),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! What bennu adds to DataFusion's logical plans: the things a scan reads, and two nodes.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use bennu_functions::SetFunction;
+use bennu_table::{RowLock, Table, Wait};
+use datafusion_common::{DFSchemaRef, Result, internal_err};
+use datafusion_expr::{
+    Expr, LogicalPlan, TableScan, TableSource, UserDefinedLogicalNodeCore as LogicalNode,
+};
+
+use crate::SystemView;
+
+/// What a `TableScan` reads. The scan's columns match the source's by position.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// All of the table's columns, the hidden row id too.
+    Table {
+        table: Arc<Table>,
+        alias: Option<String>,
+        /// The text of the hints of the SELECT, UPDATE or DELETE that names the table.
+        hints: Option<Arc<str>>,
+    },
+    /// Rows that the server makes up when they are read.
+    System(&'static SystemView),
+    /// The rows kept from a [`Step`](crate::Step).
+    Step { id: usize },
+    /// The last round's rows of the `RecursiveQuery` with this name.
+    WorkTable { name: String },
+}
+
+impl Source {
+    pub fn of(scan: &TableScan) -> Option<&Source> {
+        let source: &dyn std::any::Any = scan.source.as_ref();
+        source.downcast_ref::<Scanned>().map(|scanned| &scanned.source)
+    }
+}
+
+pub(crate) struct Scanned {
+    pub source: Source,
+    pub schema: SchemaRef,
+}
+
+impl TableSource for Scanned {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+}
+
+/// Pairs each input row with each value of a set-returning function, as a last column.
+#[derive(Clone, Debug)]
+pub struct Expand {
+    pub input: Arc<LogicalPlan>,
+    pub function: Arc<SetFunction>,
+    pub arguments: Vec<Expr>,
+    pub column: String,
+    pub schema: DFSchemaRef,
+}
+
+/// Locks the rows behind each input row, and passes on their newest values.
+#[derive(Clone, Debug)]
+pub struct LockRows {
+    pub input: Arc<LogicalPlan>,
+    /// Each table, with the names in the input of its columns.
+    pub targets: Vec<(Arc<Table>, Vec<String>)>,
+    /// What a row must still satisfy if it has changed since the statement's snapshot.
+    pub condition: Option<Expr>,
+    pub lock: RowLock,
+    pub wait: Wait,
+}
+
+impl Expand {
+    pub fn of(plan: &LogicalPlan) -> Option<&Expand> {
+        extension(plan)
+    }
+
+    fn identity(&self) -> (&LogicalPlan, &str, &[Expr], &str) {
+        (&self.input, self.function.name(), &self.arguments, &self.column)
+    }
+}
+
+impl LockRows {
+    pub fn of(plan: &LogicalPlan) -> Option<&LockRows> {
+        extension(plan)
+    }
+
+    /// A table is locked by one node only, so the names of its columns identify that node.
+    fn identity(&self) -> (&LogicalPlan, Vec<&Vec<String>>, &Option<Expr>) {
+        (&self.input, self.targets.iter().map(|(_, row)| row).collect(), &self.condition)
+    }
+}
+
+fn extension<Node: 'static>(plan: &LogicalPlan) -> Option<&Node> {
+    match plan {
+        LogicalPlan::Extension(extension) => extension.node.as_any().downcast_ref(),
+        _ => None,
+    }
+}
+
+/// DataFusion compares and hashes nodes, which tables and functions do not allow.
+macro_rules! compare_by_identity {
+    ($node:ty) => {
+        impl PartialEq for $node {
+            fn eq(&self, other: &Self) -> bool {
+                self.identity() == other.identity()
+            }
+        }
+
+        impl Eq for $node {}
+
+        impl PartialOrd for $node {
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                self.identity().partial_cmp(&other.identity())
+            }
+        }
+
+        impl Hash for $node {
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                self.identity().hash(state);
+            }
+        }
+    };
+}
+
+compare_by_identity!(Expand);
+compare_by_identity!(LockRows);
+
+impl LogicalNode for Expand {
+    fn name(&self) -> &str {
+        "Expand"
+    }
+
+    fn inputs(&self) -> Vec<&LogicalPlan> {
+        vec![&self.input]
+    }
+
+    fn schema(&self) -> &DFSchemaRef {
+        &self.schema
+    }
+
+    fn expressions(&self) -> Vec<Expr> {
+        self.arguments.clone()
+    }
+
+    fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Expand: {} AS {}", self.function.name(), self.column)
+    }
+
+    fn with_exprs_and_inputs(&self, exprs: Vec<Expr>, inputs: Vec<LogicalPlan>) -> Result<Self> {
+        Ok(Self { input: only(inputs)?, arguments: exprs, ..self.clone() })
+    }
+}
+
+impl LogicalNode for LockRows {
+    fn name(&self) -> &str {
+        "LockRows"
+    }
+
+    fn inputs(&self) -> Vec<&LogicalPlan> {
+        vec![&self.input]
+    }
+
+    fn schema(&self) -> &DFSchemaRef {
+        self.input.schema()
+    }
+
+    fn expressions(&self) -> Vec<Expr> {
+        self.condition.iter().cloned().collect()
+    }
+
+    fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "LockRows: {:?} {:?}", self.lock, self.wait)
+    }
+
+    fn with_exprs_and_inputs(&self, exprs: Vec<Expr>, inputs: Vec<LogicalPlan>) -> Result<Self> {
+        Ok(Self { input: only(inputs)?, condition: exprs.into_iter().next(), ..self.clone() })
+    }
+}
+
+fn only(inputs: Vec<LogicalPlan>) -> Result<Arc<LogicalPlan>> {
+    match <[_; 1]>::try_from(inputs) {
+        Ok([input]) => Ok(Arc::new(input)),
+        Err(inputs) => internal_err!("a node with one input was given {}", inputs.len()),
+    }
+}

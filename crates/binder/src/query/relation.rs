@@ -1,0 +1,167 @@
+//! What a name in FROM stands for: a WITH item, a table, a view or a system view.
+
+use std::sync::Arc;
+
+use arrow::datatypes::FieldRef;
+use bennu_syntax::{Name, identifier, parse_query};
+use bennu_table::{ColumnNumber, Relation, Table, View};
+use bennu_types::{Result, SqlError, Type};
+use datafusion_expr::LogicalPlan;
+use sqlparser::ast;
+
+use super::{Derived, Rows};
+use crate::binder::{Binder, too_complex};
+use crate::errors::{NOWHERE, error};
+use crate::scope::{Attribute, Content, Item, ItemKind, fields_of};
+use crate::{Source, SystemView, plans};
+
+const MAX_NESTED_VIEWS: usize = 100;
+
+/// Stands for a column that was dropped after kept text was written. The text does not use it, but
+/// may count it in a list of aliases.
+fn dropped(label: String) -> Attribute {
+    let content = Content::Merged([].into());
+    Attribute { label, ty: Type::Void, declared: false, origin: None, content }
+}
+
+impl Item {
+    /// `name` and `columns` are what the text calls the table and its columns.
+    pub fn of_table(
+        table: &Arc<Table>,
+        fields: Vec<FieldRef>,
+        name: String,
+        alias: Option<String>,
+        columns: Vec<(String, ColumnNumber)>,
+    ) -> Item {
+        let attribute = |(label, number)| match table.position(number) {
+            Some(position) => Attribute {
+                label,
+                ty: table.columns[position].ty,
+                declared: true,
+                origin: Some((table.oid, number)),
+                content: Content::Field(Arc::clone(&fields[position])),
+            },
+            None => dropped(label),
+        };
+        let attributes = columns.into_iter().map(attribute).collect();
+        let kind = ItemKind::Table { table: Arc::clone(table), fields };
+        let item = Item::new(Some(alias.unwrap_or_else(|| name.clone())), kind, attributes);
+        Item { relation: Some((table.oid, name)), ..item }
+    }
+
+    /// For a table, its definition and the plan's column for each of its columns.
+    pub fn table(&self) -> Option<(&Arc<Table>, &[FieldRef])> {
+        match &self.kind {
+            ItemKind::Table { table, fields } => Some((table, fields)),
+            _ => None,
+        }
+    }
+
+    /// For a table, the names in the plan of its columns.
+    pub fn row(&self) -> Vec<String> {
+        let fields = self.table().map(|(_, fields)| fields).unwrap_or_default();
+        fields.iter().map(|field| field.name().clone()).collect()
+    }
+}
+
+impl Binder<'_> {
+    pub fn table_item(
+        &mut self,
+        table: &Arc<Table>,
+        name: String,
+        alias: Option<String>,
+        columns: Vec<(String, ColumnNumber)>,
+    ) -> Item {
+        let fields = table.columns.iter().map(|column| self.new_field(&column.name, column.ty));
+        Item::of_table(table, fields.collect(), name, alias, columns)
+    }
+
+    /// The scan of an item that is a table.
+    pub fn scan(&self, item: &Item) -> Result<LogicalPlan> {
+        let (table, fields) =
+            item.table().ok_or_else(|| SqlError::internal("only tables are scanned"))?;
+        let alias = item.name.clone().filter(|name| *name != table.name);
+        let source =
+            Source::Table { table: Arc::clone(table), alias, hints: self.level().hints.clone() };
+        plans::scan(&table.name, source, fields.iter().cloned())
+    }
+
+    pub(super) fn named_relation(
+        &mut self,
+        name: &Name,
+        alias: Option<&ast::TableAlias>,
+    ) -> Result<LogicalPlan> {
+        let found = self.find_named(name, alias.map(|alias| identifier(&alias.name)));
+        let (plan, item) = found.map_err(|error| error.at(name.location.unwrap_or(NOWHERE)))?;
+        self.add_item(item, alias)?;
+        Ok(plan)
+    }
+
+    fn find_named(&mut self, name: &Name, alias: Option<String>) -> Result<(LogicalPlan, Item)> {
+        let own_name = name.name.clone();
+        if let Some((derived, kind)) = self.use_with_item(name)? {
+            return Ok((derived.plan, Item::new(Some(own_name), kind, derived.attributes)));
+        }
+        if let Some(view) = self.names.system_view(name) {
+            let Derived { plan, attributes } = self.system_view(view)?;
+            return Ok((plan, Item::new(Some(own_name), ItemKind::Query, attributes)));
+        }
+        match self.relation(name)? {
+            (Relation::Table(table), columns) => {
+                let item = self.table_item(table, own_name, alias, columns);
+                Ok((self.scan(&item)?, item))
+            }
+            (Relation::View(view), columns) => {
+                let Derived { plan, attributes } = self.view(view)?;
+                let attribute = |(label, number): (String, ColumnNumber)| match usize::from(number)
+                    .checked_sub(1)
+                    .and_then(|position| attributes.get(position))
+                {
+                    Some(own) => {
+                        Attribute { label, origin: Some((view.oid, number)), ..own.clone() }
+                    }
+                    None => dropped(label),
+                };
+                let attributes = columns.into_iter().map(attribute).collect();
+                let item = Item::new(Some(own_name.clone()), ItemKind::Query, attributes);
+                Ok((plan, Item { relation: Some((view.oid, own_name)), ..item }))
+            }
+            (Relation::Sequence(_), _) => {
+                Err(SqlError::unsupported("reading a sequence as a table"))
+            }
+            (Relation::Index(..) | Relation::PrimaryKey(_), _) => {
+                Err(error!(WRONG_OBJECT_TYPE, "cannot open relation \"{own_name}\"")
+                    .with_detail("This operation is not supported for indexes."))
+            }
+        }
+    }
+
+    fn view(&mut self, view: &View) -> Result<Derived> {
+        if self.views.contains(&view.oid) {
+            let message = "infinite recursion detected in rules for relation";
+            return Err(error!(INVALID_OBJECT_DEFINITION, "{message} \"{}\"", view.name));
+        }
+        if self.views.len() >= MAX_NESTED_VIEWS {
+            return Err(too_complex(format!("Views can nest at most {MAX_NESTED_VIEWS} deep.")));
+        }
+        self.views.push(view.oid);
+        let rows =
+            self.in_stored(&view.query, |binder| binder.query(&parse_query(&view.query.text)?));
+        self.views.pop();
+        let Rows { input, mut targets } = rows?;
+        for (target, column) in targets.iter_mut().zip(&view.columns) {
+            target.label.clone_from(&column.name);
+        }
+        self.finish(Rows { input, targets })
+    }
+
+    fn system_view(&mut self, view: &'static SystemView) -> Result<Derived> {
+        let attribute = |&(label, ty): &(&str, Type)| {
+            let content = Content::Field(self.new_field(label, ty));
+            Attribute { label: label.to_owned(), ty, declared: true, origin: None, content }
+        };
+        let attributes: Vec<_> = view.columns.iter().map(attribute).collect();
+        let plan = plans::scan(view.name, Source::System(view), fields_of(&attributes))?;
+        Ok(Derived { plan, attributes })
+    }
+}

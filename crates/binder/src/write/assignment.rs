@@ -1,0 +1,125 @@
+//! The SET list of UPDATE and of ON CONFLICT DO UPDATE.
+
+use bennu_table::{Column, Table};
+use bennu_types::{Location, Result};
+use datafusion_expr::Expr;
+use sqlparser::ast::{self, AssignmentTarget};
+
+use super::{generated_always, written_column};
+use crate::binder::Binder;
+use crate::clause::Clause;
+use crate::errors::{NOWHERE, error, refuse};
+use crate::expression::{Destination, Typed, is_default, row_fields, unparenthesized};
+use crate::plans;
+use crate::query::Rows;
+
+fn check_count(columns: usize, values: usize, location: Location) -> Result<()> {
+    if columns == values {
+        return Ok(());
+    }
+    Err(error!(SYNTAX_ERROR, "number of columns does not match number of values").at(location))
+}
+
+impl Binder<'_> {
+    /// The new values, by position in the table.
+    pub(super) fn assignments(
+        &mut self,
+        table: &Table,
+        list: &[ast::Assignment],
+    ) -> Result<Vec<(usize, Expr)>> {
+        let mut assignments: Vec<(usize, Expr)> = Vec::with_capacity(list.len());
+        for ast::Assignment { target, value } in list {
+            let names = match target {
+                AssignmentTarget::ColumnName(name) => std::slice::from_ref(name),
+                AssignmentTarget::Tuple(names) => names,
+            };
+            let columns = names.iter().map(|name| written_column(table, name));
+            let columns = columns.collect::<Result<Vec<_>>>()?;
+            let location = columns.first().map_or(NOWHERE, |first| first.1);
+            let values = self.in_clause(Clause::Set, |binder| match target {
+                AssignmentTarget::ColumnName(_) => Ok(vec![binder.unless_default(value)?]),
+                AssignmentTarget::Tuple(_) => binder.assigned_row(value, names.len(), location),
+            })?;
+            for ((position, _), value) in columns.into_iter().zip(values) {
+                let column = &table.columns[position];
+                if assignments.iter().any(|(earlier, _)| *earlier == position) {
+                    let message =
+                        format!("multiple assignments to same column \"{}\"", column.name);
+                    return Err(error!(SYNTAX_ERROR, "{message}"));
+                }
+                assignments.push((position, self.new_value(column, value)?));
+            }
+        }
+        Ok(assignments)
+    }
+
+    /// `None` for DEFAULT.
+    pub(super) fn unless_default(&mut self, ast: &ast::Expr) -> Result<Option<Typed>> {
+        if is_default(ast) { Ok(None) } else { self.expression(ast).map(Some) }
+    }
+
+    fn new_value(&mut self, column: &Column, value: Option<Typed>) -> Result<Expr> {
+        let Some(value) = value else { return self.default_value(column) };
+        let (name, ty) = (&column.name, column.ty);
+        let value = self.assign(value, Destination { column: name, ty }, "expression")?;
+        if column.identity.is_some_and(|identity| identity.always) {
+            return Err(generated_always(
+                format!("column \"{name}\" can only be updated to DEFAULT"),
+                name,
+            ));
+        }
+        Ok(value.expr)
+    }
+
+    fn assigned_row(
+        &mut self,
+        ast: &ast::Expr,
+        width: usize,
+        location: Location,
+    ) -> Result<Vec<Option<Typed>>> {
+        if let Some(fields) = row_fields(ast) {
+            check_count(width, fields.len(), location)?;
+            return fields.iter().map(|field| self.unless_default(field)).collect();
+        }
+        let ast::Expr::Subquery(query) = unparenthesized(ast) else {
+            let message =
+                "source for a multiple-column UPDATE item must be a sub-SELECT or ROW() expression";
+            return Err(error!(FEATURE_NOT_SUPPORTED, "{message}").at(location));
+        };
+        let effects = self.effects;
+        let field = |position| {
+            self.repeated(|binder| binder.subquery_field(query, position, width, location))
+                .map(Some)
+        };
+        let fields = (0..width).map(field).collect::<Result<_>>()?;
+        refuse([(
+            width > 1 && self.effects > effects,
+            "assigning a volatile subquery to several columns",
+        )])?;
+        Ok(fields)
+    }
+
+    /// One field of a subquery's only row, as a scalar subquery of its own.
+    fn subquery_field(
+        &mut self,
+        query: &ast::Query,
+        position: usize,
+        width: usize,
+        location: Location,
+    ) -> Result<Typed> {
+        let mark = self.mark();
+        let rows = self.inner_query(query)?;
+        check_count(width, rows.targets.len(), location)?;
+        let Rows { mut input, mut targets } = self.finish(rows)?.into_rows();
+        // Where a LIMIT leaves a choice of rows, all copies must make the same one. A test that is
+        // always true keeps every column in each copy, so that they get the same plan.
+        if query.limit_clause.is_some() || query.fetch.is_some() {
+            let values = targets.iter().map(|target| target.value.clone()).collect();
+            let nulls = self.scalar_call("num_nulls", values, location)?;
+            input = plans::filter(input, Some(nulls.expr.gt_eq(datafusion_expr::lit(0_i32))));
+        }
+        let target = targets.swap_remove(position);
+        let ty = target.value.ty;
+        Ok(Typed::new(Expr::ScalarSubquery(self.subquery_of(input, target, mark)?), ty, location))
+    }
+}
