@@ -33,7 +33,8 @@ overloads! { call;
         overlay(bytes, new, from, count)?;
     "position"(bytes: &[u8], sought: &[u8]) -> i32 [total] =
         memchr::memmem::find(bytes, sought).map_or(0, |at| at as i32 + 1);
-    "btrim"(bytes: &[u8], set: &[u8]) -> Vec<u8> [total] = trim_start(trim_end(bytes, set), set).into();
+    "btrim"(bytes: &[u8], set: &[u8]) -> Vec<u8> [total] =
+        trim_start(trim_end(bytes, set), set).into();
     "ltrim"(bytes: &[u8], set: &[u8]) -> Vec<u8> [total] = trim_start(bytes, set).into();
     "rtrim"(bytes: &[u8], set: &[u8]) -> Vec<u8> [total] = trim_end(bytes, set).into();
     "reverse"(bytes: &[u8]) -> Vec<u8> [total] = bytes.iter().rev().copied().collect();

@@ -32,7 +32,8 @@ overloads! { call;
     "+"(span: Interval, at: Timestamp) -> Timestamp = at.checked_add(span)?;
     "-"(at: Timestamp, span: Interval) -> Timestamp = at.checked_sub(span)?;
     "-"(at: Timestamp, earlier: Timestamp) -> Interval = at.since(earlier)?;
-    "+" | "date_add"(at: Instant, span: Interval) -> Instant [stable] = Instant(at.0.checked_add(span)?);
+    "+" | "date_add"(at: Instant, span: Interval) -> Instant [stable] =
+        Instant(at.0.checked_add(span)?);
     "+"(span: Interval, at: Instant) -> Instant [stable] = Instant(at.0.checked_add(span)?);
     "-" | "date_subtract"(at: Instant, span: Interval) -> Instant [stable] =
         Instant(at.0.checked_sub(span)?);
@@ -58,14 +59,16 @@ overloads! { call;
     "isfinite"(at: Instant) -> bool [total] = at.0.is_finite();
     "isfinite"(span: Interval) -> bool [total] = span.is_finite();
 
-    "date_bin"(stride: Interval, at: Timestamp, origin: Timestamp) -> Timestamp = bin(stride, at, origin)?;
+    "date_bin"(stride: Interval, at: Timestamp, origin: Timestamp) -> Timestamp =
+        bin(stride, at, origin)?;
     "date_bin"(stride: Interval, at: Instant, origin: Instant) -> Instant =
         Instant(bin(stride, at.0, origin.0)?);
 
     "timezone"(zone: &str, at: Instant) -> Timestamp = TimeZone::named(zone)?.to_local(at.0)?;
     "timezone"(zone: &str, at: Timestamp) -> Instant = Instant(TimeZone::named(zone)?.to_utc(at)?);
     "timezone"(zone: Interval, at: Instant) -> Timestamp = at.0.checked_add(offset(zone, call)?)?;
-    "timezone"(zone: Interval, at: Timestamp) -> Instant = Instant(at.checked_sub(offset(zone, call)?)?);
+    "timezone"(zone: Interval, at: Timestamp) -> Instant =
+        Instant(at.checked_sub(offset(zone, call)?)?);
     "to_timestamp"(seconds: f64) -> Instant = Instant(from_unix(seconds)?);
 
     "make_date"(year: i32, month: i32, day: i32) -> Date = make_date(year, month, day)?;
@@ -73,14 +76,16 @@ overloads! { call;
     "make_timestamp"(year: i32, month: i32, day: i32, hour: i32, minute: i32, second: f64)
         -> Timestamp = make_date(year, month, day)?.at(make_time(hour, minute, second)?)?;
     "make_timestamptz"(year: i32, month: i32, day: i32, hour: i32, minute: i32, second: f64)
-        -> Instant [stable] = Instant(make_date(year, month, day)?.at(make_time(hour, minute, second)?)?);
-    "make_timestamptz"(year: i32, month: i32, day: i32, hour: i32, minute: i32, second: f64, zone: &str)
         -> Instant [stable] =
+        Instant(make_date(year, month, day)?.at(make_time(hour, minute, second)?)?);
+    "make_timestamptz"(year: i32, month: i32, day: i32, hour: i32, minute: i32, second: f64,
+        zone: &str) -> Instant [stable] =
         in_zone(make_date(year, month, day)?.at(make_time(hour, minute, second)?)?, zone, call)?;
 
     "make_interval"() -> Interval = Interval::ZERO;
     "make_interval"(years: i32) -> Interval = make_interval([years, 0, 0, 0, 0, 0], 0.0)?;
-    "make_interval"(years: i32, months: i32) -> Interval = make_interval([years, months, 0, 0, 0, 0], 0.0)?;
+    "make_interval"(years: i32, months: i32) -> Interval =
+        make_interval([years, months, 0, 0, 0, 0], 0.0)?;
     "make_interval"(years: i32, months: i32, weeks: i32) -> Interval =
         make_interval([years, months, weeks, 0, 0, 0], 0.0)?;
     "make_interval"(years: i32, months: i32, weeks: i32, days: i32) -> Interval =
@@ -89,8 +94,8 @@ overloads! { call;
         make_interval([years, months, weeks, days, hours, 0], 0.0)?;
     "make_interval"(years: i32, months: i32, weeks: i32, days: i32, hours: i32, minutes: i32)
         -> Interval = make_interval([years, months, weeks, days, hours, minutes], 0.0)?;
-    "make_interval"(years: i32, months: i32, weeks: i32, days: i32, hours: i32, minutes: i32, seconds: f64)
-        -> Interval = make_interval([years, months, weeks, days, hours, minutes], seconds)?;
+    "make_interval"(years: i32, months: i32, weeks: i32, days: i32, hours: i32, minutes: i32,
+        seconds: f64) -> Interval = make_interval([years, months, weeks, days, hours, minutes], seconds)?;
 }
 
 fn overflow(message: impl Into<String>) -> SqlError {

@@ -12,9 +12,12 @@ const TIMESTAMP: Type = Type::Timestamp(None);
 const INSTANT: Type = Type::TimestampTz(None);
 
 overloads! { call;
-    "extract"(unit: &str, date: Date) -> Option<Numeric> = Field::new(unit, Type::Date)?.of_date(date)?;
-    "extract"(unit: &str, time: Time) -> Option<Numeric> = Field::new(unit, Type::Time(None))?.of_time(time)?;
-    "extract"(unit: &str, at: Timestamp) -> Option<Numeric> = Field::new(unit, TIMESTAMP)?.of_timestamp(at)?;
+    "extract"(unit: &str, date: Date) -> Option<Numeric> =
+        Field::new(unit, Type::Date)?.of_date(date)?;
+    "extract"(unit: &str, time: Time) -> Option<Numeric> =
+        Field::new(unit, Type::Time(None))?.of_time(time)?;
+    "extract"(unit: &str, at: Timestamp) -> Option<Numeric> =
+        Field::new(unit, TIMESTAMP)?.of_timestamp(at)?;
     "extract"(unit: &str, at: Instant) -> Option<Numeric> [stable] =
         Field::new(unit, INSTANT)?.of_timestamp(at.0)?;
     "extract"(unit: &str, span: Interval) -> Option<Numeric> =
@@ -31,7 +34,8 @@ overloads! { call;
     "date_part"(unit: &str, span: Interval) -> Option<f64> =
         float(Field::new(unit, Type::Interval)?.of_interval(span)?)?;
 
-    "date_trunc"(unit: &str, at: Timestamp) -> Timestamp = Field::new(unit, TIMESTAMP)?.truncate(at)?;
+    "date_trunc"(unit: &str, at: Timestamp) -> Timestamp =
+        Field::new(unit, TIMESTAMP)?.truncate(at)?;
     "date_trunc"(unit: &str, at: Instant) -> Instant [stable] =
         Instant(Field::new(unit, INSTANT)?.truncate(at.0)?);
     "date_trunc"(unit: &str, at: Instant, zone: &str) -> Instant =
@@ -324,7 +328,7 @@ impl<'a> Field<'a> {
 /// The first day of the period of so many months that holds a date.
 fn first_day(date: Date, length: i32) -> Option<Date> {
     let CalendarDate { year, month, .. } = date.calendar()?;
-    // Decades begin with a year that ends in 0, but centuries and millennia with one that ends in 1.
+    // A decade's first year ends in 0, but a century's or a millennium's in 1.
     let origin = if Some(length) > Decade.months() { 12 } else { 0 };
     let months = year * 12 + i32::from(month) - 1;
     let first = months - (months - origin).rem_euclid(length);

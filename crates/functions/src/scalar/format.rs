@@ -30,7 +30,8 @@ overloads! { call;
     "quote_literal"(value: Any) -> String [refine(as_volatile_as_its_casts)] =
         literal(&as_text(value, call)?);
     "quote_nullable"(text: Option<&str>) -> String [total] = text.map_or("NULL".into(), literal);
-    "quote_nullable"(value: Option<Any>) -> String [refine(as_volatile_as_its_casts)] = match value {
+    "quote_nullable"(value: Option<Any>) -> String [refine(as_volatile_as_its_casts)] =
+        match value {
         Some(value) => literal(&as_text(value, call)?),
         None => "NULL".into(),
     };

@@ -9,12 +9,18 @@ use crate::vector::like;
 overloads! { call;
     "~~"(text: &str, pattern: &str) -> bool [vector(like)] = is_like(text, pattern, Case::Kept)?;
     "!~~"(text: &str, pattern: &str) -> bool [vector(like)] = !is_like(text, pattern, Case::Kept)?;
-    "~~*"(text: &str, pattern: &str) -> bool [vector(like)] = is_like(text, pattern, Case::Ignored)?;
-    "!~~*"(text: &str, pattern: &str) -> bool [vector(like)] = !is_like(text, pattern, Case::Ignored)?;
-    "~~"(text: Padded, pattern: &str) -> bool [vector(like)] = is_like(text.0, pattern, Case::Kept)?;
-    "!~~"(text: Padded, pattern: &str) -> bool [vector(like)] = !is_like(text.0, pattern, Case::Kept)?;
-    "~~*"(text: Padded, pattern: &str) -> bool [vector(like)] = is_like(text.0, pattern, Case::Ignored)?;
-    "!~~*"(text: Padded, pattern: &str) -> bool [vector(like)] = !is_like(text.0, pattern, Case::Ignored)?;
+    "~~*"(text: &str, pattern: &str) -> bool [vector(like)] =
+        is_like(text, pattern, Case::Ignored)?;
+    "!~~*"(text: &str, pattern: &str) -> bool [vector(like)] =
+        !is_like(text, pattern, Case::Ignored)?;
+    "~~"(text: Padded, pattern: &str) -> bool [vector(like)] =
+        is_like(text.0, pattern, Case::Kept)?;
+    "!~~"(text: Padded, pattern: &str) -> bool [vector(like)] =
+        !is_like(text.0, pattern, Case::Kept)?;
+    "~~*"(text: Padded, pattern: &str) -> bool [vector(like)] =
+        is_like(text.0, pattern, Case::Ignored)?;
+    "!~~*"(text: Padded, pattern: &str) -> bool [vector(like)] =
+        !is_like(text.0, pattern, Case::Ignored)?;
     "~~"(bytes: &[u8], pattern: &[u8]) -> bool = matches(bytes, pattern, Case::Kept, |_| 1)?;
     "!~~"(bytes: &[u8], pattern: &[u8]) -> bool = !matches(bytes, pattern, Case::Kept, |_| 1)?;
     "like_escape"(pattern: &str, escape: &str) -> String =

@@ -68,7 +68,8 @@ overloads! { call;
     "sinh"(x: f64) -> f64 [total] = x.sinh();
     "cosh"(x: f64) -> f64 [total] = x.cosh();
     "tanh"(x: f64) -> f64 [total] = x.tanh();
-    "asinh"(x: f64) -> f64 [total] = if x.abs() > HUGE { ln_of_twice(x.abs()).copysign(x) } else { x.asinh() };
+    "asinh"(x: f64) -> f64 [total] =
+        if x.abs() > HUGE { ln_of_twice(x.abs()).copysign(x) } else { x.asinh() };
     "acosh"(x: f64) -> f64 = if x > HUGE { ln_of_twice(x) } else { within(x, 1.0, HUGE)?.acosh() };
     "atanh"(x: f64) -> f64 = within(x, -1.0, 1.0)?.atanh();
 

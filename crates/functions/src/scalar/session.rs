@@ -18,7 +18,8 @@ overloads! { call;
     "localtimestamp"() -> Timestamp [stable, total] = call.session.transaction_time();
     "localtime"() -> Option<Time> [stable, total] = call.session.transaction_time().time();
 
-    "version"() -> String [stable] = format!("PostgreSQL {}", call.session.setting("server_version")?);
+    "version"() -> String [stable] =
+        format!("PostgreSQL {}", call.session.setting("server_version")?);
     "current_database" | "current_catalog"() -> &str [stable, total] = call.session.database();
     "current_user" | "current_role" | "session_user" | "user"() -> &str [stable, total] =
         call.session.user();
@@ -49,7 +50,8 @@ overloads! { call;
         call.session.serial_sequence(table, column)?;
 
     "pg_sleep"(seconds: f64) -> () [volatile] = sleep(seconds, call.session)?;
-    "pg_sleep_for"(time: Interval) -> () [volatile] = sleep(time.span() as f64 / 1e6, call.session)?;
+    "pg_sleep_for"(time: Interval) -> () [volatile] =
+        sleep(time.span() as f64 / 1e6, call.session)?;
 
     "gen_random_uuid" | "uuidv4"() -> Uuid [volatile, total] = Uuid::new_v4();
     "uuidv7"() -> Uuid [volatile, total] = time_ordered_uuid();

@@ -14,7 +14,8 @@ overloads! { call;
     "octet_length"(text: Padded) -> i32 [total] = text.0.len() as i32;
     "bit_length"(text: &str) -> i32 = in_range((text.len() * 8).try_into().ok())?;
 
-    "lower" | "casefold"(text: &str) -> CompactString [total] = edit(text, str::make_ascii_lowercase);
+    "lower" | "casefold"(text: &str) -> CompactString [total] =
+        edit(text, str::make_ascii_lowercase);
     "upper"(text: &str) -> CompactString [total] = edit(text, str::make_ascii_uppercase);
     "initcap"(text: &str) -> CompactString [total] = capitalize_words(text);
 
@@ -28,7 +29,8 @@ overloads! { call;
         overlay(text, new, from, length(new) as i32)?;
     "overlay"(text: &str, new: &str, from: i32, count: i32) -> CompactString =
         overlay(text, new, from, count)?;
-    "split_part"(text: &str, delimiter: &str, field: i32) -> &str = split_part(text, delimiter, field)?;
+    "split_part"(text: &str, delimiter: &str, field: i32) -> &str =
+        split_part(text, delimiter, field)?;
 
     "position" | "strpos"(text: &str, sought: &str) -> i32 [total] =
         text.find(sought).map_or(0, |at| length(&text[..at]) as i32 + 1);
@@ -50,7 +52,8 @@ overloads! { call;
     "repeat"(text: &str, times: i32) -> String = repeat(text, times.max(0) as usize)?;
     "replace"(text: &str, old: &str, new: &str) -> String = replace(text, old, new)?;
     "reverse"(text: &str) -> CompactString [total] = text.chars().rev().collect();
-    "translate"(text: &str, old: &str, new: &str) -> CompactString [total] = translate(text, old, new);
+    "translate"(text: &str, old: &str, new: &str) -> CompactString [total] =
+        translate(text, old, new);
 
     "ascii"(text: &str) -> i32 [total] = text.chars().next().map_or(0, |first| first as i32);
     "chr"(code: i32) -> String = character(code)?.into();

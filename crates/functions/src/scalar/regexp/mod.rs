@@ -32,7 +32,8 @@ overloads! { call;
     "substring"(text: &str, pattern: &str, escape: &str) -> Option<&str> =
         substring(call, text, &from_similar(pattern, escape)?)?;
 
-    "regexp_count"(text: &str, pattern: &str) -> i32 = Search::new(call, text, pattern, 1, "")?.total()?;
+    "regexp_count"(text: &str, pattern: &str) -> i32 =
+        Search::new(call, text, pattern, 1, "")?.total()?;
     "regexp_count"(text: &str, pattern: &str, from: i32) -> i32 =
         Search::new(call, text, pattern, from, "")?.total()?;
     "regexp_count"(text: &str, pattern: &str, from: i32, flags: &str) -> i32 =
@@ -47,9 +48,11 @@ overloads! { call;
     "regexp_substr"(text: &str, pattern: &str, from: i32, nth: i32, flags: &str) -> Option<&str> =
         Search::new(call, text, pattern, from, not_global(flags, call)?)?.part(nth, 0)?;
     "regexp_substr"(text: &str, pattern: &str, from: i32, nth: i32, flags: &str, group: i32)
-        -> Option<&str> = Search::new(call, text, pattern, from, not_global(flags, call)?)?.part(nth, group)?;
+        -> Option<&str> =
+        Search::new(call, text, pattern, from, not_global(flags, call)?)?.part(nth, group)?;
 
-    "regexp_instr"(text: &str, pattern: &str) -> i32 = Search::new(call, text, pattern, 1, "")?.place(1, 0, 0)?;
+    "regexp_instr"(text: &str, pattern: &str) -> i32 =
+        Search::new(call, text, pattern, 1, "")?.place(1, 0, 0)?;
     "regexp_instr"(text: &str, pattern: &str, from: i32) -> i32 =
         Search::new(call, text, pattern, from, "")?.place(1, 0, 0)?;
     "regexp_instr"(text: &str, pattern: &str, from: i32, nth: i32) -> i32 =
@@ -58,8 +61,9 @@ overloads! { call;
         Search::new(call, text, pattern, from, "")?.place(nth, end, 0)?;
     "regexp_instr"(text: &str, pattern: &str, from: i32, nth: i32, end: i32, flags: &str) -> i32 =
         Search::new(call, text, pattern, from, not_global(flags, call)?)?.place(nth, end, 0)?;
-    "regexp_instr"(text: &str, pattern: &str, from: i32, nth: i32, end: i32, flags: &str, group: i32)
-        -> i32 = Search::new(call, text, pattern, from, not_global(flags, call)?)?.place(nth, end, group)?;
+    "regexp_instr"(text: &str, pattern: &str, from: i32, nth: i32, end: i32, flags: &str,
+        group: i32) -> i32 =
+        Search::new(call, text, pattern, from, not_global(flags, call)?)?.place(nth, end, group)?;
 
     "regexp_replace"(text: &str, pattern: &str, new: &str) -> String =
         Search::new(call, text, pattern, 1, "")?.replace(new, 1)?;
@@ -69,8 +73,8 @@ overloads! { call;
         Search::new(call, text, pattern, from, "")?.replace(new, 1)?;
     "regexp_replace"(text: &str, pattern: &str, new: &str, from: i32, nth: i32) -> String =
         Search::new(call, text, pattern, from, "")?.replace(new, nth)?;
-    "regexp_replace"(text: &str, pattern: &str, new: &str, from: i32, nth: i32, flags: &str) -> String =
-        Search::new(call, text, pattern, from, flags)?.replace(new, nth)?;
+    "regexp_replace"(text: &str, pattern: &str, new: &str, from: i32, nth: i32, flags: &str)
+        -> String = Search::new(call, text, pattern, from, flags)?.replace(new, nth)?;
 }
 
 fn is_match(text: &str, pattern: &str, flags: &str) -> Result<bool> {
