@@ -30,9 +30,11 @@ impl Type {
         match (self, wider) {
             _ if self == wider || self.unconstrained() == wider => true,
             (Self::Int2, Self::Int4 | Self::Int8) | (Self::Int4, Self::Int8) => true,
-            (Self::Float4, Self::Float8) => true,
-            (_, Self::Float4) => self.is_exact_within(f32::DIGITS),
-            (_, Self::Float8) => self.is_exact_within(f64::DIGITS),
+            // No numeric embeds in `real`: the cast rounds otherwise than a comparison does.
+            (Self::Int2, Self::Float4) | (Self::Float4, Self::Float8) => true,
+            (_, Self::Float8) => self.exact_size().is_some_and(|size| {
+                u32::from(size.precision) <= f64::DIGITS && (0..=30).contains(&size.scale)
+            }),
             (_, Self::Numeric(wide)) => self.exact_size().is_some_and(|size| {
                 wide.is_none_or(|wide| {
                     size.scale <= wide.scale && size.whole_digits() <= wide.whole_digits()
@@ -59,13 +61,6 @@ impl Type {
             _ => return None,
         };
         Some(NumericSize { precision, scale: 0 })
-    }
-
-    /// Whether a float that is good for `digits` digits tells all values of the type apart.
-    fn is_exact_within(self, digits: u32) -> bool {
-        self.exact_size().is_some_and(|size| {
-            u32::from(size.precision) <= digits && (0..=30).contains(&size.scale)
-        })
     }
 
     /// Places a constant among the values of this type, as SQL's comparison of the two would.

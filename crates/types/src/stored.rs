@@ -103,9 +103,9 @@ pub(crate) fn read_decimal(bytes: &[u8], precision: u16) -> Option<i128> {
 fn write_decimal(element: i128, precision: u16, out: &mut Vec<u8>) -> Option<()> {
     match decimal_width(precision) {
         width if element == DECIMAL_NAN => out.resize(out.len() + width, 0xFF),
-        2 => i16::try_from(element).ok()?.write(out),
-        4 => i32::try_from(element).ok()?.write(out),
-        8 => i64::try_from(element).ok()?.write(out),
+        2 => i16::try_from(element).ok().filter(|&it| it < i16::MAX)?.write(out),
+        4 => i32::try_from(element).ok().filter(|&it| it < i32::MAX)?.write(out),
+        8 => i64::try_from(element).ok().filter(|&it| it < i64::MAX)?.write(out),
         _ => element.write(out),
     }
     Some(())

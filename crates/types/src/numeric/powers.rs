@@ -11,7 +11,7 @@ use num_traits::{One, Signed, ToPrimitive, Zero};
 
 use super::arithmetic::{MAX_INEXACT_SCALE, inexact_scale};
 use super::rounding::Rounding;
-use super::{MAX_WHOLE_DIGITS, Numeric, overflow, power_of_ten};
+use super::{MAX_SCALE, MAX_WHOLE_DIGITS, Numeric, overflow, power_of_ten};
 use crate::{Result, SqlError, SqlState};
 
 const GUARD_BITS: u64 = 96;
@@ -80,6 +80,12 @@ impl Numeric {
             (true, true) if *base == Self::ONE => return Err(SqlError::division_by_zero()),
             (true, true) => {}
         }
+        // Each zero after the point costs two more digits of both series, which would take minutes.
+        if base.ln_magnitude() < -i64::from(MAX_INEXACT_SCALE) {
+            let message =
+                format!("the base of a logarithm is within 1e-{MAX_INEXACT_SCALE} of one");
+            return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
+        }
         let magnitude = self.ln_magnitude() - base.ln_magnitude();
         let scale = inexact_scale(magnitude, &[self, base]);
         let lost_digits = (-base.ln_magnitude()).max(0) + magnitude.max(0);
@@ -135,7 +141,11 @@ impl Numeric {
         if estimate < least {
             return Ok(Self::from_scaled(0, MAX_INEXACT_SCALE));
         }
-        let scale = inexact_scale(estimate as i64, &[self, exponent]);
+        // PostgreSQL's estimate of a fractional power has eight digits, which decides the scale
+        // when the result is a power of ten.
+        let is_near_whole = whole.is_none() && (estimate - estimate.round()).abs() < 1e-3;
+        let rough = is_near_whole.then(|| self.rough_log10_of_power(exponent)).flatten();
+        let scale = inexact_scale(rough.unwrap_or(estimate) as i64, &[self, exponent]);
         if *self == Self::ONE {
             return self.round(scale.into());
         }
@@ -204,6 +214,14 @@ impl Numeric {
         }
         let (mantissa, magnitude) = self.scientific();
         (mantissa.ln() + magnitude as f64 * LN_10).abs().log10() as i64
+    }
+
+    fn rough_log10_of_power(&self, exponent: &Self) -> Option<f64> {
+        let scale = u16::try_from(8 - self.ln_magnitude()).ok().filter(|&it| it <= MAX_SCALE)?;
+        let point = FixedPoint::with_digits(scale.into());
+        let logarithm = point.to_numeric(&point.ln(self), scale).ok()?;
+        let product = logarithm.checked_mul(exponent).ok()?.round(scale.into()).ok()?;
+        Some(product.approximate() * LOG10_E)
     }
 
     fn log10_of_power(&self, exponent: &Self) -> f64 {

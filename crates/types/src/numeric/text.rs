@@ -121,11 +121,7 @@ impl Numeric {
         Some(Self::from_scaled(signed.into(), scale.unwrap_or(0)))
     }
 
-    /// Reads any spelling. Digits more than `useful_scale` places after the point may be dropped.
-    pub(crate) fn parse(text: &str, useful_scale: Option<u16>) -> Result<Self> {
-        if let Some(number) = Self::parse_plain(text.as_bytes()) {
-            return Ok(number);
-        }
+    fn parse_any(text: &str) -> Result<Self> {
         let invalid = || invalid_input(Type::Numeric(None), text);
         let trimmed = trim(text).as_bytes();
         let (negative, unsigned) = split_sign(trimmed);
@@ -169,7 +165,7 @@ impl Numeric {
         if !rest.is_empty() {
             return Err(invalid());
         }
-        let scale = places.clamp(0, useful_scale.map_or(i64::MAX, i64::from));
+        let scale = places.max(0);
         if scale > MAX_SCALE.into() {
             return Err(overflow());
         }
@@ -180,8 +176,9 @@ impl Numeric {
 impl FromStr for Numeric {
     type Err = SqlError;
 
+    #[inline]
     fn from_str(text: &str) -> Result<Self> {
-        Self::parse(text, None)
+        Self::parse_plain(text.as_bytes()).map_or_else(|| Self::parse_any(text), Ok)
     }
 }
 

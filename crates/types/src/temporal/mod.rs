@@ -3,6 +3,7 @@
 //! Points in time count from 2000-01-01, as on the wire, and the extreme integers stand for the
 //! infinities. Every `Result` carries PostgreSQL's error.
 
+mod abbreviations;
 mod date;
 mod interval;
 mod time;

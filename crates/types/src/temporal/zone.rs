@@ -2,75 +2,10 @@
 
 use jiff::tz::{self, AmbiguousOffset};
 
+use super::abbreviations::{SHIFTING_TIMES, STANDARD_TIMES, SUMMER_TIMES, find};
 use super::date::DAYS_PER_CYCLE;
 use super::{MICROS_PER_SECOND, Timestamp};
 use crate::{Result, SqlError, SqlState};
-
-/// Minutes east of Greenwich, and the abbreviations of standard times with that offset.
-const STANDARD_TIMES: &[(i32, &str)] = &[
-    (-600, "hst taht"),
-    (-540, "akst"),
-    (-480, "pst"),
-    (-420, "mst"),
-    (-360, "cst"),
-    (-300, "est cot pet act"),
-    (-240, "ast bot"),
-    (-210, "nst nft"),
-    (-180, "brt bra uyt gft wgt pmst"),
-    (-120, "fnt"),
-    (-60, "azot egt"),
-    (0, "utc gmt z zulu ut uct wet"),
-    (60, "cet met mez wat"),
-    (120, "eet ist sast"),
-    (180, "eat fet"),
-    (210, "irt"),
-    (240, "mut ret sct"),
-    (270, "aft"),
-    (300, "pkt uzt mvt tjt"),
-    (345, "npt"),
-    (360, "bdt btt almt"),
-    (390, "mmt"),
-    (420, "ict cxt wast"),
-    (480, "awst hkt pht myt bnt cct"),
-    (540, "jst kst pwt"),
-    (570, "acst cast"),
-    (600, "aest pgt"),
-    (630, "lhst"),
-    (720, "nzst nzt fjt"),
-    (765, "chast"),
-];
-
-/// The same for daylight-saving times.
-const SUMMER_TIMES: &[(i32, &str)] = &[
-    (-480, "akdt"),
-    (-420, "pdt"),
-    (-360, "mdt"),
-    (-300, "cdt"),
-    (-240, "edt"),
-    (-180, "adt clst"),
-    (-150, "ndt"),
-    (-120, "brst uyst wgst pmdt"),
-    (0, "azost egst"),
-    (60, "bst wetdst"),
-    (120, "cest mest mesz cetdst metdst bdst"),
-    (180, "eest idt eetdst"),
-    (240, "msd"),
-    (360, "pkst"),
-    (600, "kdt"),
-    (630, "acdt acsst"),
-    (660, "aedt aesst"),
-    (780, "nzdt fjst"),
-    (825, "chadt"),
-];
-
-/// Abbreviations whose offset has changed over the years, and the zones that they follow.
-const SHIFTING_TIMES: &[(&str, &str)] = &[
-    ("art", "America/Argentina/Buenos_Aires"),
-    ("clt", "America/Santiago"),
-    ("lkt", "Asia/Colombo"),
-    ("sgt", "Asia/Singapore"),
-    ("vet", "America/Caracas"),
-];
 
 /// Moscow's standard time was an hour further ahead between these, in seconds since 2000.
 const MOSCOW_ADVANCED: std::ops::Range<i64> = 354_495_600..467_589_600;
@@ -103,17 +38,13 @@ impl TimeZone {
 
     /// The zone for an abbreviation in lower case, and whether it is a daylight-saving time.
     pub(crate) fn from_abbreviation(word: &str) -> Option<(Self, bool)> {
-        let find = |times: &[(i32, &str)]| {
-            let found = times.iter().find(|(_, names)| names.split(' ').any(|name| name == word));
-            found.map(|(minutes, _)| Self::fixed(minutes * 60))
-        };
-        if let Some(zone) = find(SUMMER_TIMES) {
+        let fixed = |table| find(table, word).map(|minutes: i32| Self::fixed(minutes * 60));
+        if let Some(zone) = fixed(SUMMER_TIMES) {
             return Some((zone, true));
         }
-        let standard = match SHIFTING_TIMES.iter().find(|(name, _)| *name == word) {
-            Some((_, zone)) => Self::from_name(zone),
-            None if word == "msk" => Some(Self(Rules::MoscowStandard)),
-            None => find(STANDARD_TIMES),
+        let standard = match word {
+            "msk" => Some(Self(Rules::MoscowStandard)),
+            _ => fixed(STANDARD_TIMES).or_else(|| Self::from_name(find(SHIFTING_TIMES, word)?)),
         };
         standard.map(|zone| (zone, false))
     }

@@ -14,7 +14,7 @@ pub(crate) use integer::{split_radix, split_sign, take_digits};
 use std::fmt::Display;
 
 use crate::{Category, quote_literal};
-use crate::{Fit, Numeric, Result, SqlError, SqlState, Style, Timestamp, Type, Value};
+use crate::{Fit, Result, SqlError, SqlState, Style, Timestamp, Type, Value};
 
 /// Checks that bytes are UTF-8 without a NUL.
 #[inline]
@@ -63,10 +63,7 @@ impl Type {
             Self::Bool => Value::Bool(parse_bool(text).ok_or_else(|| invalid_input(self, text))?),
             Self::Float4 => Value::float4(parse_float(text, self)?),
             Self::Float8 => Value::float8(parse_float(text, self)?),
-            Self::Numeric(size) => {
-                let rounding_digit = size.map(|size| size.scale.max(0) as u16 + 1);
-                Value::Numeric(Numeric::parse(text, rounding_digit)?)
-            }
+            Self::Numeric(_) => Value::Numeric(text.parse()?),
             Self::Void => Value::text(""),
             Self::Unknown | Self::Text | Self::Varchar(_) | Self::Char(_) => Value::text(text),
             Self::Bytea => Value::Bytes(bytes::parse_bytea(text)?),

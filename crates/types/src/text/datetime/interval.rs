@@ -149,9 +149,9 @@ fn parse_quantity(text: &str) -> Parsed<(Quantity, bool)> {
 fn parse_iso(text: &str) -> Parsed<Interval> {
     let body = text.strip_prefix('P').filter(|body| !body.is_empty()).ok_or(Fault::Syntax)?;
     let mut total = Total::default();
-    for (index, part) in body.split('T').enumerate() {
-        total.add_iso_part(part, index == 0)?;
-    }
+    let (date, time) = body.split_once('T').unwrap_or((body, ""));
+    total.add_iso_part(date, true)?;
+    total.add_iso_part(time, false)?;
     total.finish()
 }
 

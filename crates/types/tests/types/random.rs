@@ -1,0 +1,138 @@
+//! Seeded values of every type, with many edge cases and many pairs that are equal.
+
+use bennu_types::{Date, Fit, Interval, MICROS_PER_DAY, Numeric, NumericSize, Style, Time};
+use bennu_types::{KeyPart, NullsOrder, SortOrder, Timestamp, Type, Uuid, Value};
+use fastrand::Rng;
+
+/// `count` times the `EFFORT` in the environment.
+pub fn rounds(count: usize) -> usize {
+    count * std::env::var("EFFORT").map_or(1, |effort| effort.parse().unwrap())
+}
+
+pub fn numeric(precision: u16, scale: i16) -> Type {
+    Type::Numeric(Some(NumericSize { precision, scale }))
+}
+
+/// Every type that a column can have, with modifiers on both sides of each change of form.
+pub fn column_types() -> Vec<Type> {
+    let sizes = [(4, 2), (5, 0), (9, 9), (10, 2), (15, 4), (18, 0), (19, 3), (38, 10), (39, 2)];
+    let plain = Type::ALL.into_iter().filter(|ty| !matches!(ty, Type::Unknown | Type::Void));
+    plain
+        .chain(sizes.map(|(precision, scale)| numeric(precision, scale)))
+        .chain([numeric(3, -2), numeric(2, 5), Type::Varchar(Some(3)), Type::Char(Some(3))])
+        .chain([Type::Time(Some(1)), Type::Timestamp(Some(0)), Type::TimestampTz(Some(3))])
+        .collect()
+}
+
+pub fn key_parts(ty: Type) -> impl Iterator<Item = KeyPart> {
+    [SortOrder::Ascending, SortOrder::Descending].into_iter().flat_map(move |order| {
+        [None, Some(NullsOrder::First), Some(NullsOrder::Last)].map(|nulls| KeyPart {
+            ty,
+            order,
+            nulls,
+        })
+    })
+}
+
+/// SQL's order, which for `char` ignores trailing spaces.
+pub fn compare(ty: Type, left: &Value, right: &Value) -> std::cmp::Ordering {
+    match (ty, left.as_str(), right.as_str()) {
+        (Type::Char(_), Some(left), Some(right)) => {
+            left.trim_end_matches(' ').cmp(right.trim_end_matches(' '))
+        }
+        _ => left.cmp(right),
+    }
+}
+
+/// Values of the type, none of them NULL.
+pub fn values(rng: &mut Rng, ty: Type, count: usize) -> Vec<Value> {
+    let candidates = std::iter::repeat_with(|| ty.fit(unfitted(rng, ty)?, Fit::Explicit).ok());
+    candidates.flatten().take(count).collect()
+}
+
+fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+fn integer(rng: &mut Rng, bits: u32) -> i64 {
+    let greatest = i64::MAX >> (64 - bits);
+    match rng.u8(..4) {
+        0 => pick(rng, &[greatest, greatest - 1, -greatest, -greatest - 1]),
+        1 => rng.i64(-2..=2),
+        _ => rng.i64(..) >> rng.u32(64 - bits..64),
+    }
+}
+
+fn float(rng: &mut Rng) -> f64 {
+    match rng.u8(..4) {
+        0 => pick(rng, &[0.0, -0.0, f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 5e-324]),
+        1 => f64::from_bits(rng.u64(..)),
+        _ => integer(rng, 40) as f64 / pick(rng, &[1.0, 2.0, 100.0, 1e9]),
+    }
+}
+
+fn number(rng: &mut Rng) -> Numeric {
+    let lengths = [1, 1, 2, 4, 9, 15, 18, 19, 38, 39, 60];
+    let (length, alphabet) = (pick(rng, &lengths), pick(rng, &["9", "01", "0123456789"]));
+    let digits: String = (0..length).map(|_| char::from(pick(rng, alphabet.as_bytes()))).collect();
+    let (sign, zeros) = (pick(rng, &["", "-"]), pick(rng, &["", "", ".0", ".000"]));
+    let exponent = pick(rng, &[0, 0, 0, -1, -2, -2, -3, -4, -5, -9, -10, 2, 300, -300]);
+    match rng.u8(..12) {
+        0 => pick(rng, &["NaN", "Infinity", "-Infinity"]).parse().unwrap(),
+        1 => Numeric::from_scaled(pick(rng, &[i128::MIN, i128::MAX]), rng.u16(..3)),
+        _ => format!("{sign}{digits}{zeros}e{exponent}").parse().unwrap(),
+    }
+}
+
+fn timestamp(rng: &mut Rng) -> Option<Timestamp> {
+    let ends = ["4714-11-24 BC", "294276-12-31", "294276-12-31 23:59:59.999999"];
+    match rng.u8(..8) {
+        0 => match Type::Timestamp(None).parse(pick(rng, &ends), &Style::default()) {
+            Ok(Value::Timestamp(end)) => Some(end),
+            other => panic!("{other:?}"),
+        },
+        1 | 2 => Timestamp::from_raw(rng.i64(-2..=2) * MICROS_PER_DAY),
+        _ => Timestamp::from_raw(integer(rng, 64)),
+    }
+}
+
+fn unfitted(rng: &mut Rng, ty: Type) -> Option<Value> {
+    let length = pick(rng, &[0, 1, 1, 2, 2, 3, 5, 80]);
+    Some(match ty {
+        Type::Bool => Value::Bool(rng.bool()),
+        Type::Int2 => Value::integer(ty, integer(rng, 16))?,
+        Type::Int4 => Value::integer(ty, integer(rng, 32))?,
+        Type::Int8 => Value::Int8(integer(rng, 64)),
+        Type::Float4 => Value::float4(float(rng) as f32),
+        Type::Float8 => Value::float8(float(rng)),
+        Type::Numeric(_) => Value::Numeric(number(rng)),
+        Type::Unknown | Type::Void | Type::Text | Type::Varchar(_) | Type::Char(_) => {
+            let alphabet = ['\u{1}', '\u{2}', '\t', ' ', ' ', 'a', 'b', 'é', char::MAX];
+            Value::Text((0..length).map(|_| pick(rng, &alphabet)).collect())
+        }
+        Type::Bytea => {
+            Value::Bytes((0..length).map(|_| pick(rng, b"\0\x01\x02\\a\xfe\xff")).collect())
+        }
+        Type::Date if rng.bool() => Value::Date(timestamp(rng)?.date()),
+        Type::Date => Value::Date(Date::from_raw(integer(rng, 32) as i32)?),
+        Type::Time(_) if rng.u8(..16) == 0 => Value::Time(Time::from_micros(MICROS_PER_DAY)?),
+        Type::Time(_) => Value::Time(Time::from_micros(integer(rng, 38))?),
+        Type::Timestamp(_) => Value::Timestamp(timestamp(rng)?),
+        Type::TimestampTz(_) => Value::TimestampTz(timestamp(rng)?),
+        Type::Interval => Value::Interval(match rng.u8(..8) {
+            0 => pick(rng, &[Interval::INFINITY, Interval::NEG_INFINITY]),
+            1..4 => Interval {
+                months: rng.i32(-1..=1),
+                days: pick(rng, &[0, 1, 30, -30]),
+                micros: rng.i64(-1..=1) * MICROS_PER_DAY,
+            },
+            _ => Interval {
+                months: integer(rng, 32) as i32,
+                days: integer(rng, 32) as i32,
+                // The least has no text form that can be read back.
+                micros: integer(rng, 64).max(-i64::MAX),
+            },
+        }),
+        Type::Uuid => Value::Uuid(Uuid::from_u128(rng.u128(..) >> pick(rng, &[0, 64, 127]))),
+    })
+}
