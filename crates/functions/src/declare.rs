@@ -12,6 +12,7 @@ use bennu_types::{
 use datafusion_expr::Volatility;
 
 use crate::function::{Body, Call, Function, Kind};
+use crate::scalar::check_length;
 use crate::signature::{Declared, Parameter, Signature};
 use crate::vector::VectorLoop;
 
@@ -94,7 +95,7 @@ macro_rules! overloads {
                 };)*
                 let _ = $call;
                 let result: $returns = $result;
-                Ok(result.into_value())
+                $crate::declare::bounded(result.into_value())
             }
             $crate::declare::Overload {
                 names: &[$($name),+],
@@ -112,6 +113,18 @@ macro_rules! overloads {
     };
 }
 pub(crate) use overloads;
+
+/// A kernel that can make a string many times longer checks beforehand. This stops those that at
+/// most double it from doing so again and again.
+#[inline]
+pub(crate) fn bounded(result: Value) -> Result<Value> {
+    match &result {
+        Value::Text(text) => check_length(text.len())?,
+        Value::Bytes(bytes) => check_length(bytes.len())?,
+        _ => {}
+    }
+    Ok(result)
+}
 
 /// The next argument of a call; `None` if it is a NULL that the parameter cannot hold.
 #[inline]

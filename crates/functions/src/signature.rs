@@ -26,6 +26,10 @@ pub(crate) struct Signature {
     pub returns: Parameter,
 }
 
+pub(crate) const fn signature(parameters: &'static [Parameter], returns: Parameter) -> Signature {
+    Signature { parameters, returns }
+}
+
 impl Signature {
     fn parameter(&self, position: usize) -> Parameter {
         match self.parameters[position.min(self.parameters.len() - 1)] {

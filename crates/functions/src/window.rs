@@ -15,7 +15,7 @@ use datafusion_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
 use datafusion_expr::{PartitionEvaluator, Volatility, WindowUDF, WindowUDFImpl};
 
 use crate::signature::Parameter::{self, Common, Of};
-use crate::signature::{Declared, Signature, choose, function_error};
+use crate::signature::{Declared, Signature, choose, function_error, signature};
 use crate::{bridge, to_datafusion};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,10 +39,6 @@ impl Declared for Overload {
     fn signature(&self) -> &Signature {
         &self.2
     }
-}
-
-const fn signature(parameters: &'static [Parameter], returns: Parameter) -> Signature {
-    Signature { parameters, returns }
 }
 
 const INTEGER: Parameter = Of(Type::Int4);

@@ -7,8 +7,8 @@ use bennu_types::Type::{
     self, Bool, Bytea, Date, Float4, Float8, Int2, Int4, Int8, Interval, Text,
 };
 
-use crate::signature::Parameter::{self, Any, Common, Of};
-use crate::signature::{Declared, Signature};
+use crate::signature::Parameter::{Any, Common, Of};
+use crate::signature::{Declared, Signature, signature};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Operation {
@@ -47,10 +47,6 @@ macro_rules! signatures {
     ($($($parameter:expr),* => $returns:expr;)*) => {
         &[$(Signature { parameters: &[$(Of($parameter)),*], returns: Of($returns) }),*]
     };
-}
-
-const fn signature(parameters: &'static [Parameter], returns: Parameter) -> Signature {
-    Signature { parameters, returns }
 }
 
 const COUNTS: &[Signature] = &[signature(&[], Of(Int8)), signature(&[Any], Of(Int8))];

@@ -25,11 +25,11 @@ overloads! { call;
     "format"(template: &str, arguments: Rest) -> String [stable] =
         format(template, arguments.values, call.session.style())?;
 
-    "quote_ident"(name: &str) -> String [total] = quote_identifier(name).into_owned();
-    "quote_literal"(text: &str) -> String [total] = literal(text);
+    "quote_ident"(name: &str) -> String = quote_identifier(name).into_owned();
+    "quote_literal"(text: &str) -> String = literal(text);
     "quote_literal"(value: Any) -> String [refine(as_volatile_as_its_casts)] =
         literal(&as_text(value, call)?);
-    "quote_nullable"(text: Option<&str>) -> String [total] = text.map_or("NULL".into(), literal);
+    "quote_nullable"(text: Option<&str>) -> String = text.map_or("NULL".into(), literal);
     "quote_nullable"(value: Option<Any>) -> String [refine(as_volatile_as_its_casts)] =
         match value {
         Some(value) => literal(&as_text(value, call)?),

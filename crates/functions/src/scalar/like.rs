@@ -3,36 +3,25 @@
 
 use bennu_types::{Result, SqlError, SqlState};
 
+use crate::Environment;
 use crate::declare::{Padded, overloads};
+use crate::function::Call;
 use crate::vector::like;
 
+/// Matching can take as many steps as the text's length times the pattern's. Beyond this length of
+/// a pattern, it looks out for a cancel request.
+pub(crate) const SHORT_PATTERN: usize = 256;
+
 overloads! { call;
-    "~~"(text: &str, pattern: &str) -> bool [vector(like)] = is_like(text, pattern, Case::Kept)?;
-    "!~~"(text: &str, pattern: &str) -> bool [vector(like)] = !is_like(text, pattern, Case::Kept)?;
-    "~~*"(text: &str, pattern: &str) -> bool [vector(like)] =
-        is_like(text, pattern, Case::Ignored)?;
-    "!~~*"(text: &str, pattern: &str) -> bool [vector(like)] =
-        !is_like(text, pattern, Case::Ignored)?;
-    "~~"(text: Padded, pattern: &str) -> bool [vector(like)] =
-        is_like(text.0, pattern, Case::Kept)?;
-    "!~~"(text: Padded, pattern: &str) -> bool [vector(like)] =
-        !is_like(text.0, pattern, Case::Kept)?;
-    "~~*"(text: Padded, pattern: &str) -> bool [vector(like)] =
-        is_like(text.0, pattern, Case::Ignored)?;
-    "!~~*"(text: Padded, pattern: &str) -> bool [vector(like)] =
-        !is_like(text.0, pattern, Case::Ignored)?;
-    "~~"(bytes: &[u8], pattern: &[u8]) -> bool = matches(bytes, pattern, Case::Kept, |_| 1)?;
-    "!~~"(bytes: &[u8], pattern: &[u8]) -> bool = !matches(bytes, pattern, Case::Kept, |_| 1)?;
+    "~~" | "!~~" | "~~*" | "!~~*"(text: &str, pattern: &str) -> bool [vector(like)] =
+        Matcher::of(call).text(text, pattern)?;
+    "~~" | "!~~" | "~~*" | "!~~*"(text: Padded, pattern: &str) -> bool [vector(like)] =
+        Matcher::of(call).text(text.0, pattern)?;
+    "~~" | "!~~"(bytes: &[u8], pattern: &[u8]) -> bool = Matcher::of(call).bytes(bytes, pattern)?;
     "like_escape"(pattern: &str, escape: &str) -> String =
         with_backslashes(pattern.chars(), only(escape.chars())?);
     "like_escape"(pattern: &[u8], escape: &[u8]) -> Vec<u8> =
         with_backslashes(pattern.iter().copied(), only(escape.iter().copied())?);
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Case {
-    Kept,
-    Ignored,
 }
 
 /// How the texts that begin with a pattern's prefix relate to those that match the pattern.
@@ -65,35 +54,68 @@ pub fn like_prefix(pattern: &str) -> (String, PrefixMatch) {
     (prefix, extent)
 }
 
-pub(crate) fn is_like(text: &str, pattern: &str, case: Case) -> Result<bool> {
-    matches(text.as_bytes(), pattern.as_bytes(), case, |first| first.leading_ones().max(1) as usize)
+/// One of the four operators.
+pub(crate) struct Matcher<'a> {
+    pub is_negated: bool,
+    pub ignores_case: bool,
+    session: Option<&'a dyn Environment>,
 }
 
-/// `width` gives a character's length from its first byte.
-///
-/// Only the latest `%` is ever retried, since whatever an earlier one could absorb, it can too.
-fn matches(text: &[u8], pattern: &[u8], case: Case, width: impl Fn(u8) -> usize) -> Result<bool> {
-    let same = |a: u8, b: u8| a == b || (case == Case::Ignored && a.eq_ignore_ascii_case(&b));
-    let (mut at, mut rest) = (0, pattern);
-    let mut retry = None;
-    while let Some(&byte) = text.get(at) {
-        (at, rest) = match rest {
-            [b'%'] => return Ok(true),
-            [b'%', after @ ..] => *retry.insert((at, after)),
-            [b'_', after @ ..] => (at + width(byte), after),
-            [b'\\'] => {
-                let message = "LIKE pattern must not end with escape character";
-                return Err(SqlError::new(SqlState::INVALID_ESCAPE_SEQUENCE, message));
-            }
-            [b'\\', wanted, after @ ..] if same(*wanted, byte) => (at + 1, after),
-            [wanted, after @ ..] if *wanted != b'\\' && same(*wanted, byte) => (at + 1, after),
-            _ => match retry {
-                Some((from, after)) => *retry.insert((from + width(text[from]), after)),
-                None => return Ok(false),
-            },
-        };
+impl<'a> Matcher<'a> {
+    pub(crate) fn new(symbol: &str) -> Self {
+        Matcher {
+            is_negated: symbol.starts_with('!'),
+            ignores_case: symbol.ends_with('*'),
+            session: None,
+        }
     }
-    Ok(rest.iter().all(|&byte| byte == b'%'))
+
+    fn of(call: &Call<'a>) -> Self {
+        Matcher { session: Some(call.session), ..Matcher::new(call.function.kind.name()) }
+    }
+
+    pub(crate) fn text(&self, text: &str, pattern: &str) -> Result<bool> {
+        let width = |first: u8| first.leading_ones().max(1) as usize;
+        Ok(self.matches(text.as_bytes(), pattern.as_bytes(), width)? != self.is_negated)
+    }
+
+    fn bytes(&self, bytes: &[u8], pattern: &[u8]) -> Result<bool> {
+        Ok(self.matches(bytes, pattern, |_| 1)? != self.is_negated)
+    }
+
+    /// `width` gives a character's length from its first byte.
+    ///
+    /// Only the latest `%` is ever retried, since whatever an earlier one could absorb, it can too.
+    fn matches(&self, text: &[u8], pattern: &[u8], width: impl Fn(u8) -> usize) -> Result<bool> {
+        let same = |a: u8, b: u8| a == b || (self.ignores_case && a.eq_ignore_ascii_case(&b));
+        let (mut at, mut rest) = (0, pattern);
+        let mut retry = None;
+        while let Some(&byte) = text.get(at) {
+            (at, rest) = match rest {
+                [b'%'] => return Ok(true),
+                [b'%', after @ ..] => *retry.insert((at, after)),
+                [b'_', after @ ..] => (at + width(byte), after),
+                [b'\\'] => {
+                    let message = "LIKE pattern must not end with escape character";
+                    return Err(SqlError::new(SqlState::INVALID_ESCAPE_SEQUENCE, message));
+                }
+                [b'\\', wanted, after @ ..] if same(*wanted, byte) => (at + 1, after),
+                [wanted, after @ ..] if *wanted != b'\\' && same(*wanted, byte) => (at + 1, after),
+                _ => match retry {
+                    Some((from, after)) => {
+                        if let Some(session) =
+                            self.session.filter(|_| pattern.len() > SHORT_PATTERN)
+                        {
+                            session.check_interrupt()?;
+                        }
+                        *retry.insert((from + width(text[from]), after))
+                    }
+                    None => return Ok(false),
+                },
+            };
+        }
+        Ok(rest.iter().all(|&byte| byte == b'%'))
+    }
 }
 
 /// The character of an ESCAPE clause, if it has one.
@@ -151,7 +173,11 @@ mod tests {
             let pattern = draw(&["a", "é", "%", "%", "_", "\\%", "\\\\"]);
             let characters = |text: &str| text.chars().collect::<Vec<_>>();
             let expected = by_definition(&characters(&text), &characters(&pattern));
-            assert_eq!(is_like(&text, &pattern, Case::Kept), Ok(expected), "{text} LIKE {pattern}");
+            assert_eq!(
+                Matcher::new("~~").text(&text, &pattern),
+                Ok(expected),
+                "{text} LIKE {pattern}"
+            );
             match like_prefix(&pattern) {
                 (prefix, PrefixMatch::Exact) => assert_eq!(text == prefix, expected),
                 (prefix, PrefixMatch::Any) => assert_eq!(text.starts_with(&prefix), expected),

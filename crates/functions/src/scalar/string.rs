@@ -52,7 +52,7 @@ overloads! { call;
     "repeat"(text: &str, times: i32) -> String = repeat(text, times.max(0) as usize)?;
     "replace"(text: &str, old: &str, new: &str) -> String = replace(text, old, new)?;
     "reverse"(text: &str) -> CompactString [total] = text.chars().rev().collect();
-    "translate"(text: &str, old: &str, new: &str) -> CompactString [total] =
+    "translate"(text: &str, old: &str, new: &str) -> CompactString =
         translate(text, old, new);
 
     "ascii"(text: &str) -> i32 [total] = text.chars().next().map_or(0, |first| first as i32);

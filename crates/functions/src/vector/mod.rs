@@ -15,7 +15,7 @@ use datafusion_expr::ColumnarValue;
 use memchr::memmem::Finder;
 
 pub(crate) use self::cast::convert;
-use crate::scalar::like::{Case, is_like};
+use crate::scalar::like::{Matcher, SHORT_PATTERN};
 use crate::{Function, PrefixMatch, like_prefix};
 
 pub(crate) type VectorLoop = fn(&Function, &[ColumnarValue]) -> Option<ArrayRef>;
@@ -27,17 +27,18 @@ pub(crate) fn like(function: &Function, arguments: &[ColumnarValue]) -> Option<A
     else {
         return None;
     };
-    if pattern.ends_with('\\') {
+    if pattern.ends_with('\\') || pattern.len() > SHORT_PATTERN {
         return None;
     }
     let texts = texts.as_string_opt::<i32>()?;
-    let symbol = function.kind.name();
-    let case = if symbol.ends_with('*') { Case::Ignored } else { Case::Kept };
+    let matcher = Matcher::new(function.kind.name());
     let unanchored = pattern.trim_start_matches('%');
     let (literal, extent) = like_prefix(unanchored);
-    let matches = match (case, unanchored.len() < pattern.len(), extent) {
-        (Case::Ignored, ..) | (.., PrefixMatch::Some) => {
-            BooleanArray::from_unary(texts, |text| is_like(text, pattern, case) == Ok(true))
+    let matches = match (matcher.ignores_case, unanchored.len() < pattern.len(), extent) {
+        (true, ..) | (.., PrefixMatch::Some) => {
+            let results =
+                BooleanArray::from_unary(texts, |text| matcher.text(text, pattern) == Ok(true));
+            return Some(Arc::new(results));
         }
         (_, false, PrefixMatch::Exact) => BooleanArray::from_unary(texts, |text| text == literal),
         (_, false, _) => BooleanArray::from_unary(texts, |text| text.starts_with(&literal)),
@@ -49,9 +50,5 @@ pub(crate) fn like(function: &Function, arguments: &[ColumnarValue]) -> Option<A
             BooleanArray::from_unary(texts, |text| finder.find(text.as_bytes()).is_some())
         }
     };
-    Some(Arc::new(if symbol.starts_with('!') {
-        arrow::compute::not(&matches).ok()?
-    } else {
-        matches
-    }))
+    Some(Arc::new(if matcher.is_negated { arrow::compute::not(&matches).ok()? } else { matches }))
 }

@@ -15,14 +15,10 @@ use crate::declare::{Padded, overloads};
 use crate::function::Call;
 
 overloads! { call;
-    "~" | "regexp_like"(text: &str, pattern: &str) -> bool = is_match(text, pattern, "")?;
-    "!~"(text: &str, pattern: &str) -> bool = !is_match(text, pattern, "")?;
-    "~*"(text: &str, pattern: &str) -> bool = is_match(text, pattern, "i")?;
-    "!~*"(text: &str, pattern: &str) -> bool = !is_match(text, pattern, "i")?;
-    "~"(text: Padded, pattern: &str) -> bool = is_match(text.0, pattern, "")?;
-    "!~"(text: Padded, pattern: &str) -> bool = !is_match(text.0, pattern, "")?;
-    "~*"(text: Padded, pattern: &str) -> bool = is_match(text.0, pattern, "i")?;
-    "!~*"(text: Padded, pattern: &str) -> bool = !is_match(text.0, pattern, "i")?;
+    "~" | "!~" | "~*" | "!~*" | "regexp_like"(text: &str, pattern: &str) -> bool =
+        operator(call, text, pattern)?;
+    "~" | "!~" | "~*" | "!~*"(text: Padded, pattern: &str) -> bool =
+        operator(call, text.0, pattern)?;
     "regexp_like"(text: &str, pattern: &str, flags: &str) -> bool =
         is_match(text, pattern, not_global(flags, call)?)?;
 
@@ -75,6 +71,12 @@ overloads! { call;
         Search::new(call, text, pattern, from, "")?.replace(new, nth)?;
     "regexp_replace"(text: &str, pattern: &str, new: &str, from: i32, nth: i32, flags: &str)
         -> String = Search::new(call, text, pattern, from, flags)?.replace(new, nth)?;
+}
+
+fn operator(call: &Call, text: &str, pattern: &str) -> Result<bool> {
+    let symbol = call.function.kind.name();
+    let flags = if symbol.ends_with('*') { "i" } else { "" };
+    Ok(is_match(text, pattern, flags)? != symbol.starts_with('!'))
 }
 
 fn is_match(text: &str, pattern: &str, flags: &str) -> Result<bool> {
