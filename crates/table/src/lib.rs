@@ -1,16 +1,41 @@
 //! Tables over a wide-column store: the catalog, row keys, index entries, locks and transactions.
+//!
+//! | to | use |
+//! |---|---|
+//! | open a store and begin | [`Tables`], [`Transaction`] |
+//! | look up definitions | [`Catalog`] |
+//! | read rows or entries | [`Layout`], [`Decoder`], [`RowKeys`] |
+//! | write rows | [`Writer`], and [`Encoder`] for many |
+//! | change definitions | [`Transaction::put`] and the methods beside it |
+//!
+//! Everything here stands above the [`bennu_kv::Store`] seam, and knows no SQL text: an
+//! [`Evaluator`] runs the expressions that the catalog keeps. A row and its index entries always
+//! change in one commit.
 
+mod build;
+mod bulk;
 mod catalog;
+mod entries;
+mod error;
 mod evaluator;
+mod layout;
 mod lock;
+mod references;
+mod scan;
+mod sequence;
+mod tables;
+mod transaction;
+mod violation;
+mod write;
 
+pub use build::{BuildPhase, BuildStatus, IndexReport};
+pub use bulk::{Chunk, Encoder};
 pub use catalog::*;
+pub use error::{RowError, store_error};
 pub use evaluator::{Evaluator, RowExpression};
+pub use layout::{Cell, Decoder, Field, KeyField, Layout, RowKey, RowKeys};
 pub use lock::{RowLock, TableLock, Wait};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Isolation {
-    #[default]
-    ReadCommitted,
-    RepeatableRead,
-}
+pub use sequence::{Position, Sequences};
+pub use tables::{Limits, Tables};
+pub use transaction::{Isolation, Savepoint, Transaction};
+pub use write::{Arbiters, Locked, LockedRow, RowLocker, Writer};

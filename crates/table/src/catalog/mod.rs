@@ -4,6 +4,7 @@
 //! the same [`Catalog::version`] have the same content, so a plan made from one suits the other.
 
 mod object;
+pub(crate) mod stored;
 mod table;
 
 use std::sync::{

@@ -8,6 +8,7 @@ use bennu_types::{NullsOrder, SortOrder, Type, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{Oid, StoredSql};
+use crate::layout::LayoutCache;
 
 /// PostgreSQL's `attnum`: counted from 1, and never used again after a drop.
 pub type ColumnNumber = u16;
@@ -34,6 +35,8 @@ pub struct Table {
     pub(crate) last_column: ColumnNumber,
     /// Counts committed changes, so that a stale copy cannot be stored over a newer one.
     pub(crate) revision: u64,
+    #[serde(skip)]
+    pub(crate) layouts: LayoutCache,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -195,6 +198,7 @@ impl Table {
             storage: oid,
             last_column: 0,
             revision: 0,
+            layouts: LayoutCache::default(),
         };
         table.drop_primary_key();
         table

@@ -1,0 +1,236 @@
+//! Schema changes that read or replace a table's rows: index builds, rewrites and validation.
+//!
+//! All of them read the newest commit, not the statement's snapshot, and write to a storage with a
+//! new id. Older snapshots therefore keep what they had, and a rollback has nothing to undo.
+
+mod check;
+mod online;
+
+use std::{collections::VecDeque, sync::Arc};
+
+use bennu_kv::{Batch, Reader};
+use bennu_types::{Result, SqlError, Value};
+use futures::future::BoxFuture;
+
+pub use check::IndexReport;
+pub(crate) use online::Progress;
+pub use online::{BuildPhase, BuildStatus};
+
+use crate::{
+    Catalog, Check, Decoder, Evaluator, Field, IndexState, Oid, Relation, Table, TableLock,
+    Transaction,
+    bulk::{Chunk, Duplicates, Encoder, Loader},
+    entries::columns_needed,
+    error::{concurrent_definition, offload},
+    scan::{BATCH_ROWS, Sweep},
+    transaction::check_soundness,
+    violation::Occasion,
+    write::Rules,
+};
+
+/// A batch of fewer rows is encoded in place, since another thread would take longer to wake.
+const FEW_ROWS: usize = 256;
+
+impl Transaction {
+    /// Fills an index that has been stored, or fills it anew, and makes it `Ready`. Writers of the
+    /// table wait until the transaction ends.
+    pub async fn build_index(&mut self, index: Oid, evaluator: &dyn Evaluator) -> Result<()> {
+        let table = table_of(self.catalog(), index)?;
+        let (catalog, table) = self.lock_for_change(table, TableLock::Share).await?;
+        let (mut table, storage) = (Table::clone(&table), self.new_oid());
+        let definition = table.index_mut(index).ok_or_else(concurrent_definition)?;
+        (definition.storage, definition.state) = (storage, IndexState::Ready);
+        let snapshot = self.tables.store().snapshot();
+        let rules = index_rules(catalog, Arc::new(table.clone()), index, evaluator)?;
+        let mut entries = Entries::new(self.reader_at(&snapshot), rules);
+        let mut loader = Loader::new(entries.encoder.clone(), Duplicates::Private);
+        while let Some((chunk, _)) = entries.next(BATCH_ROWS).await? {
+            loader.add(self, chunk).await?;
+        }
+        loader.flush(self).await?;
+        self.note_build(storage, &snapshot);
+        self.put(table).await
+    }
+
+    /// Empties a table and its indexes.
+    pub async fn truncate(&mut self, table: Oid) -> Result<()> {
+        let (_, table) = self.lock_for_change(table, TableLock::AccessExclusive).await?;
+        self.require_no_pending_checks(table.oid, "TRUNCATE")?;
+        self.put(self.with_new_storages(Table::clone(&table))).await
+    }
+
+    /// Replaces a table's definition by `new`, and each row by what `convert` makes of it, under all
+    /// of the new constraints but the foreign keys. `convert` gets a row of the definition that is
+    /// stored now, and gives a value for each visible column of `new`.
+    pub async fn rewrite(
+        &mut self,
+        new: Table,
+        evaluator: &dyn Evaluator,
+        convert: impl Fn(&[Value]) -> Result<Vec<Value>>,
+    ) -> Result<()> {
+        let (catalog, old) = self.lock_for_change(new.oid, TableLock::AccessExclusive).await?;
+        let new = self.with_new_storages(new);
+        check_soundness(&new)?;
+        let rules = Rules::bare(catalog, Arc::new(new.clone()), Occasion::SchemaChange);
+        let rules = rules.with_checks(evaluator, |check| check.validated)?;
+        let mut rules = rules.with_indexes(evaluator, |index| index.state.is_kept())?;
+        if new.has_row_id() {
+            rules.row_ids = Some(self.tables.row_ids(&rules.table).await?);
+        }
+        let mut loader = Loader::new(Encoder::of_rows(rules), Duplicates::Private);
+        let decoder = &old.layouts().whole_row;
+        let mut sweep = Sweep::new(self.newest_reader(), &old.layouts().rows, decoder.projection());
+        let (mut old_row, mut count) = (Vec::new(), 0);
+        while let Some((_, batch)) = sweep.next(BATCH_ROWS).await? {
+            let mut chunk = loader.encoder().chunk(batch.rows);
+            for row in 0..batch.rows {
+                old_row.clear();
+                decoder.values(&batch, row, &mut old_row)?;
+                let mut new_row = convert(&old_row)?;
+                new_row.resize(new.columns.len(), Value::Null);
+                count += 1;
+                chunk.push(&mut new_row, count)?;
+            }
+            loader.add(self, chunk).await?;
+        }
+        loader.flush(self).await?;
+        self.put(new).await
+    }
+
+    /// Tests every row against the stored definition's NOT NULL columns and validated checks.
+    pub async fn validate_rows(&mut self, table: Oid, evaluator: &dyn Evaluator) -> Result<()> {
+        let newest = self.lock_newest(table, TableLock::RowShare).await?;
+        let (catalog, table) = newest.ok_or_else(concurrent_definition)?;
+        let rules = Rules::bare(catalog, table.clone(), Occasion::SchemaChange);
+        let rules = rules.with_checks(evaluator, |check: &Check| check.validated)?;
+        let decoder = &table.layouts().whole_row;
+        let mut sweep = Sweep::new(self.newest_reader(), rules.rows(), decoder.projection());
+        let mut values = Vec::new();
+        while let Some((_, batch)) = sweep.next(BATCH_ROWS).await? {
+            for row in 0..batch.rows {
+                values.clear();
+                decoder.values(&batch, row, &mut values)?;
+                rules.check(&values)?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn lock_for_change(
+        &mut self,
+        table: Oid,
+        lock: TableLock,
+    ) -> Result<(Catalog, Arc<Table>)> {
+        self.require_writable()?;
+        self.lock_newest(table, lock).await?;
+        self.lock_definition(table).await?;
+        self.lock_newest(table, lock).await?.ok_or_else(concurrent_definition)
+    }
+
+    /// The definition on empty storages, for which every index that is kept is also whole.
+    fn with_new_storages(&self, table: Table) -> Table {
+        let mut table = Table { storage: self.new_oid(), layouts: Default::default(), ..table };
+        table.columns.iter_mut().for_each(|column| column.backfill = None);
+        for index in &mut table.indexes {
+            index.storage = self.new_oid();
+            if matches!(index.state, IndexState::Building { .. }) {
+                index.state = IndexState::Ready;
+            }
+        }
+        table
+    }
+}
+
+fn table_of(catalog: &Catalog, index: Oid) -> Result<Oid> {
+    match catalog.relation(index) {
+        Some(Relation::Index(table, _)) => Ok(table.oid),
+        _ => Err(concurrent_definition()),
+    }
+}
+
+/// Rules that keep just one index.
+fn index_rules(
+    catalog: Catalog,
+    table: Arc<Table>,
+    index: Oid,
+    evaluator: &dyn Evaluator,
+) -> Result<Rules> {
+    let rules = Rules::bare(catalog, table, Occasion::SchemaChange);
+    let rules = rules.with_indexes(evaluator, |own| own.oid == index)?;
+    if rules.indexers.is_empty() { Err(concurrent_definition()) } else { Ok(rules) }
+}
+
+/// Reads just the columns that an index needs into rows that are NULL elsewhere.
+struct SparseRows {
+    decoder: Decoder,
+    positions: Vec<usize>,
+    width: usize,
+}
+
+impl SparseRows {
+    fn new(rules: &Rules) -> Self {
+        let positions = columns_needed(&rules.table, rules.index(&rules.indexers[0]));
+        let fields: Vec<_> = positions.iter().copied().map(Field::Column).collect();
+        Self { decoder: rules.rows().decoder(&fields), positions, width: rules.table.columns.len() }
+    }
+
+    #[inline]
+    fn read(&self, batch: &Batch, row: usize, out: &mut Vec<Value>) -> Result<()> {
+        out.resize(self.width, Value::Null);
+        for (place, &position) in self.positions.iter().enumerate() {
+            out[position] = self.decoder.value(batch, row, place)?;
+        }
+        Ok(())
+    }
+}
+
+/// The entries that one index should have, computed from the table on several threads.
+struct Entries {
+    encoder: Encoder,
+    rows: Arc<SparseRows>,
+    sweep: Sweep,
+    encoding: VecDeque<BoxFuture<'static, Result<Result<Chunk>>>>,
+    threads: usize,
+    rows_read: u64,
+}
+
+impl Entries {
+    fn new(reader: Arc<dyn Reader>, rules: Rules) -> Self {
+        let rows = Arc::new(SparseRows::new(&rules));
+        Self {
+            sweep: Sweep::new(reader, rules.rows(), rows.decoder.projection()),
+            encoder: Encoder::of_entries(rules),
+            rows,
+            encoding: VecDeque::new(),
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            rows_read: 0,
+        }
+    }
+
+    /// The entries of some further rows, and how many rows those were.
+    async fn next(&mut self, batch_rows: usize) -> Result<Option<(Chunk, u64)>> {
+        while self.encoding.len() <= self.threads
+            && let Some((space, batch)) = self.sweep.next(batch_rows).await?
+        {
+            let (rows, mut chunk) = (self.rows.clone(), self.encoder.chunk(0));
+            let (first_tag, count) = (self.rows_read, batch.rows);
+            self.rows_read += count as u64;
+            let encode = move || -> Result<Chunk, SqlError> {
+                let mut values = Vec::new();
+                for row in 0..batch.rows {
+                    rows.read(&batch, row, &mut values)?;
+                    chunk.push_entries(&values, space.region, first_tag + row as u64)?;
+                }
+                Ok(chunk)
+            };
+            self.encoding.push_back(match count < FEW_ROWS {
+                true => Box::pin(async { Ok(encode()) }),
+                false => Box::pin(offload(encode)),
+            });
+        }
+        let Some(encoding) = self.encoding.pop_front() else { return Ok(None) };
+        let chunk = encoding.await??;
+        let rows = chunk.len() as u64;
+        Ok(Some((chunk, rows)))
+    }
+}

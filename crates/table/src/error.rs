@@ -1,0 +1,67 @@
+//! Errors of the store as clients see them, and the errors of concurrent transactions.
+
+use std::io::ErrorKind;
+
+use bennu_kv::Error;
+use bennu_types::{Result, SqlError, SqlState};
+
+#[cold]
+pub fn store_error(error: Error) -> SqlError {
+    let state = match &error {
+        Error::Io { source, .. } if source.kind() == ErrorKind::StorageFull => SqlState::DISK_FULL,
+        Error::Io { .. } | Error::Stopped { .. } => SqlState::IO_ERROR,
+        Error::Damaged { .. } | Error::UnknownFormat { .. } => SqlState::DATA_CORRUPTED,
+        Error::InUse { .. } => SqlState::OBJECT_IN_USE,
+        Error::TooLarge { .. } => SqlState::PROGRAM_LIMIT_EXCEEDED,
+    };
+    SqlError::new(state, error.to_string())
+}
+
+pub(crate) trait FromStore<T> {
+    fn or_sql(self) -> Result<T>;
+}
+
+impl<T> FromStore<T> for bennu_kv::Result<T> {
+    #[inline]
+    fn or_sql(self) -> Result<T> {
+        self.map_err(store_error)
+    }
+}
+
+/// A failure of a bulk write.
+#[derive(Debug)]
+pub struct RowError {
+    /// The tag of the row at fault, if one is.
+    pub tag: Option<u64>,
+    pub error: SqlError,
+}
+
+impl From<SqlError> for RowError {
+    fn from(error: SqlError) -> Self {
+        Self { tag: None, error }
+    }
+}
+
+impl From<RowError> for SqlError {
+    fn from(failure: RowError) -> Self {
+        failure.error
+    }
+}
+
+/// `change` is what the other transaction did, such as "update".
+pub(crate) fn concurrent(change: &str) -> SqlError {
+    let message = format!("could not serialize access due to concurrent {change}");
+    SqlError::new(SqlState::SERIALIZATION_FAILURE, message)
+}
+
+pub(crate) fn concurrent_definition() -> SqlError {
+    concurrent("schema change")
+}
+
+/// Runs long work off the threads that serve connections. It starts at once.
+pub(crate) fn offload<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> impl Future<Output = Result<T>> + Send + Sync + 'static {
+    let task = tokio::task::spawn_blocking(work);
+    async { task.await.map_err(SqlError::internal) }
+}

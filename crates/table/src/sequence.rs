@@ -1,0 +1,209 @@
+//! The positions of sequences, which ignore rollback.
+//!
+//! No value is handed out until the store durably holds a position at or past it, so none is handed
+//! out twice, even across a crash. Positions are stored some way ahead, further the faster a
+//! sequence is used; a crash skips what was reserved, and a clean stop gives it back.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bennu_kv::Store;
+use bennu_types::{Result, SqlError, SqlState};
+use foldhash::HashMap;
+use parking_lot::{Mutex, RwLock};
+use serde::{Deserialize, Serialize};
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    task,
+};
+
+use crate::{
+    Catalog, Object, Oid, Sequence,
+    catalog::stored::{self, COUNTERS},
+    error::FromStore,
+};
+
+const SMALLEST_RESERVATION: u64 = 32;
+const LARGEST_RESERVATION: u64 = 1 << 18;
+/// A reservation used up within this time is followed by a larger one.
+const BRISK: Duration = Duration::from_secs(1);
+
+/// What PostgreSQL shows as `last_value` and `is_called`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    pub value: i64,
+    /// Whether `value` has been handed out.
+    pub called: bool,
+}
+
+/// Its methods are not async, since expressions call them. The few calls that must write block
+/// their thread until the store has synced.
+#[derive(Clone)]
+pub struct Sequences(Arc<Shared>);
+
+struct Shared {
+    store: Arc<dyn Store>,
+    runtime: Handle,
+    counters: RwLock<HashMap<Oid, Arc<Mutex<State>>>>,
+}
+
+struct State {
+    position: Position,
+    reservation: Option<Reservation>,
+}
+
+struct Reservation {
+    /// The increment and bounds under which the stored position is `left` values ahead.
+    steps: (i64, i64, i64),
+    left: u64,
+    size: u64,
+    made: Instant,
+}
+
+impl Sequences {
+    /// Also deletes the counters that no sequence uses, before their ids can be given out again.
+    pub(crate) async fn open(store: Arc<dyn Store>, catalog: &Catalog) -> Result<Self> {
+        let reader = store.reader(&store.snapshot());
+        let mut unused: HashMap<Oid, Position> =
+            stored::read_all(&*reader, COUNTERS).await?.into_iter().collect();
+        let mut counters = HashMap::default();
+        for object in catalog.objects() {
+            if let Object::Sequence(sequence) = object
+                && let Some(position) = unused.remove(&sequence.counter.id)
+            {
+                counters.insert(sequence.counter.id, State::at(position));
+            }
+        }
+        let shared = Shared { store, runtime: Handle::current(), counters: RwLock::new(counters) };
+        shared.store_all(unused.into_keys().map(|id| (id, None)).collect()).await?;
+        Ok(Self(Arc::new(shared)))
+    }
+
+    /// `nextval`.
+    pub fn next(&self, sequence: &Sequence) -> Result<i64> {
+        let counter = self.counter(sequence);
+        let mut state = counter.lock();
+        let value = following(sequence, state.position)?;
+        let steps = (sequence.increment, sequence.minimum, sequence.maximum);
+        match &mut state.reservation {
+            Some(reserved) if reserved.left > 0 && reserved.steps == steps => reserved.left -= 1,
+            reservation => {
+                let size = match reservation.take() {
+                    Some(last) if last.made.elapsed() < BRISK => last.size * 4,
+                    _ => SMALLEST_RESERVATION,
+                };
+                let size = size.min(LARGEST_RESERVATION);
+                let (left, last) = reach(sequence, value, size);
+                self.store_now(sequence, Position { value: last, called: true })?;
+                *reservation = Some(Reservation { steps, left, size, made: Instant::now() });
+            }
+        }
+        state.position = Position { value, called: true };
+        Ok(value)
+    }
+
+    /// `setval`.
+    pub fn set(&self, sequence: &Sequence, value: i64, called: bool) -> Result<()> {
+        let Sequence { name, minimum, maximum, .. } = sequence;
+        if !(*minimum..=*maximum).contains(&value) {
+            let message = format!(
+                "setval: value {value} is out of bounds for sequence \"{name}\" ({minimum}..{maximum})"
+            );
+            return Err(SqlError::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, message));
+        }
+        let counter = self.counter(sequence);
+        let mut state = counter.lock();
+        state.reservation = None;
+        self.store_now(sequence, Position { value, called })?;
+        state.position = Position { value, called };
+        Ok(())
+    }
+
+    pub fn position(&self, sequence: &Sequence) -> Position {
+        self.counter(sequence).lock().position
+    }
+
+    /// Stores exact positions, so that the next start skips nothing. No sequence may be in use.
+    pub(crate) async fn close(&self) -> Result<()> {
+        let positions = self
+            .0
+            .counters
+            .read()
+            .iter()
+            .filter_map(|(&id, counter)| {
+                let mut state = counter.lock();
+                state.reservation.take().map(|_| (id, Some(state.position)))
+            })
+            .collect();
+        self.0.store_all(positions).await
+    }
+
+    fn counter(&self, sequence: &Sequence) -> Arc<Mutex<State>> {
+        let id = sequence.counter.id;
+        if let Some(counter) = self.0.counters.read().get(&id) {
+            return counter.clone();
+        }
+        let first = Position { value: sequence.counter.first, called: false };
+        self.0.counters.write().entry(id).or_insert_with(|| State::at(first)).clone()
+    }
+
+    fn store_now(&self, sequence: &Sequence, position: Position) -> Result<()> {
+        let write = self.0.store_all(vec![(sequence.counter.id, Some(position))]);
+        let wait = || {
+            let _context = self.0.runtime.enter();
+            futures::executor::block_on(task::unconstrained(write))
+        };
+        match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+            Ok(RuntimeFlavor::MultiThread) => task::block_in_place(wait),
+            _ => wait(),
+        }
+    }
+}
+
+impl Shared {
+    async fn store_all(&self, positions: Vec<(Oid, Option<Position>)>) -> Result<()> {
+        if positions.is_empty() {
+            return Ok(());
+        }
+        let mut draft = self.store.draft();
+        for (id, position) in positions {
+            stored::write(&mut *draft, COUNTERS, id, position.as_ref())?;
+        }
+        draft.commit().await.or_sql().map(drop)
+    }
+}
+
+impl State {
+    fn at(position: Position) -> Arc<Mutex<Self>> {
+        Arc::new(Mutex::new(Self { position, reservation: None }))
+    }
+}
+
+fn following(sequence: &Sequence, position: Position) -> Result<i64> {
+    let Sequence { name, increment, minimum, maximum, cycle, .. } = sequence;
+    if !position.called {
+        return Ok(position.value);
+    }
+    let (end, limit, restart) =
+        if *increment > 0 { ("maximum", maximum, minimum) } else { ("minimum", minimum, maximum) };
+    match position.value.checked_add(*increment) {
+        Some(value) if value == *limit || (value < *limit) == (*increment > 0) => Ok(value),
+        _ if *cycle => Ok(*restart),
+        _ => Err(SqlError::new(
+            SqlState::SEQUENCE_GENERATOR_LIMIT_EXCEEDED,
+            format!("nextval: reached {end} value of sequence \"{name}\" ({limit})"),
+        )),
+    }
+}
+
+/// How many steps past `value` to reserve, and the value that they reach. Past the smallest
+/// reservation it takes a small share of what is left, so that a crash cannot exhaust a sequence.
+fn reach(sequence: &Sequence, value: i64, wanted: u64) -> (u64, i64) {
+    let limit = if sequence.increment > 0 { sequence.maximum } else { sequence.minimum };
+    let increment = i128::from(sequence.increment);
+    let room = (i128::from(limit) - i128::from(value)).checked_div(increment).unwrap_or(0).max(0);
+    let steps = room.min(i128::from(wanted)).min((room / 64).max(SMALLEST_RESERVATION.into()));
+    (steps as u64, (i128::from(value) + steps * increment) as i64)
+}

@@ -1,0 +1,284 @@
+//! Writing rows one at a time, each with its index entries, under its locks and constraints.
+//!
+//! Invariants:
+//! - A row is changed only under its row lock, from its newest version.
+//! - A primary or unique key is taken or given up only under its claim, and tested against the
+//!   newest commit, not the snapshot.
+//! - Values given to a writer are already of their columns' types, and fitted to them.
+
+mod conflict;
+mod row_lock;
+mod rules;
+
+use bennu_types::{Result, Value};
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+pub use conflict::Arbiters;
+pub(crate) use conflict::holder_of;
+pub use row_lock::{Locked, LockedRow, RowLocker};
+pub(crate) use row_lock::{Seen, decode, row_request};
+pub(crate) use rules::Rules;
+
+use crate::{
+    Evaluator, Oid, RowKey, RowLock, Table, TableLock, Transaction,
+    bulk::Loader,
+    entries::{Change, Entry},
+    lock::{KeyLock, KeyRequest},
+    references::Watch,
+    violation::Occasion,
+};
+
+/// One statement's writes to one table. It must end with [`Writer::finish`].
+pub struct Writer<'a> {
+    pub(crate) transaction: &'a mut Transaction,
+    pub(crate) rules: Rules,
+    pub(crate) loader: Option<Box<Loader>>,
+    evaluator: &'a dyn Evaluator,
+    seen: Seen,
+    targets_are_distinct: bool,
+    /// The foreign keys to this table, found at the first update or delete.
+    watch: Option<Watch>,
+    row: Entry,
+    /// One for each of the rules' indexers.
+    changes: Vec<Change>,
+}
+
+impl Transaction {
+    /// Takes the table's ROW EXCLUSIVE lock unless the caller has.
+    pub async fn writer<'a>(
+        &'a mut self,
+        table: Oid,
+        evaluator: &'a dyn Evaluator,
+    ) -> Result<Writer<'a>> {
+        self.require_writable()?;
+        let (catalog, table) = self.lock_as_seen(table, TableLock::RowExclusive).await?;
+        Writer::new(self, Rules::bare(catalog, table, Occasion::Write), evaluator).await
+    }
+}
+
+impl<'a> Writer<'a> {
+    pub(crate) async fn new(
+        transaction: &'a mut Transaction,
+        rules: Rules,
+        evaluator: &'a dyn Evaluator,
+    ) -> Result<Self> {
+        let rules = rules.with_checks(evaluator, |_| true)?;
+        let mut rules = rules.with_indexes(evaluator, |index| index.state.is_kept())?;
+        if rules.table.has_row_id() {
+            rules.row_ids = Some(transaction.tables.row_ids(&rules.table).await?);
+        }
+        Ok(Self {
+            seen: Seen::by(transaction),
+            transaction,
+            changes: rules.indexers.iter().map(|_| Change::default()).collect(),
+            rules,
+            loader: None,
+            evaluator,
+            targets_are_distinct: false,
+            watch: None,
+            row: Entry::default(),
+        })
+    }
+
+    pub fn table(&self) -> &Table {
+        &self.rules.table
+    }
+
+    /// Promises that the statement comes to no row twice, as a plain UPDATE or DELETE does not.
+    /// Written rows then need not be remembered.
+    pub fn targets_are_distinct(&mut self) {
+        self.targets_are_distinct = true;
+    }
+
+    /// Fills in the row id, if the table has one.
+    pub async fn insert(&mut self, row: &mut [Value]) -> Result<()> {
+        self.prepare_insert(row)?;
+        self.apply(None, Some(row)).await
+    }
+
+    /// Locks a row that the statement's reader holds, and reads its newest version. Take
+    /// `NoKeyUpdate` for an update and `Update` for a delete.
+    pub async fn lock_row(&mut self, key: &RowKey, lock: RowLock) -> Result<Locked> {
+        if self.has_written(key) {
+            return Ok(Locked::AlreadyWritten);
+        }
+        let request = row_request(self.rules.table.oid, key, lock);
+        let outcome = self.transaction.lock_key(request).await?;
+        let stored = self.transaction.get_newest(key.space, &key.bytes).await?;
+        if stored.is_none() && outcome.is_new() {
+            self.transaction.locker().unlock_key(request);
+        }
+        self.seen.judge(&self.rules.table, key, stored, lock)
+    }
+
+    /// `new` keeps the old row id, if the table has one. Its key may differ.
+    pub async fn update(&mut self, old: &LockedRow, new: &[Value]) -> Result<()> {
+        self.rules.check(new)?;
+        self.row.set_to_row(self.rules.rows(), new);
+        self.find_changes(Some(old), Some(new))?;
+        self.apply(Some(old), Some(new)).await?;
+        self.remember(Some(old), true);
+        Ok(())
+    }
+
+    pub async fn delete(&mut self, old: &LockedRow) -> Result<()> {
+        self.find_changes(Some(old), None)?;
+        self.apply(Some(old), None).await?;
+        self.remember(Some(old), false);
+        Ok(())
+    }
+
+    /// Ends the statement's writes: runs the actions of foreign keys, and checks those that are not
+    /// deferred.
+    pub async fn finish(mut self) -> Result<()> {
+        if self.loader.is_some() {
+            Box::pin(self.flush()).await?;
+        }
+        if self.transaction.events.is_empty() {
+            return Ok(());
+        }
+        Box::pin(self.transaction.settle_references(self.evaluator)).await
+    }
+
+    /// Ends this writer, but leaves its foreign keys to a later writer of the same statement.
+    pub async fn finish_part(mut self) -> Result<()> {
+        Ok(self.flush().await?)
+    }
+
+    fn prepare_insert(&mut self, row: &mut [Value]) -> Result<()> {
+        if let (Some(id), Some(place)) = (self.rules.reserve_row_ids(1), row.last_mut()) {
+            *place = Value::Int8(id);
+        }
+        self.rules.check(row)?;
+        self.row.set_to_row(self.rules.rows(), row);
+        self.find_changes(None, Some(row))
+    }
+
+    /// `self.row` must hold `new`.
+    fn find_changes(&mut self, old: Option<&LockedRow>, new: Option<&[Value]>) -> Result<()> {
+        let old = old.map(|old| (&old.values[..], old.key.space.region));
+        let new = new.map(|new| (new, self.row.space.region));
+        for (indexer, change) in self.rules.indexers.iter().zip(&mut self.changes) {
+            indexer.change(old, new, change)?;
+        }
+        Ok(())
+    }
+
+    /// Writes the row and the changes that have been worked out for it.
+    async fn apply(&mut self, old: Option<&LockedRow>, new: Option<&[Value]>) -> Result<()> {
+        let stays = new.is_some() && old.is_some_and(|old| self.row.is_at(&old.key));
+        let vacated = old.filter(|_| !stays);
+        if let Some(old) = old {
+            self.give_up_keys(old, !stays).await?;
+        }
+        if new.is_some() {
+            self.take_keys(old, !stays).await?;
+        }
+        let transaction = &mut *self.transaction;
+        if let Some(old) = vacated {
+            transaction.write(old.key.space, &old.key.bytes, None)?;
+        }
+        if new.is_some() {
+            transaction.write(self.row.space, &self.row.key, Some(self.row.cells.row()))?;
+        }
+        for Change { old, new, removes, stores, .. } in &self.changes {
+            if *removes {
+                transaction.write(old.space, &old.key, None)?;
+            }
+            if *stores {
+                transaction.write(new.space, &new.key, Some(new.cells.row()))?;
+            }
+        }
+        let old = old.map(|old| &old.values[..]);
+        if let Some(new) = new {
+            transaction.events.note_child(&self.rules, old, new)?;
+        }
+        if let Some(old) = old {
+            let watch = self.watch.get_or_insert_with(|| Watch::new(&self.rules));
+            transaction.events.note_parent(watch, old, new);
+        }
+        transaction.pause_if_due().await?;
+        if transaction.events.are_many() {
+            Box::pin(transaction.thin_events()).await?;
+        }
+        Ok(())
+    }
+
+    async fn give_up_keys(&mut self, old: &LockedRow, leaves_its_key: bool) -> Result<()> {
+        let table = self.rules.table.oid;
+        let frees_key = |change: &Change| change.removes && change.old.is_exclusive;
+        // Only a change of a key keeps out the transactions that refer to the row.
+        let changes_key = leaves_its_key || self.changes.iter().any(frees_key);
+        let needed = if changes_key { RowLock::Update } else { RowLock::NoKeyUpdate };
+        if old.lock < needed {
+            self.transaction.lock_key(row_request(table, &old.key, needed)).await?;
+        }
+        if leaves_its_key && !self.rules.table.has_row_id() {
+            let claim = KeyRequest::new(table, old.key.space, &old.key.bytes, KeyLock::Claim);
+            self.transaction.lock_key(claim).await?;
+        }
+        for (indexer, change) in self.rules.indexers.iter().zip(&mut self.changes) {
+            if !frees_key(change) {
+                continue;
+            }
+            self.transaction.lock_key(change.old.claim(table)).await?;
+            // Until a build has ruled out duplicates, the entry may be another row's.
+            if !self.rules.index(indexer).state.is_whole() {
+                let (space, key) = (change.old.space, &change.old.key);
+                let holder = holder_of(self.transaction, &self.rules, Some(indexer), space, key);
+                change.removes = holder.await?.is_none_or(|holder| holder == old.key);
+            }
+        }
+        Ok(())
+    }
+
+    async fn take_keys(&mut self, old: Option<&LockedRow>, has_new_key: bool) -> Result<()> {
+        let rules = &self.rules;
+        let own = (has_new_key && !rules.table.has_row_id()).then_some((None, &self.row));
+        let mut next = own;
+        let mut indexes = rules.indexers.iter().zip(&self.changes);
+        loop {
+            if let Some((indexer, entry)) = next {
+                self.transaction.lock_key(entry.claim(rules.table.oid)).await?;
+                let holder = holder_of(self.transaction, rules, indexer, entry.space, &entry.key);
+                if holder.await?.is_some_and(|holder| old.is_none_or(|old| holder != old.key)) {
+                    return Err(rules.duplicate(indexer, &entry.key, entry.cells.row()));
+                }
+            }
+            let Some((indexer, change)) = indexes.next() else { return Ok(()) };
+            let is_unproven = change.stores && !rules.index(indexer).state.is_whole();
+            let needs_test = (change.takes_key || is_unproven) && change.new.is_exclusive;
+            next = needs_test.then_some((Some(indexer), &change.new));
+        }
+    }
+
+    fn has_written(&self, key: &RowKey) -> bool {
+        let written = &self.transaction.written;
+        !written.is_empty() && written.contains(&identity(key.space.storage.0, &key.bytes))
+    }
+
+    /// A row that moves is always remembered, since it may land on a key that is still to come.
+    fn remember(&mut self, old: Option<&LockedRow>, has_new: bool) {
+        let storage = u64::from(self.rules.table.storage.0);
+        if let Some(old) = old.filter(|_| !self.targets_are_distinct) {
+            self.transaction.written.insert(identity(storage, &old.key.bytes));
+        }
+        if has_new && old.is_none_or(|old| !self.row.is_at(&old.key)) {
+            self.transaction.written.insert(identity(storage, &self.row.key));
+        }
+    }
+}
+
+fn identity(storage: u64, key: &[u8]) -> u128 {
+    xxh3_128_with_seed(key, storage)
+}
+
+impl Entry {
+    pub(crate) fn claim(&self, table: Oid) -> KeyRequest {
+        KeyRequest::new(table, self.space, &self.key, KeyLock::Claim)
+    }
+
+    fn is_at(&self, key: &RowKey) -> bool {
+        self.space == key.space && self.key == key.bytes
+    }
+}
