@@ -25,7 +25,7 @@ impl Level {
     /// `None` if there are no runs.
     pub fn new(mut runs: Vec<Arc<Run>>) -> Option<Self> {
         runs.sort_by(|a, b| a.summary.first.cmp(&b.summary.first));
-        debug_assert!(runs.windows(2).all(|pair| pair[0].summary.last < pair[1].summary.first));
+        assert!(runs.windows(2).all(|pair| pair[0].summary.last < pair[1].summary.first));
         (!runs.is_empty()).then(|| Self(runs.into()))
     }
 

@@ -12,7 +12,7 @@ use bennu_kv::{Result, RowRef, SpaceId};
 use parking_lot::Mutex;
 
 use crate::{
-    block::{BlockBuilder, OpenBlock, write_strings},
+    block::{BlockBuilder, Picked, compare, write_strings},
     codec::{Extent, FORMAT_VERSION, Put},
     folder::{Folder, RunFile},
     run::{Run, Summary},
@@ -104,8 +104,8 @@ impl<'a> RunWriter<'a> {
     }
 
     /// Copies at most [`RunWriter::room_in_block`] rows.
-    pub fn copy(&mut self, block: &OpenBlock, rows: &[u16]) -> Result<()> {
-        self.block.copy(block, rows)?;
+    pub fn copy(&mut self, picked: &Picked<'_>) -> Result<()> {
+        self.block.copy(picked)?;
         self.end_block_if_full()
     }
 
@@ -125,6 +125,10 @@ impl<'a> RunWriter<'a> {
         if rows == 0 {
             return;
         }
+        // A run out of order would give wrong answers for good; this fails only its writer.
+        let keys = self.last_keys.last().map(Vec::as_slice).into_iter();
+        let keys = keys.chain((0..rows).map(|row| self.block.key(row)));
+        assert!(keys.is_sorted_by(|a, b| compare(a, b).is_lt()), "the keys of a run rise strictly");
         if self.last_keys.is_empty() {
             self.summary.first = self.block.key(0).to_vec();
         }

@@ -12,7 +12,7 @@ use bennu_kv::{
 use smallvec::SmallVec;
 
 use crate::{
-    block::{Caching, OpenBlock},
+    block::{Caching, OpenBlock, Picked},
     draft::Overlay,
     estimate,
     level::{Level, Position},
@@ -235,7 +235,7 @@ impl Lookup<'_> {
             }
         };
         if passes {
-            block.gather(&[row as u16], projection, batch)?;
+            Picked::One(block, &[row as u16]).add_to(batch, projection)?;
         }
         Ok(true)
     }

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 /// Padding absent cells to a greater width than this would cost more than offsets do.
 const MAX_PADDING: usize = 32;
+/// A value up to this long is copied at this length, which is faster. The next overwrites the excess.
+const SHORT: usize = 16;
 
 /// A column of cells, back to back in one buffer.
 ///
@@ -65,6 +67,11 @@ impl Cells {
 
     pub fn memory_bytes(&self) -> usize {
         self.data.capacity() + self.ends.capacity() * size_of::<u32>() + self.present.capacity()
+    }
+
+    /// Makes room for this many more bytes of values.
+    pub fn reserve(&mut self, bytes: usize) {
+        self.data.reserve(bytes + SHORT);
     }
 
     /// Removes the cells and keeps the memory.
@@ -171,23 +178,56 @@ impl Cells {
         if self.ends.is_empty() {
             self.give_up_fixed_width();
         }
-        const SHORT: usize = 16;
-        let mut end = self.data.len();
+        let is_dictionary = other.length * 4 <= count;
+        match is_dictionary.then(|| other.padded()).flatten() {
+            Some(padded) => self.extend_padded(count, |index| padded[pick(index)]),
+            None => self.extend_varied(other, count, &pick),
+        }
+        self.note_presence(count, is_present.map(|is_present| (0..count).map(is_present)));
+    }
+
+    /// Each value padded to one width, with its length, if all are short.
+    fn padded(&self) -> Option<Vec<([u8; SHORT], usize)>> {
+        let pad = |cell: Option<&[u8]>| {
+            let (value, mut padded) = (cell.unwrap_or_default(), [0; SHORT]);
+            padded.get_mut(..value.len())?.copy_from_slice(value);
+            Some((padded, value.len()))
+        };
+        self.iter().map(pad).collect()
+    }
+
+    #[inline]
+    fn extend_padded(&mut self, count: usize, value: impl Fn(usize) -> ([u8; SHORT], usize)) {
+        let (mut end, first) = (self.data.len(), self.ends.len());
+        self.data.resize(end + (0..count).map(|index| value(index).1).sum::<usize>() + SHORT, 0);
+        self.ends.resize(first + count, 0);
+        let data = self.data.as_mut_slice();
+        for (index, its_end) in self.ends[first..].iter_mut().enumerate() {
+            let (padded, length) = value(index);
+            data[end..][..SHORT].copy_from_slice(&padded);
+            end += length;
+            *its_end = end as u32;
+        }
+        self.data.truncate(end);
+    }
+
+    #[inline]
+    fn extend_varied(&mut self, other: &Cells, count: usize, pick: impl Fn(usize) -> usize) {
+        let (mut end, first) = (self.data.len(), self.ends.len());
         let total: usize = (0..count).map(|index| other.place(pick(index)).len()).sum();
         self.data.resize(end + total + SHORT, 0);
-        let data = &mut self.data;
-        self.ends.extend((0..count).map(|index| {
+        self.ends.resize(first + count, 0);
+        let data = self.data.as_mut_slice();
+        for (index, its_end) in self.ends[first..].iter_mut().enumerate() {
             let place = other.place(pick(index));
-            // Copying too much, at a known length, is faster; the next cell overwrites the excess.
             match other.data[place.start..].first_chunk::<SHORT>() {
                 Some(chunk) if place.len() <= SHORT => data[end..][..SHORT].copy_from_slice(chunk),
                 _ => data[end..][..place.len()].copy_from_slice(&other.data[place.clone()]),
             }
             end += place.len();
-            end as u32
-        }));
+            *its_end = end as u32;
+        }
         self.data.truncate(end);
-        self.note_presence(count, is_present.map(|is_present| (0..count).map(is_present)));
     }
 
     #[inline]
@@ -282,7 +322,8 @@ mod tests {
                 let values = random_cells(&mut random);
                 let mut other = Cells::default();
                 values.iter().for_each(|value| other.push(value.as_deref()));
-                let picks: Vec<usize> = (0..random.usize(..8)).map(|_| random.usize(..9)).collect();
+                let picks: Vec<usize> =
+                    (0..random.usize(..8).pow(2)).map(|_| random.usize(..9)).collect();
                 cells.extend_from(&other, picks.len(), |index| picks[index]);
                 expected.extend(picks.iter().map(|&pick| values[pick].clone()));
                 if random.bool() {

@@ -3,16 +3,26 @@
 use std::sync::OnceLock;
 
 use bennu_kv::{Cells, ColumnId, Result, RowRef};
+use smallvec::SmallVec;
 
 use super::{
-    BOUND_BYTES, Block, Column, Keys, Mask, OpenBlock, Stored, chunk::Chunk, encode::Encoder,
-    key_hash,
+    BOUND_BYTES, Block, Column, Keys, Mask, OpenBlock, Picked, Stored, chunk::Chunk,
+    encode::Encoder, key_hash,
 };
 use crate::codec::{Extent, Put};
 
 /// A block of wide rows ends early, so that reading one row does not decode megabytes.
 const BLOCK_BYTES: usize = 128 << 10;
 const BLOOM_BITS_PER_KEY: usize = 10;
+
+/// Brings scattered rows into the processor's cache before they are pushed. Touched in a tight
+/// loop, they are all fetched at once.
+#[inline]
+pub fn fetch<'a>(rows: impl Iterator<Item = &'a [u8]>) {
+    for bytes in rows {
+        std::hint::black_box((bytes.first().copied(), bytes.last().copied()));
+    }
+}
 
 #[derive(Default)]
 pub struct BlockBuilder {
@@ -63,47 +73,47 @@ impl BlockBuilder {
     #[inline]
     pub fn push(&mut self, key: &[u8], version: u64, row: Option<RowRef<'_>>) {
         self.versions.push(Some(&version.to_be_bytes()));
-        self.push_only(key, row, |_| true);
+        self.push_cells(key, row.map(RowRef::cells));
     }
 
-    /// Adds a row for [`BlockBuilder::into_block`], without its version or unwanted cells.
+    /// Adds a row, or a tombstone, without the version that only [`BlockBuilder::write`] needs.
     #[inline]
-    pub fn push_only(
+    pub fn push_cells<'a>(
         &mut self,
         key: &[u8],
-        row: Option<RowRef<'_>>,
-        is_wanted: impl Fn(ColumnId) -> bool,
+        cells: Option<impl Iterator<Item = (ColumnId, &'a [u8])>>,
     ) {
         let (position, mut next) = (self.rows(), 0);
-        if row.is_none() {
-            self.tombstones.insert(position);
-        }
-        for (id, value) in row.unwrap_or_default().cells().filter(|(id, _)| is_wanted(*id)) {
+        self.keys.push(Some(key));
+        self.bytes += key.len();
+        let Some(cells) = cells else { return self.tombstones.insert(position) };
+        for (id, value) in cells {
             self.column(id, position, &mut next).push(Some(value));
             self.bytes += value.len();
         }
-        self.keys.push(Some(key));
-        self.bytes += key.len();
     }
 
-    /// Copies rows of another block, a column at a time.
-    pub fn copy(&mut self, block: &OpenBlock, rows: &[u16]) -> Result<()> {
+    /// Copies rows of other blocks, a column at a time.
+    pub fn copy(&mut self, picked: &Picked<'_>) -> Result<()> {
         let (position, mut next) = (self.rows(), 0);
-        for column in &block.columns {
-            let cells = self.column(column.id, position, &mut next);
-            let before = cells.data().len();
-            block.gather_column(column, rows, cells)?;
-            self.bytes += cells.data().len().saturating_sub(before);
+        let mut ids: SmallVec<[ColumnId; 16]> =
+            picked.blocks().flat_map(|block| block.ids.iter().copied()).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        for id in ids {
+            let cells = self.column(id, position, &mut next);
+            picked.copy(cells, |block, rows, out| block.gather_column(id, rows, out))?;
         }
-        for (index, &row) in rows.iter().enumerate() {
-            if block.is_tombstone(row.into()) {
-                self.tombstones.insert(position + index);
-            }
+        if picked.blocks().any(|block| block.tombstones.is_some()) {
+            let mut tombstones = Cells::default();
+            picked.copy(&mut tombstones, OpenBlock::gather_tombstones)?;
+            let rows = (position..).zip(tombstones.iter()).filter(|(_, cell)| cell.is_some());
+            rows.for_each(|(row, _)| self.tombstones.insert(row));
         }
-        let before = self.keys.data().len();
-        block.gather_keys(rows, &mut self.keys)?;
-        self.bytes += self.keys.data().len() - before;
-        block.gather_versions(rows, &mut self.versions)
+        picked.copy(&mut self.keys, OpenBlock::gather_keys)?;
+        let columns = self.columns.iter().map(|(_, cells)| cells.data().len());
+        self.bytes = self.keys.data().len() + columns.sum::<usize>();
+        picked.copy(&mut self.versions, OpenBlock::gather_versions)
     }
 
     fn complete_columns(&mut self) {

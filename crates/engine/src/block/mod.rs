@@ -11,6 +11,7 @@ mod keys;
 mod lanes;
 mod mask;
 mod open;
+mod picked;
 
 use std::{
     ops::Range,
@@ -21,13 +22,14 @@ use std::{
 };
 
 use bennu_kv::ColumnId;
-pub use builder::BlockBuilder;
+pub use builder::{BlockBuilder, fetch};
 use chunk::Chunk;
 pub use chunk::decode_strings;
 pub use encode::write_strings;
 pub use keys::{Keys, compare, word_at};
 pub use mask::Mask;
 pub use open::{Caching, OpenBlock};
+pub use picked::Picked;
 
 use crate::codec::{Extent, Input};
 

@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
-use bennu_kv::{Batch, Cells, Projection, Result, RowBuilder, StoredRow, Version};
+use bennu_kv::{Cells, ColumnId, Result, RowBuilder, StoredRow, Version};
 
 use super::{
     Block, Column, Keys, Stored,
@@ -169,22 +169,6 @@ impl OpenBlock {
         Ok(StoredRow { version, row: builder.finish() })
     }
 
-    /// Adds what the projection wants of these rows to a batch.
-    #[inline]
-    pub fn gather(&self, rows: &[u16], projection: &Projection, batch: &mut Batch) -> Result<()> {
-        if projection.keys {
-            self.gather_keys(rows, &mut batch.keys)?;
-        }
-        for (cells, &id) in batch.columns.iter_mut().zip(&projection.columns) {
-            match self.column(id) {
-                Some(column) => self.gather_column(column, rows, cells)?,
-                None => cells.extend_absent(rows.len()),
-            }
-        }
-        batch.rows += rows.len();
-        Ok(())
-    }
-
     #[inline]
     pub(super) fn gather_keys(&self, rows: &[u16], out: &mut Cells) -> Result<()> {
         out.extend_from(self.keys()?.cells(), rows.len(), |index| rows[index].into());
@@ -192,12 +176,11 @@ impl OpenBlock {
     }
 
     #[inline]
-    pub(super) fn gather_column(
-        &self,
-        column: &Column,
-        rows: &[u16],
-        out: &mut Cells,
-    ) -> Result<()> {
+    pub(super) fn gather_column(&self, id: ColumnId, rows: &[u16], out: &mut Cells) -> Result<()> {
+        let Some(column) = self.column(id) else {
+            out.extend_absent(rows.len());
+            return Ok(());
+        };
         let chunk = self.chunk(column)?;
         if let &[row] = rows {
             let (row, buffer) = (row.into(), &mut [0; MAX_NUMBER_WIDTH]);
@@ -208,9 +191,17 @@ impl OpenBlock {
         Ok(())
     }
 
+    /// An empty cell for each tombstone.
+    pub(super) fn gather_tombstones(&self, rows: &[u16], out: &mut Cells) -> Result<()> {
+        rows.iter().for_each(|&row| out.push(self.is_tombstone(row.into()).then_some(&[])));
+        Ok(())
+    }
+
     pub(super) fn gather_versions(&self, rows: &[u16], out: &mut Cells) -> Result<()> {
         match self.linked_version() {
-            Some(version) => rows.iter().for_each(|_| out.push(Some(&version.0.to_be_bytes()))),
+            Some(version) => out.extend_fixed(8, rows.len(), None::<fn(usize) -> bool>, |out| {
+                out.as_chunks_mut().0.fill(version.0.to_be_bytes());
+            }),
             None => self.decoded(&self.versions, None)?.gather(rows, None, out),
         }
         Ok(())

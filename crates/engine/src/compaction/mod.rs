@@ -172,8 +172,8 @@ impl Shared {
         merge.begin_span();
         while merge.advance(&Span::all(), MAX_BLOCK_ROWS, wanted)?.is_some() {
             self.check_open()?;
-            while let Some((block, rows)) = merge.take(writer.room_in_block()) {
-                writer.copy(block, rows)?;
+            while let Some(picked) = merge.take(writer.room_in_block()) {
+                writer.copy(&picked)?;
             }
         }
         writer.finish()

@@ -13,7 +13,7 @@ use crate::{level::Level, options::Limits, run::Run, tree::Tree};
 /// A merge holds a decoded block of each level.
 pub const MAX_MERGED_LEVELS: usize = 64;
 /// How many runs' worth one job takes from the upper levels, so that others do not wait long.
-const MAX_UPPER_RUNS: u64 = 8;
+const MAX_UPPER_RUNS: u64 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pace {
@@ -66,35 +66,35 @@ impl Job {
 }
 
 /// `levels` are the settled ones, newest first.
+///
+/// Of the neighbours that are out of shape, it takes those that do away with a level for the fewest
+/// bytes. Going by age instead would rewrite a large level once for each small one beneath it.
 pub fn restore_shape(
     space: SpaceId,
     levels: &[&Level],
     pace: Pace,
     limits: &Limits,
 ) -> Option<Job> {
-    for start in 0..levels.len().saturating_sub(1) {
-        let (mut rows, mut bytes) = (levels[start].rows(), levels[start].bytes());
-        let is_too_small = |lower: &Level, rows: u64| {
-            lower.rows() <= pace.ratio() * rows.max(limits.block_rows as u64)
-        };
-        let mut end = start + 1;
-        while let Some(lower) = levels.get(end).filter(|lower| is_too_small(lower, rows))
-            && bytes <= MAX_UPPER_RUNS * limits.run_bytes as u64
+    let upper_limit = MAX_UPPER_RUNS * limits.run_bytes as u64;
+    let sizes: Vec<(u64, u64)> = levels.iter().map(|level| (level.rows(), level.bytes())).collect();
+    let candidate = |start: usize| {
+        let ((mut rows, mut bytes), mut end) = (sizes[start], start + 1);
+        while let Some((lower_rows, lower_bytes)) = sizes.get(end)
+            && *lower_rows <= pace.ratio() * rows.max(limits.block_rows as u64)
+            && (end == start + 1 || bytes <= upper_limit)
             && end - start < MAX_MERGED_LEVELS
         {
-            (rows, bytes, end) = (rows + lower.rows(), bytes + lower.bytes(), end + 1);
+            (rows, bytes, end) = (rows + lower_rows, bytes + lower_bytes, end + 1);
         }
-        if end > start + 1 {
-            return Some(Job::whole(space, levels, start..end, Rewrite::Nothing));
-        }
-        if is_too_small(levels[end], rows) {
-            let mut job = Job::whole(space, levels, start..end + 1, Rewrite::Nothing);
-            let cheapest = cheapest_to_move(levels[start], levels[end]);
-            job.levels[0].1 = cheapest..cheapest + 1;
-            return Some(job);
-        }
+        bytes.checked_div((end - start - 1) as u64).map(|cost| (cost, start, end))
+    };
+    let (_, start, end) = (0..levels.len()).filter_map(candidate).min()?;
+    let mut job = Job::whole(space, levels, start..end, Rewrite::Nothing);
+    if sizes[start].1 > upper_limit {
+        let cheapest = cheapest_to_move(levels[start], levels[start + 1]);
+        job.levels[0].1 = cheapest..cheapest + 1;
     }
-    None
+    Some(job)
 }
 
 /// The run of `upper` that overlaps the least of `lower`, for its size.

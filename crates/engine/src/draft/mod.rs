@@ -173,8 +173,10 @@ impl Draft for EngineDraft {
             check_sizes(rows.key(index), rows.row(index))?;
             bytes += memtable::weight(rows.key(index), rows.row(index));
         }
-        debug_assert!((1..rows.len()).all(|index| rows.key(index - 1) < rows.key(index)));
-        if bytes < self.shared.folder.limits.least_load_bytes {
+        // Linking runs takes several syncs and a flush, so a modest draft is better off in the log.
+        let limits = &self.shared.folder.limits;
+        let fits_log = self.output.is_none() && self.bytes + bytes < limits.logged_commit_bytes / 2;
+        if fits_log || bytes < limits.least_load_bytes {
             for index in 0..rows.len() {
                 self.write(space, rows.key(index), rows.row(index))?;
             }

@@ -11,6 +11,8 @@ use bennu_kv::{Result, RowBuffer, SpaceId};
 use parking_lot::Mutex;
 
 use crate::{
+    background::thread_failed,
+    block::fetch,
     codec::{Extent, Input, Put},
     commit::{put_write, take_write},
     flush::write_out,
@@ -19,6 +21,8 @@ use crate::{
     memtable::Memtable,
     run_writer::{Output, Purpose, RunWriter},
 };
+
+const FETCH_AHEAD: usize = 128;
 
 pub enum Unwritten {
     Loaded(RowBuffer),
@@ -80,10 +84,14 @@ impl Part {
 
     fn write(&self) -> Result<Written> {
         let unwritten = self.unwritten.lock().take();
-        match unwritten.expect("a part is written once") {
+        // It is gone only if an earlier attempt panicked.
+        match unwritten.ok_or_else(thread_failed)? {
             Unwritten::Loaded(rows) => {
                 let mut writer = RunWriter::new(&self.output, self.space);
                 for index in 0..rows.len() {
+                    if index % FETCH_AHEAD == 0 {
+                        fetch((index..rows.len()).take(FETCH_AHEAD).map(|ahead| rows.key(ahead)));
+                    }
                     writer.push(rows.key(index), 0, rows.row(index))?;
                 }
                 Ok(Written { level: Level::new(writer.finish()?), history: Vec::new() })

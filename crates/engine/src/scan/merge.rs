@@ -11,7 +11,7 @@ use bennu_kv::{Direction, Filter, Result, Span};
 use smallvec::SmallVec;
 
 use super::source::{Request, Source};
-use crate::block::{Mask, OpenBlock, compare};
+use crate::block::{Mask, OpenBlock, Picked, compare};
 
 /// Which of the rows that no newer layer supersedes are wanted.
 #[derive(Clone, Copy)]
@@ -86,17 +86,38 @@ impl Merge {
         self.sources.iter_mut().for_each(Source::begin_span);
     }
 
-    /// The next rows of the window that come from one block, unless the window is used up.
+    /// The next rows of the window, about a block's worth at most, unless it is used up.
     #[inline]
-    pub fn take(&mut self, max_rows: usize) -> Option<(&OpenBlock, &[u16])> {
-        let picks = &mut self.picks;
-        let (source, left) = picks.stretches.get_mut(picks.next_stretch)?;
-        let count = max_rows.min(*left);
-        *left -= count;
-        picks.next_stretch += usize::from(*left == 0);
-        picks.next_row += count;
-        let rows = &picks.rows[picks.next_row - count..picks.next_row];
-        Some((self.sources[*source].block.as_ref()?, rows))
+    pub fn take(&mut self, max_rows: usize) -> Option<Picked<'_>> {
+        /// Fewer stretches than this are faster copied one by one.
+        const MANY: usize = 12;
+        /// Bounds the bytes of one take, even if each block has one huge row among small ones.
+        const MAX_MIXED_SOURCES: usize = 64;
+        let Picks { rows, stretches, next_row, next_stretch } = &mut self.picks;
+        let (rows, sources) = (&*rows, &self.sources);
+        let is_mixed = max_rows.min(stretches.len() - *next_stretch) >= MANY
+            && sources.len() <= MAX_MIXED_SOURCES;
+        let mut next = |max_rows: usize| {
+            let (source, left) = stretches.get_mut(*next_stretch)?;
+            let count = max_rows.min(*left);
+            *left -= count;
+            *next_stretch += usize::from(*left == 0);
+            *next_row += count;
+            Some((sources[*source].block.as_ref()?, &rows[*next_row - count..*next_row]))
+        };
+        if !is_mixed {
+            return next(max_rows).map(|(block, rows)| Picked::One(block, rows));
+        }
+        let (mut taken, mut rows_left, mut blocks_worth) = (Vec::new(), max_rows, 0.0);
+        while rows_left > 0
+            && blocks_worth < 1.5
+            && let Some((block, rows)) = next(rows_left)
+        {
+            rows_left -= rows.len();
+            blocks_worth += rows.len() as f32 / block.rows as f32;
+            taken.push((block, rows));
+        }
+        Some(Picked::mix(&taken))
     }
 
     /// Makes the next window, of at most `step` rows from each source, or finds the span's end.

@@ -26,6 +26,8 @@ pub struct ScanCursor {
     /// The size of the last window. Windows start small, in case the caller soon has enough.
     step: usize,
     examined: u64,
+    /// The sizes of the last batch's columns, which the next is likely to need too.
+    column_bytes: Vec<usize>,
     failure: Option<Error>,
 }
 
@@ -60,7 +62,16 @@ impl ScanCursor {
         let mut merge = Merge::new(sources, request);
         merge.begin_span();
         let rows_left = scan.limit.unwrap_or(usize::MAX);
-        Self { scan, merge, spans_done: 0, rows_left, step: 0, examined: 0, failure }
+        Self {
+            scan,
+            merge,
+            spans_done: 0,
+            rows_left,
+            step: 0,
+            examined: 0,
+            column_bytes: Vec::new(),
+            failure,
+        }
     }
 
     fn is_finished(&self) -> bool {
@@ -73,10 +84,13 @@ impl ScanCursor {
         }
         let Scan { projection, filter, spans, .. } = &self.scan;
         let (mut batch, mut effort) = (Batch::new(projection), 0);
+        for (cells, bytes) in batch.columns.iter_mut().zip(self.column_bytes.drain(..)) {
+            cells.reserve(bytes + bytes / 8);
+        }
         let max_rows = max_rows.min(self.rows_left);
         while batch.rows < max_rows {
-            if let Some((block, rows)) = self.merge.take(max_rows - batch.rows) {
-                block.gather(rows, projection, &mut batch)?;
+            if let Some(picked) = self.merge.take(max_rows - batch.rows) {
+                picked.add_to(&mut batch, projection)?;
                 if batch.data_bytes() >= BATCH_BYTES {
                     break;
                 }
@@ -106,6 +120,9 @@ impl ScanCursor {
             self.examined += batch.rows as u64;
         }
         self.rows_left -= batch.rows;
+        if !self.is_finished() {
+            self.column_bytes.extend(batch.columns.iter().map(|cells| cells.data().len()));
+        }
         Ok((batch.rows > 0 || !self.is_finished()).then_some(batch))
     }
 }

@@ -5,7 +5,7 @@ use std::ops::{Bound, Range};
 use bennu_kv::{ColumnId, Direction, Result, Span};
 
 use crate::{
-    block::{BlockBuilder, Caching, OpenBlock, compare},
+    block::{BlockBuilder, Caching, OpenBlock, compare, fetch},
     level::{Level, Position},
     memtable::{Entry, Rows},
     tree::Content,
@@ -168,9 +168,20 @@ impl Source {
         if request.direction == Direction::Reverse {
             entries.reverse();
         }
+        fetch(entries.iter().map(|(_, entry)| entry.row().unwrap_or_default().bytes()));
         let mut builder = BlockBuilder::default();
         for (key, entry) in entries {
-            builder.push_only(key, entry.row(), |id| request.columns.binary_search(&id).is_ok());
+            let mut wanted = request.columns.as_slice();
+            let cells = entry.row().map(|row| {
+                let cells = row.cells().map_while(|cell| {
+                    while *wanted.first()? < cell.0 {
+                        wanted = &wanted[1..];
+                    }
+                    Some((wanted[0] == cell.0).then_some(cell))
+                });
+                cells.flatten()
+            });
+            builder.push_cells(key, cells);
         }
         (Some(OpenBlock::in_memory(builder.into_block())), has_more)
     }

@@ -122,3 +122,41 @@ async fn a_small_table_does_not_keep_a_dead_neighbours_space() {
     eventually("the file shrinks", || bytes(&disk, ".runs") < 500).await;
     assert_eq!(read(&*latest(&engine), 0).await.unwrap(), Rows::from([(0, 0)]));
 }
+
+#[tokio::test]
+async fn many_overlapping_loads_are_not_rewritten_over_and_over() {
+    const LOADS: u64 = 120;
+    let disk = SimulatedDisk::new(0);
+    let engine = open(&disk, &manual(16 << 10, 16)).unwrap();
+    let mut draft = engine.draft();
+    for load in 0..LOADS {
+        draft.load(space(1), buffer((0..64).map(|key| (key * LOADS + load, load)))).await.unwrap();
+    }
+    draft.commit().await.unwrap();
+    engine.checkpoint().await.unwrap();
+
+    // A large commit first works off the backlog.
+    let start = disk.operations();
+    put(&engine, 2, 0..20, Some(0)).await.unwrap();
+    let backlog = disk.operations() - start;
+    engine.compact(&[StorageId(1)]).await.unwrap();
+    let one_rewrite = disk.operations() - start - backlog;
+    assert!((one_rewrite / 2..one_rewrite * 3).contains(&backlog), "{backlog} {one_rewrite}");
+    assert_eq!(read(&*latest(&engine), 1).await.unwrap().len() as u64, 64 * LOADS);
+}
+
+#[tokio::test]
+async fn a_level_too_large_for_one_job_moves_down_run_by_run() {
+    let disk = SimulatedDisk::new(0);
+    let options = manual(16 << 10, 16);
+    let engine = open(&disk, &options).unwrap();
+    put(&engine, 1, 0..4000, Some(1)).await.unwrap();
+    put(&engine, 1, (0..4000).filter(|key| key % 4 > 0), None).await.unwrap();
+    put(&engine, 1, (0..8000).step_by(2), Some(2)).await.unwrap();
+    engine.close().await.unwrap();
+
+    let engine = open(&disk, &Options { background_upkeep: true, ..options }).unwrap();
+    eventually("a merge", || latest(&engine).estimate(space(1), &[span(0..8000)]) < 4500).await;
+    let expected = Rows::from_iter((0..8000).step_by(2).map(|key| (key, 2)));
+    assert_eq!(read(&*latest(&engine), 1).await.unwrap(), expected);
+}
