@@ -52,7 +52,9 @@ pub(crate) struct Context {
     pub with_items: Vec<WithItem>,
     /// Every use of a column so far. What binding something appends here is what it depends on.
     pub references: Vec<Reference>,
-    /// For text from the catalog, what its names meant when it was written.
+    /// Whether the text comes from the catalog.
+    pub is_kept: bool,
+    /// For such text, what its names meant when it was written.
     pub referents: Vec<RelationUse>,
 }
 

@@ -88,6 +88,9 @@ pub fn bind_expression(
     purpose: Purpose,
 ) -> Result<BoundExpression> {
     let mut binder = recording(names);
+    if matches!(purpose, Purpose::Argument { .. }) {
+        binder.dependencies = None;
+    }
     let table = table.filter(|_| !matches!(purpose, Purpose::Default { .. }));
     let table = table.map(|table| Arc::new(table.clone()));
     let own = table.as_ref().map(|table| {
@@ -239,7 +242,8 @@ impl Binder<'_> {
         sql: &StoredSql,
         bind: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let context = Context { referents: sql.relations.clone(), ..Context::default() };
+        let context =
+            Context { is_kept: true, referents: sql.relations.clone(), ..Context::default() };
         let outer = (std::mem::replace(&mut self.context, context), self.dependencies.take());
         let bound = self.repeated(bind);
         (self.context, self.dependencies) = outer;

@@ -2,7 +2,7 @@
 
 use bennu_functions::{Volatility, cast, common_type, comparable, from_scalar};
 use bennu_syntax::data_type;
-use bennu_types::{CastContext, Fit, Result, Type, Value};
+use bennu_types::{CastContext, Fit, Result, Style, Type, Value};
 use datafusion_common::ScalarValue;
 use datafusion_expr::Expr;
 use sqlparser::ast;
@@ -10,7 +10,7 @@ use sqlparser::ast;
 use super::Typed;
 use super::literal::{constant, placeholder};
 use crate::binder::Binder;
-use crate::errors::{error, type_name};
+use crate::errors::{error, refuse, type_name};
 
 /// Where a value is to be stored.
 #[derive(Clone, Copy)]
@@ -82,12 +82,31 @@ impl Binder<'_> {
                 let inferred = self.parameters.infer(position, ty);
                 inferred.map(|()| Typed::new(placeholder(position, ty), ty, location))
             }
+            // A plan may be kept, so 'now' and 'today' are read each time that it runs.
+            Expr::Literal(ScalarValue::Utf8(Some(text)), _) if ty.reads_clock(text) => {
+                self.note_volatility(Volatility::Stable);
+                let read = cast(Type::Text, ty, Fit::Explicit).expr(vec![unknown.expr.clone()]);
+                self.read(text, ty).map(|_| Typed::new(read, ty, location))
+            }
             Expr::Literal(ScalarValue::Utf8(Some(text)), _) => {
-                ty.parse(text, &self.names.style).and_then(|value| constant(&value, ty, location))
+                self.read(text, ty).and_then(|value| constant(&value, ty, location))
             }
             _ => constant(&Value::Null, ty, location),
         };
         typed.map_err(|error| error.at(location))
+    }
+
+    /// Kept text is read in the default style by every session, so it must mean the same in that
+    /// style as in the style of the session that writes it.
+    fn read(&self, text: &str, ty: Type) -> Result<Value> {
+        let (own, default) = (&self.names.style, &Style::default());
+        let value = ty.parse(text, if self.context.is_kept { default } else { own })?;
+        let is_to_be_kept = self.dependencies.is_some() && !self.context.is_kept;
+        if is_to_be_kept && own != default && !ty.reads_clock(text) {
+            let differs = ty.parse(text, default).ok().as_ref() != Some(&value);
+            refuse([(differs, "keeping a date whose meaning depends on DateStyle")])?;
+        }
+        Ok(value)
     }
 
     /// Takes a value that nothing has given a type for text.

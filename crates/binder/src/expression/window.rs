@@ -26,6 +26,13 @@ pub(crate) struct NamedWindow {
     specification: ast::WindowSpec,
 }
 
+/// A bound window.
+struct Over {
+    partition_by: Vec<Expr>,
+    order_by: Vec<SortExpr>,
+    frame: Option<WindowFrame>,
+}
+
 impl WindowCall {
     pub fn new(
         fun: WindowFunctionDefinition,
@@ -66,6 +73,8 @@ impl Binder<'_> {
                 ast::NamedWindowExpr::NamedWindow(other) => self.named_window(other)?.clone(),
                 ast::NamedWindowExpr::WindowSpec(specification) => self.inherit(specification)?,
             };
+            // A window that no call uses must be valid too.
+            self.over(&specification)?;
             self.level_mut().named_windows.push(NamedWindow { name, specification });
         }
         Ok(())
@@ -138,10 +147,12 @@ impl Binder<'_> {
             ast::WindowType::NamedWindow(name) => self.named_window(name)?.clone(),
             ast::WindowType::WindowSpec(specification) => self.inherit(specification)?,
         };
+        let Over { partition_by, order_by, frame } = self.over(&specification)?;
         let field = self.new_field(&call.name, ty);
-        let mut bound = self.in_clause(Clause::WindowDefinition, |binder| {
-            binder.over(function, &specification, field)
-        })?;
+        let mut bound = WindowCall::new(function, partition_by, order_by, field);
+        if let Some(frame) = frame {
+            bound.function.params.window_frame = frame;
+        }
         bound.function.params.args = arguments;
         bound.function.params.filter = filter.map(Box::new);
 
@@ -174,28 +185,21 @@ impl Binder<'_> {
         Ok(())
     }
 
-    fn over(
-        &mut self,
-        function: WindowFunctionDefinition,
-        specification: &ast::WindowSpec,
-        field: FieldRef,
-    ) -> Result<WindowCall> {
-        let mut partition_by = Vec::new();
-        for key in self.expressions(&specification.partition_by)? {
-            partition_by.push(self.comparable(key)?.expr);
-        }
-        let mut keys = Vec::new();
-        for key in &specification.order_by {
-            let value = self.expression(&key.expr)?;
-            keys.push(self.sort_key(value, key)?);
-        }
-        let frame = specification.window_frame.as_ref();
-        let frame = frame.map(|frame| self.frame(frame, &mut keys)).transpose()?;
-        let order_by = keys.into_iter().map(|key| self.sort_expr(key)).collect::<Result<_>>()?;
-        let mut call = WindowCall::new(function, partition_by, order_by, field);
-        if let Some(frame) = frame {
-            call.function.params.window_frame = frame;
-        }
-        Ok(call)
+    fn over(&mut self, specification: &ast::WindowSpec) -> Result<Over> {
+        self.in_clause(Clause::WindowDefinition, |binder| {
+            let mut partition_by = Vec::new();
+            for key in binder.expressions(&specification.partition_by)? {
+                partition_by.push(binder.comparable(key)?.expr);
+            }
+            let mut keys = Vec::new();
+            for key in &specification.order_by {
+                let value = binder.expression(&key.expr)?;
+                keys.push(binder.sort_key(value, key)?);
+            }
+            let frame = specification.window_frame.as_ref();
+            let frame = frame.map(|frame| binder.frame(frame, &mut keys)).transpose()?;
+            let order_by = keys.into_iter().map(|key| binder.sort_expr(key));
+            Ok(Over { partition_by, order_by: order_by.collect::<Result<_>>()?, frame })
+        })
     }
 }

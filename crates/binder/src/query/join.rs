@@ -166,8 +166,8 @@ impl Binder<'_> {
             let [one, other] =
                 pair.each_ref().map(|side| self.attribute(self.depth(), side, NOWHERE));
             let [from_left, from_right] = pair;
-            merged.push(merge(from_left, from_right, join_type)?);
             tests.push(self.compare(one?, Operator::Eq, other?)?);
+            merged.push(merge(from_left, from_right, join_type)?);
         }
         let items = &mut self.level_mut().items;
         items[first..].iter_mut().for_each(|item| item.columns_visible = false);
