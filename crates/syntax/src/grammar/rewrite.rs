@@ -175,9 +175,9 @@ impl Rewriter<'_> {
     }
 
     /// `sqlparser` has room only for names there, so an expression travels as a marked name.
-    fn conflict_target(&mut self, mut start: usize, sql: &str) {
-        let mut depth = 0_usize;
-        for index in start..self.input.tokens.len() {
+    fn conflict_target(&mut self, first: usize, sql: &str) {
+        let (mut start, mut depth) = (first, 0_usize);
+        for index in first..self.input.tokens.len() {
             match self.input.get(index) {
                 Token::LParen => depth += 1,
                 Token::RParen if depth > 0 => depth -= 1,
