@@ -129,7 +129,7 @@ impl Cursor<'_> {
         let names_session = self.at("session characteristics") || self.at("session authorization");
         let local =
             !names_session && self.choose(&[("local", true), ("session", false)]) == Some(true);
-        self.refuse("SET", &["session authorization", "transaction snapshot"])?;
+        self.refuse("SET", &["transaction snapshot"])?;
         let control: Option<fn(_) -> _> = self.choose(&[
             ("transaction", TransactionControl::SetModes as fn(_) -> _),
             ("session characteristics as transaction", TransactionControl::SetDefaultModes),
@@ -147,6 +147,7 @@ impl Cursor<'_> {
             ("schema", "search_path"),
             ("xml option", "xmloption"),
             ("role", "role"),
+            ("session authorization", "session_authorization"),
         ];
         let assigns = *self.peek(1) == Token::Eq || crate::grammar::is_word(self.peek(1), "to");
         let (name, values) = match if assigns { None } else { self.choose(&special) } {

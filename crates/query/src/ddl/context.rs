@@ -1,0 +1,258 @@
+//! What every schema change works with: lookups that lock, and the errors of failed ones.
+
+use std::sync::Arc;
+
+use bennu_binder::Names;
+use bennu_syntax::{Name, RelationKind};
+use bennu_table::{
+    Catalog, Column, Evaluator, Oid, Relation, Table, TableLock, Tables, Transaction, Wait,
+};
+use bennu_types::{Location, Notice, Result, SqlError, SqlState, Value};
+
+use super::OnlineBuild;
+use crate::settings::Settings;
+
+pub struct Context<'a> {
+    pub transaction: &'a mut Transaction,
+    pub tables: &'a Tables,
+    /// Its catalog is not used: the transaction's is.
+    pub names: Names,
+    pub evaluator: Arc<dyn Evaluator>,
+    pub settings: &'a Settings,
+    pub notices: &'a mut Vec<Notice>,
+    /// What is to be run once the transaction has committed.
+    pub builds: &'a mut Vec<OnlineBuild>,
+}
+
+impl Context<'_> {
+    pub(super) fn catalog(&self) -> Catalog {
+        self.transaction.catalog().clone()
+    }
+
+    pub(super) fn names(&self) -> Names {
+        Names { catalog: self.catalog(), ..self.names.clone() }
+    }
+
+    pub(super) fn table(&self, oid: Oid) -> Result<Arc<Table>> {
+        self.transaction.catalog().table(oid).cloned().ok_or_else(vanished)
+    }
+
+    /// A copy of a table's definition, to be changed and put back.
+    pub(super) fn draft(&self, oid: Oid) -> Result<Table> {
+        self.table(oid).map(Arc::unwrap_or_clone)
+    }
+
+    pub(super) async fn lock(&mut self, oid: Oid, lock: TableLock) -> Result<()> {
+        self.transaction.lock_table(oid, lock, Wait::Block).await
+    }
+
+    /// Locks what the name stands for once the lock is held, or the table of an index.
+    pub(super) async fn find_and_lock(
+        &mut self,
+        name: &Name,
+        lock: TableLock,
+    ) -> Result<Option<Oid>> {
+        let mut locked = None;
+        loop {
+            let found = self.names().find_relation(name)?.map(|found| (found.oid(), holder(found)));
+            match found {
+                Some((oid, holder)) if locked != Some(oid) => {
+                    self.lock(holder, lock).await?;
+                    locked = Some(oid);
+                }
+                _ => return Ok(found.map(|(oid, _)| oid)),
+            }
+        }
+    }
+
+    /// As [`Self::find_and_lock`], where absence is an error, or with `if_exists` a notice.
+    pub(super) async fn open(
+        &mut self,
+        name: &Name,
+        if_exists: bool,
+        lock: TableLock,
+    ) -> Result<Option<Oid>> {
+        let found = self.find_and_lock(name, lock).await?;
+        if found.is_none() {
+            self.skip_if(if_exists, self.absent("relation", name))?;
+        }
+        Ok(found)
+    }
+
+    pub(super) async fn open_kind(
+        &mut self,
+        name: &Name,
+        kind: RelationKind,
+        lock: TableLock,
+    ) -> Result<Oid> {
+        let oid =
+            self.find_and_lock(name, lock).await?.ok_or_else(|| self.absent("relation", name))?;
+        self.require_kind(oid, kind)?;
+        Ok(oid)
+    }
+
+    pub(super) fn kind(&self, oid: Oid) -> Result<RelationKind> {
+        self.transaction.catalog().relation(oid).map(kind_of).ok_or_else(vanished)
+    }
+
+    pub(super) fn relation_name(&self, oid: Oid) -> String {
+        self.transaction
+            .catalog()
+            .relation(oid)
+            .map_or_else(String::new, |found| found.name().to_owned())
+    }
+
+    pub(super) fn require_kind(&self, oid: Oid, kind: RelationKind) -> Result<()> {
+        if self.kind(oid)? == kind {
+            return Ok(());
+        }
+        let message = format!("\"{}\" is not {}", self.relation_name(oid), with_article(kind));
+        Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message))
+    }
+
+    /// The error for a name that stands for nothing, which blames the schema if that is missing.
+    pub(super) fn absent(&self, noun: &str, name: &Name) -> SqlError {
+        match &name.schema {
+            Some(schema) if self.find_schema(schema).is_none() => absent_schema(schema),
+            _ if noun == "relation" => SqlError::new(
+                SqlState::UNDEFINED_TABLE,
+                format!("relation \"{name}\" does not exist"),
+            ),
+            _ => {
+                let state = if noun == "index" {
+                    SqlState::UNDEFINED_OBJECT
+                } else {
+                    SqlState::UNDEFINED_TABLE
+                };
+                SqlError::new(state, format!("{noun} \"{}\" does not exist", name.name))
+            }
+        }
+    }
+
+    pub(super) fn creation_schema(&self, name: &Name) -> Result<Oid> {
+        self.names().creation_schema(name).map(|schema| schema.oid)
+    }
+
+    pub(super) fn find_schema(&self, name: &str) -> Option<Oid> {
+        self.transaction.catalog().find_schema(self.names.database, name).map(|schema| schema.oid)
+    }
+
+    /// Reserves a relation's name. False if it is taken and the statement says `IF NOT EXISTS`.
+    pub(super) async fn claim_name(
+        &mut self,
+        schema: Oid,
+        name: &str,
+        if_not_exists: bool,
+    ) -> Result<bool> {
+        self.transaction.lock_name(schema, name).await?;
+        let free = self.transaction.catalog().find_relation(schema, name).is_none();
+        if !free {
+            let taken = SqlError::new(
+                SqlState::DUPLICATE_TABLE,
+                format!("relation \"{name}\" already exists"),
+            );
+            self.skip_if(if_not_exists, taken)?;
+        }
+        Ok(free)
+    }
+
+    /// Raises the error or, under `IF [NOT] EXISTS`, makes a notice of it.
+    pub(super) fn skip_if(&mut self, tolerated: bool, error: SqlError) -> Result<()> {
+        if !tolerated {
+            return Err(error);
+        }
+        let is_duplicate = error.message.ends_with("already exists");
+        let state = if is_duplicate { error.state } else { SqlState::SUCCESSFUL_COMPLETION };
+        self.notices.push(Notice::new(state, format!("{}, skipping", error.message)));
+        Ok(())
+    }
+
+    /// Stores the rows again under a new definition. Columns keep their values by number, and then
+    /// `adjust` is given the old row and the new.
+    pub(super) async fn rewrite(
+        &mut self,
+        new: Table,
+        adjust: impl Fn(&[Value], &mut [Value]) -> Result<()> + Send + Sync,
+    ) -> Result<()> {
+        let old = self.table(new.oid)?;
+        let sources: Vec<_> =
+            new.visible_columns().iter().map(|column| old.position(column.number)).collect();
+        let convert = move |old_row: &[Value]| {
+            let carried =
+                |source: &Option<usize>| source.map_or(Value::Null, |at| old_row[at].clone());
+            let mut row: Vec<_> = sources.iter().map(carried).collect();
+            adjust(old_row, &mut row)?;
+            Ok(row)
+        };
+        self.transaction.rewrite(new, &*self.evaluator, convert).await
+    }
+
+    pub(super) async fn validate_rows(&mut self, table: Oid) -> Result<()> {
+        self.transaction.validate_rows(table, &*self.evaluator).await
+    }
+}
+
+/// The object in whose definition a relation is kept, and whose lock guards it.
+pub(super) fn holder(relation: Relation<'_>) -> Oid {
+    match relation {
+        Relation::Index(table, _) | Relation::PrimaryKey(table) => table.oid,
+        other => other.oid(),
+    }
+}
+
+pub(super) fn kind_of(relation: Relation<'_>) -> RelationKind {
+    match relation {
+        Relation::Table(_) => RelationKind::Table,
+        Relation::View(_) => RelationKind::View,
+        Relation::Sequence(_) => RelationKind::Sequence,
+        Relation::Index(..) | Relation::PrimaryKey(_) => RelationKind::Index,
+    }
+}
+
+pub(super) fn noun(kind: RelationKind) -> &'static str {
+    match kind {
+        RelationKind::Table => "table",
+        RelationKind::Index => "index",
+        RelationKind::View => "view",
+        RelationKind::Sequence => "sequence",
+    }
+}
+
+pub(super) fn with_article(kind: RelationKind) -> String {
+    format!("{} {}", if kind == RelationKind::Index { "an" } else { "a" }, noun(kind))
+}
+
+pub(super) fn fail<T>(state: SqlState, message: impl Into<String>) -> Result<T> {
+    Err(SqlError::new(state, message))
+}
+
+pub(super) fn placed(error: SqlError, location: Option<Location>) -> SqlError {
+    location.into_iter().fold(error, SqlError::at)
+}
+
+pub(super) fn vanished() -> SqlError {
+    SqlError::new(
+        SqlState::SERIALIZATION_FAILURE,
+        "could not serialize access due to a concurrent drop",
+    )
+}
+
+pub(super) fn absent_schema(name: &str) -> SqlError {
+    SqlError::new(SqlState::INVALID_SCHEMA_NAME, format!("schema \"{name}\" does not exist"))
+}
+
+pub(super) fn find_column<'a>(table: &'a Table, name: &str) -> Option<&'a Column> {
+    table.position_of(name).map(|position| &table.columns[position])
+}
+
+pub(super) fn column_position(table: &Table, name: &str) -> Result<usize> {
+    table.position_of(name).ok_or_else(|| {
+        let message = format!("column \"{name}\" of relation \"{}\" does not exist", table.name);
+        SqlError::new(SqlState::UNDEFINED_COLUMN, message)
+    })
+}
+
+pub(super) fn first_repeated<'a>(names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let mut seen = foldhash::HashSet::default();
+    names.into_iter().find(|name| !seen.insert(*name))
+}

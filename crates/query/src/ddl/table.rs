@@ -1,0 +1,146 @@
+//! `CREATE TABLE`.
+
+use std::sync::Arc;
+
+use bennu_binder::OutputColumn;
+use bennu_syntax::{
+    ColumnDefinition, Constraint, ConstraintKind, CreateTable, CreateTableAs, Distribution, Written,
+};
+use bennu_table::{Oid, Regions, Table};
+use bennu_types::{Result, SqlError, SqlState, Value};
+use sqlparser::ast::Expr;
+
+use super::Context;
+use super::column::check_new_column;
+use super::context::{fail, first_repeated};
+
+/// Makes the empty table for a query's rows. `None` if `IF NOT EXISTS` found one already.
+pub async fn create_table_as(
+    mut context: Context<'_>,
+    statement: &CreateTableAs,
+    output: &[OutputColumn],
+) -> Result<Option<Arc<Table>>> {
+    if statement.columns.len() > output.len() {
+        return fail(SqlState::SYNTAX_ERROR, "too many column names were specified");
+    }
+    let columns = output.iter().enumerate().map(|(position, column)| ColumnDefinition {
+        name: statement.columns.get(position).unwrap_or(&column.name).clone(),
+        ty: column.ty,
+        not_null: false,
+        default: None,
+    });
+    let create = CreateTable {
+        name: statement.name.clone(),
+        if_not_exists: statement.if_not_exists,
+        columns: columns.collect(),
+        constraints: Vec::new(),
+        distribution: statement.distribution.clone(),
+    };
+    context.create_table(&create).await?.map(|oid| context.table(oid)).transpose()
+}
+
+impl Context<'_> {
+    pub(super) async fn create_table(&mut self, statement: &CreateTable) -> Result<Option<Oid>> {
+        let schema = self.creation_schema(&statement.name)?;
+        if !self.claim_name(schema, &statement.name.name, statement.if_not_exists).await? {
+            return Ok(None);
+        }
+        require_distinct_columns(statement.columns.iter().map(|column| &*column.name))?;
+        let mut table = Table::new(self.transaction.new_oid(), schema, &statement.name.name);
+        for definition in &statement.columns {
+            check_new_column(&table, definition)?;
+            table.add_column(&definition.name, definition.ty, &Value::Null).not_null =
+                definition.not_null;
+        }
+        for (position, definition) in statement.columns.iter().enumerate() {
+            self.give_default(&mut table, position, definition.default.as_ref()).await?;
+        }
+        if let Some(buckets @ 1..) = statement.distribution.salt_buckets {
+            table.regions = Regions::Salted(buckets);
+        }
+        let constraints = without_redundant_keys(&statement.constraints);
+        for constraint in &constraints {
+            self.define_constraint(&mut table, constraint)?;
+        }
+        self.split(&mut table, &statement.distribution)?;
+        let oid = table.oid;
+        self.transaction.put(table).await?;
+        // These come last, since one may refer to the table itself.
+        for constraint in &constraints {
+            if let ConstraintKind::ForeignKey(key) = &constraint.kind {
+                self.define_foreign_key(oid, constraint.name.as_deref(), key, true).await?;
+            }
+        }
+        Ok(Some(oid))
+    }
+
+    fn split(&self, table: &mut Table, distribution: &Distribution) -> Result<()> {
+        if distribution.split_points.is_empty() {
+            return Ok(());
+        }
+        if table.regions != Regions::Single {
+            return Err(SqlError::unsupported("SPLIT ON together with SALT_BUCKETS"));
+        }
+        if table.primary_key.is_none() {
+            return fail(SqlState::INVALID_TABLE_DEFINITION, "SPLIT ON needs a primary key");
+        }
+        let points = distribution.split_points.iter().map(|point| self.split_point(table, point));
+        table.split_on(&points.collect::<Result<Vec<_>>>()?)
+    }
+
+    fn split_point(&self, table: &Table, point: &[Written<Expr>]) -> Result<Vec<Value>> {
+        if point.len() > table.key.len() {
+            return fail(
+                SqlState::INVALID_TABLE_DEFINITION,
+                "a point of SPLIT ON has more values than the primary key has columns",
+            );
+        }
+        let columns = table.key.iter().filter_map(|part| table.column(part.column));
+        let values = columns.zip(point).map(|(column, written)| {
+            match self.constant(table, column, written)? {
+                Value::Null => {
+                    fail(SqlState::NULL_VALUE_NOT_ALLOWED, "a point of SPLIT ON cannot be null")
+                }
+                value => Ok(value),
+            }
+        });
+        values.collect()
+    }
+}
+
+pub(super) fn require_distinct_columns<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    match first_repeated(names) {
+        Some(name) => {
+            fail(SqlState::DUPLICATE_COLUMN, format!("column \"{name}\" specified more than once"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The primary key first, and of unique constraints that say the same only one, which takes the
+/// first name that any of them was given.
+fn without_redundant_keys(constraints: &[Constraint]) -> Vec<Constraint> {
+    fn key(constraint: &Constraint) -> Option<(Vec<&str>, &[String], bool)> {
+        let (columns, include, nulls_not_distinct) = match &constraint.kind {
+            ConstraintKind::PrimaryKey(columns) => (columns, &[][..], false),
+            ConstraintKind::Unique { columns, include, nulls_not_distinct } => {
+                (columns, &include[..], *nulls_not_distinct)
+            }
+            _ => return None,
+        };
+        Some((columns.iter().map(|column| &*column.name).collect(), include, nulls_not_distinct))
+    }
+    let is_primary =
+        |constraint: &&Constraint| matches!(constraint.kind, ConstraintKind::PrimaryKey(_));
+    let mut kept: Vec<Constraint> = constraints.iter().filter(is_primary).cloned().collect();
+    for constraint in constraints.iter().filter(|constraint| !is_primary(constraint)) {
+        let twin = key(constraint)
+            .and_then(|own| kept.iter().position(|other| key(other).as_ref() == Some(&own)));
+        match twin {
+            Some(twin) if kept[twin].name.is_none() => kept[twin].name.clone_from(&constraint.name),
+            Some(_) => {}
+            None => kept.push(constraint.clone()),
+        }
+    }
+    kept
+}
