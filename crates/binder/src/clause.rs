@@ -74,7 +74,7 @@ impl Clause {
 
     pub fn allow_set_function(self) -> Result<()> {
         let message = match self {
-            Clause::Select | Clause::InsertedRow => return Ok(()),
+            Clause::Select | Clause::GroupBy | Clause::InsertedRow => return Ok(()),
             Clause::FromFunction => "must appear at top level of FROM".to_owned(),
             _ => format!("are not allowed in {}", self.description()),
         };

@@ -153,11 +153,11 @@ impl<'a> Binder<'a> {
     }
 
     /// The relation that `schema.table` means before a column's name.
-    pub fn qualifier(&self, name: &Name) -> Option<Oid> {
+    pub fn qualifier(&self, name: &Name) -> Result<Option<Oid>> {
         let bare = Name { name: name.name.clone(), ..Name::default() };
         match self.referent(name).or_else(|| self.referent(&bare)) {
-            Some(referent) => Some(referent.oid),
-            None => self.names.find_relation(name).ok()?.map(Relation::oid),
+            Some(referent) => Ok(Some(referent.oid)),
+            None => Ok(self.names.find_relation(name)?.map(Relation::oid)),
         }
     }
 

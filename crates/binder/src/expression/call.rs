@@ -6,7 +6,7 @@ use arrow::datatypes::FieldRef;
 use bennu_functions::{
     Class, Function, SetFunction, class_of, resolve_function, resolve_set_function,
 };
-use bennu_syntax::{Name, parse_name};
+use bennu_syntax::{Name, identifier, parse_name};
 use bennu_types::{Location, Result, SqlError, Type, Value};
 use datafusion_expr::Expr;
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause};
@@ -138,6 +138,11 @@ impl Binder<'_> {
                 .map_or(NOWHERE, |name| start(name.span)))
         })?;
         let name = &call.name;
+        if let [.., schema, _] = &function.name.0[..]
+            && let Some(schema) = schema.as_ident().map(identifier).filter(|it| it != "pg_catalog")
+        {
+            self.names.schema(&schema).map_err(|error| error.at(call.location))?;
+        }
         let bound = match (class_of(name), &function.over) {
             (Some(Class::Aggregate), None) => self.aggregate_call(&call),
             (Some(class @ (Class::Aggregate | Class::Window)), Some(over)) => {
@@ -167,6 +172,9 @@ impl Binder<'_> {
             });
         }
         let bound = match (name, &arguments[..]) {
+            ("coalesce" | "greatest" | "least", []) | ("nullif", [] | [_]) => {
+                return Err(error!(SYNTAX_ERROR, "syntax error at or near \")\""));
+            }
             ("current_timestamp" | "localtimestamp" | "localtime", [digits]) => {
                 self.clock_with_precision(name, digits)?
             }

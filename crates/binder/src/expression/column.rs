@@ -15,6 +15,8 @@ use crate::errors::{NOWHERE, error, start};
 use crate::plans;
 use crate::scope::{Attribute, Content, Item, ItemKind, Reference};
 
+const SYSTEM_COLUMNS: [&str; 6] = ["ctid", "tableoid", "xmin", "xmax", "cmin", "cmax"];
+
 /// What a name was found to mean, and the level of the query that has it.
 type Found<'a, T> = (usize, &'a T);
 
@@ -113,6 +115,9 @@ impl Binder<'_> {
         let matches = item.attributes.iter().filter(|attribute| attribute.label == name);
         match only_match(matches, || ambiguous_column(&name))? {
             Some(attribute) => Ok((level, attribute)),
+            None if SYSTEM_COLUMNS.contains(&name.as_str()) && item.table().is_some() => {
+                Err(self.undefined_column(&name))
+            }
             None => Err(error!(
                 UNDEFINED_COLUMN,
                 "column {}.{name} does not exist",
@@ -151,6 +156,9 @@ impl Binder<'_> {
         if visible.any(|item| item.name_visible && item.name.as_deref() == Some(name)) {
             return SqlError::unsupported("a reference to a whole row");
         }
+        if SYSTEM_COLUMNS.contains(&name) && self.all_items().any(|item| item.table().is_some()) {
+            return SqlError::unsupported(format_args!("the system column {name}"));
+        }
         let error = error!(UNDEFINED_COLUMN, "column \"{name}\" does not exist");
         let has_it = |item: &&Item| item.attributes.iter().any(|attribute| attribute.label == name);
         match self.all_items().find(has_it) {
@@ -175,7 +183,7 @@ impl Binder<'_> {
         }
         let written = Name { database, schema, name, location: None };
         let name = written.name.as_str();
-        let relation = written.schema.is_some().then(|| self.qualifier(&written));
+        let relation = written.schema.is_some().then(|| self.qualifier(&written)).transpose()?;
         let is_meant = |item: &&Item| match relation {
             Some(oid) => oid.is_some() && item.unaliased_relation() == oid,
             None => item.name.as_deref() == Some(name),
@@ -224,7 +232,8 @@ fn check_not_forbidden(item: &Item) -> Result<()> {
     if !item.forbidden {
         return Ok(());
     }
-    let mut error = invalid_reference(item.display_name());
+    let mut error =
+        invalid_reference(item.display_name()).with_detail(out_of_reach(item.display_name()));
     error.state = bennu_types::SqlState::INVALID_COLUMN_REFERENCE;
     Err(error)
 }

@@ -52,6 +52,24 @@ pub(super) fn numeric_type(value: &Value) -> Type {
     }))
 }
 
+/// The text and place of a number, with the minus signs before it folded in.
+pub(crate) fn signed_number(ast: &ast::Expr) -> Option<(String, Location)> {
+    match unparenthesized(ast) {
+        ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), span }) => {
+            Some((digits.clone(), start(*span)))
+        }
+        ast::Expr::UnaryOp { op: ast::UnaryOperator::Minus, expr } => {
+            signed_number(expr).map(|(digits, location)| negate(&digits, location))
+        }
+        _ => None,
+    }
+}
+
+fn negate(digits: &str, location: Location) -> (String, Location) {
+    let negated = digits.strip_prefix('-').map_or_else(|| format!("-{digits}"), str::to_owned);
+    (negated, Location { column: location.column.saturating_sub(1).max(1), ..location })
+}
+
 impl Binder<'_> {
     pub(super) fn literal(&mut self, literal: &ast::ValueWithSpan) -> Result<Typed> {
         let location = start(literal.span);
@@ -91,14 +109,8 @@ impl Binder<'_> {
 
     /// A minus sign is part of the number after it, which makes `-2147483648` an integer.
     pub(super) fn negative_number(&self, operand: &ast::Expr) -> Result<Option<Typed>> {
-        let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), span }) =
-            unparenthesized(operand)
-        else {
-            return Ok(None);
-        };
-        let negated = digits.strip_prefix('-').map_or_else(|| format!("-{digits}"), str::to_owned);
-        let mut location = start(*span);
-        location.column = location.column.saturating_sub(1).max(1);
+        let Some((digits, location)) = signed_number(operand) else { return Ok(None) };
+        let (negated, location) = negate(&digits, location);
         self.number(&negated, location).map(Some)
     }
 

@@ -24,7 +24,7 @@ use sqlparser::ast::{self, BinaryOperator, Spanned, UnaryOperator};
 pub(crate) use self::call::{SetCall, function_name, plain_arguments};
 pub(crate) use self::coerce::Destination;
 pub(crate) use self::label::label;
-pub(crate) use self::literal::{is_default, null};
+pub(crate) use self::literal::{is_default, null, signed_number};
 pub(crate) use self::rows::{row_fields, unparenthesized};
 pub(crate) use self::window::{NamedWindow, WindowCall};
 use crate::binder::Binder;

@@ -16,8 +16,8 @@ use super::Target;
 use super::order::SelectList;
 use crate::binder::Binder;
 use crate::clause::Clause;
-use crate::errors::{NOWHERE, error};
-use crate::expression::{Typed, row_fields};
+use crate::errors::{NOWHERE, error, refuse};
+use crate::expression::{SetCall, Typed, row_fields};
 use crate::plans;
 
 type FusionResult<T> = datafusion_common::Result<T>;
@@ -125,8 +125,6 @@ impl Binder<'_> {
             Clause::GroupBy.allow_aggregate()
         } else if level.windows.iter().any(|call| is_used(&call.field)) {
             Clause::GroupBy.allow_window()
-        } else if level.set_calls.iter().any(|call| is_used(&call.field)) {
-            Clause::GroupBy.allow_set_function()
         } else {
             Ok(())
         }
@@ -188,6 +186,21 @@ impl Binder<'_> {
         having: &mut Option<Expr>,
         mark: usize,
     ) -> Result<LogicalPlan> {
+        let used: Vec<_> =
+            keys.iter().flat_map(|&key| targets[key].value.expr.column_refs()).collect();
+        let is_key = |call: &SetCall| used.iter().any(|column| column.name == *call.field.name());
+        let input = match self.level().set_calls.last() {
+            Some(outermost) if is_key(outermost) => {
+                let mut arguments = self.level().set_calls.iter().flat_map(|call| &call.arguments);
+                arguments.try_for_each(|argument| self.check_key(argument))?;
+                self.expand_set_calls(input)?
+            }
+            _ => input,
+        };
+        refuse([(
+            self.level().set_calls.iter().any(is_key),
+            "grouping by a nested set-returning call",
+        )])?;
         let mut groups = Groups::new(input);
         groups.calls = std::mem::take(&mut self.level_mut().aggregates);
         for &key in keys {

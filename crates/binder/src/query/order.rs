@@ -10,14 +10,14 @@ use bennu_syntax::identifier;
 use bennu_types::{Location, Result, SqlError, Type};
 use datafusion_common::tree_node::TreeNode;
 use datafusion_expr::{Expr, Limit, LogicalPlan, SortExpr, WindowFunctionDefinition};
-use sqlparser::ast::{self, LimitClause, OrderBySort, UnaryOperator};
+use sqlparser::ast::{self, LimitClause, OrderBySort};
 
 use super::Target;
 use super::group::Groups;
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{error, refuse, start};
-use crate::expression::{Typed, WindowCall, label, unparenthesized};
+use crate::expression::{Typed, WindowCall, label, row_fields, signed_number, unparenthesized};
 use crate::plans;
 
 /// The clauses that follow a query's body.
@@ -162,17 +162,15 @@ impl SelectList {
 
 /// For a constant, its value if that is an integer, and its place.
 fn constant(ast: &ast::Expr) -> Option<(Option<i32>, Location)> {
-    match unparenthesized(ast) {
-        ast::Expr::Value(ast::ValueWithSpan { value, span }) => match value {
-            ast::Value::Number(digits, _) => Some((digits.parse().ok(), start(*span))),
-            ast::Value::Placeholder(_) | ast::Value::NationalStringLiteral(_) => None,
-            _ => Some((None, start(*span))),
-        },
-        ast::Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
-            constant(expr).map(|(number, location)| (number.and_then(i32::checked_neg), location))
-        }
-        _ => None,
+    if let Some((digits, location)) = signed_number(ast) {
+        return Some((digits.parse().ok(), location));
     }
+    let ast::Expr::Value(ast::ValueWithSpan { value, span }) = unparenthesized(ast) else {
+        return None;
+    };
+    let is_expression =
+        matches!(value, ast::Value::Placeholder(_) | ast::Value::NationalStringLiteral(_));
+    (!is_expression).then(|| (None, start(*span)))
 }
 
 /// Whether computing the expression a second time would be slow, or could give another value.
@@ -213,6 +211,11 @@ impl Binder<'_> {
         if let Some((number, location)) = constant(ast) {
             return list.by_ordinal(number, construct, location);
         }
+        self.computed_entry(list, ast)
+    }
+
+    /// The entry for an expression over the columns of FROM.
+    fn computed_entry(&mut self, list: &mut SelectList, ast: &ast::Expr) -> Result<usize> {
         let value = self.expression(ast)?;
         let is_same = |it: &Target| it.value.expr == value.expr && it.value.ty == value.ty;
         Ok(list.targets.iter().position(is_same).unwrap_or_else(|| {
@@ -254,10 +257,20 @@ impl Binder<'_> {
     ) -> Result<Vec<SortKey<usize>>> {
         let mut order: Vec<SortKey<usize>> = Vec::with_capacity(keys.len());
         for key in keys {
-            let position = self.entry(list, &key.expr, "ORDER BY")?;
-            let key = self.sort_key(position, key)?;
-            if order.iter().all(|earlier| earlier.value != position) {
-                order.push(key);
+            let fields = row_fields(&key.expr);
+            for ast in fields.unwrap_or(std::slice::from_ref(&key.expr)) {
+                let position = match fields {
+                    Some(_) => self.computed_entry(list, ast)?,
+                    None => self.entry(list, ast, "ORDER BY")?,
+                };
+                let mut key = self.sort_key(position, key)?;
+                // NULLS FIRST or LAST is about the row, which is never NULL, not about its fields.
+                if fields.is_some() {
+                    key.nulls_first = key.descending;
+                }
+                if order.iter().all(|earlier| earlier.value != position) {
+                    order.push(key);
+                }
             }
         }
         Ok(order)

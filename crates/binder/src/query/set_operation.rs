@@ -49,8 +49,15 @@ impl Binder<'_> {
             let message = "FOR UPDATE is not allowed with UNION/INTERSECT/EXCEPT";
             return Err(error!(FEATURE_NOT_SUPPORTED, "{message}"));
         }
-        let sides = [self.branch(left)?, self.branch(right)?];
-        let rows = self.combine(sides, operator, keeps_duplicates(quantifier)?)?;
+        let (all, before_left) = (keeps_duplicates(quantifier)?, self.work_table_scans());
+        let left = self.branch(left)?;
+        let before_right = self.work_table_scans();
+        let right = self.branch(right)?;
+        if operator != SetOperator::Union && (all || operator != SetOperator::Intersect) {
+            let scans = if all { before_left } else { before_right };
+            self.forbid_work_table_since(scans, &format!("within {operator}"))?;
+        }
+        let rows = self.combine([left, right], operator, all)?;
         if tail.is_empty() {
             return Ok(rows);
         }

@@ -4,20 +4,16 @@
 //! the statement, if it writes, calls something volatile, is MATERIALIZED or is used more than
 //! once. Any other item, and any that depends on an enclosing query, is put in place of each use.
 
-use std::collections::HashMap;
-use std::ops::ControlFlow;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use bennu_functions::common_type;
 use bennu_syntax::{Name, identifier};
 use bennu_types::{Result, SqlError};
-use datafusion_expr::{LogicalPlan, RecursiveQuery};
-use sqlparser::ast::{self, CteAsMaterialized, SetOperator, Visit, Visitor};
+use sqlparser::ast::{self, CteAsMaterialized};
 
+use super::Derived;
 use super::from::column_aliases;
-use super::set_operation::{check_widths, keeps_duplicates};
-use super::{Derived, Rows, Tail};
+use super::mentions::{Mentions, in_order};
+use super::recursion::misplaced;
 use crate::binder::{Binder, too_complex};
 use crate::clause::Clause;
 use crate::errors::{error, refuse, start};
@@ -37,19 +33,20 @@ pub(crate) enum Position {
 }
 
 pub(crate) struct WithItem {
-    name: String,
+    pub(super) name: String,
     /// How many queries enclose its definition.
-    levels: usize,
-    form: Form,
+    pub(super) levels: usize,
+    pub(super) form: Form,
 }
 
-enum Form {
+pub(super) enum Form {
     InPlace {
         /// The plan and the outer columns that it uses, until the first use takes them.
         bound: Option<(Derived, Vec<Reference>)>,
         definition: Rc<ast::Cte>,
         is_recursive: bool,
-        is_volatile: bool,
+        /// False if it is volatile, or reads a recursive item.
+        is_repeatable: bool,
     },
     /// A query that would be a step, but has not been used, and need not run unless it is.
     Unused(Derived),
@@ -67,84 +64,11 @@ enum Form {
     },
 }
 
-/// How often each unqualified relation is named in a piece of SQL, whatever it means there.
-#[derive(Default)]
-struct Mentions(HashMap<String, usize>);
-
-impl Mentions {
-    fn of(query: &ast::Query) -> Mentions {
-        let mut mentions = Mentions::default();
-        let _ = query.visit(&mut mentions);
-        mentions
-    }
-
-    fn count(&self, name: &str) -> usize {
-        self.0.get(name).copied().unwrap_or(0)
-    }
-
-    fn note(&mut self, name: &ast::Ident) {
-        *self.0.entry(identifier(name)).or_default() += 1;
-    }
-
-    /// The visitor does not treat the name in `TABLE name` as a relation.
-    fn note_tables(&mut self, body: &ast::SetExpr) {
-        match body {
-            ast::SetExpr::Table(table) if table.schema_name.is_none() => {
-                table.table_name.iter().for_each(|name| self.note(name));
-            }
-            ast::SetExpr::SetOperation { left, right, .. } => {
-                self.note_tables(left);
-                self.note_tables(right);
-            }
-            _ => {}
-        }
-    }
-}
-
-impl Visitor for Mentions {
-    type Break = ();
-
-    fn pre_visit_query(&mut self, query: &ast::Query) -> ControlFlow<()> {
-        self.note_tables(&query.body);
-        ControlFlow::Continue(())
-    }
-
-    fn pre_visit_relation(&mut self, relation: &ast::ObjectName) -> ControlFlow<()> {
-        if let [ast::ObjectNamePart::Identifier(name)] = &relation.0[..] {
-            self.note(name);
-        }
-        ControlFlow::Continue(())
-    }
-}
-
-fn name_of(item: &ast::Cte) -> String {
+pub(super) fn name_of(item: &ast::Cte) -> String {
     identifier(&item.alias.name)
 }
 
-/// The items in an order in which each follows those that it uses, with how often each names
-/// itself. Without RECURSIVE an item sees only those before it.
-fn in_order(with: &ast::With) -> Result<Vec<(&ast::Cte, usize)>> {
-    if !with.recursive {
-        return Ok(with.cte_tables.iter().map(|item| (item, 0)).collect());
-    }
-    let describe = |item| (item, name_of(item), Mentions::of(&item.query));
-    let mut waiting: Vec<_> = with.cte_tables.iter().map(describe).collect();
-    let mut ordered = Vec::with_capacity(waiting.len());
-    while !waiting.is_empty() {
-        let ready = waiting.iter().position(|(_, own, mentions)| {
-            waiting.iter().all(|(_, other, _)| other == own || mentions.count(other) == 0)
-        });
-        let Some(ready) = ready else {
-            let message = "mutual recursion between WITH items is not implemented";
-            return Err(error!(FEATURE_NOT_SUPPORTED, "{message}"));
-        };
-        let (item, name, mentions) = waiting.remove(ready);
-        ordered.push((item, mentions.count(&name)));
-    }
-    Ok(ordered)
-}
-
-fn relabel(attributes: &mut [Attribute], item: &ast::Cte) -> Result<()> {
+pub(super) fn relabel(attributes: &mut [Attribute], item: &ast::Cte) -> Result<()> {
     let labels = column_aliases(&item.alias)?;
     let (name, available, specified) = (name_of(item), attributes.len(), labels.len());
     if specified > available {
@@ -155,10 +79,6 @@ fn relabel(attributes: &mut [Attribute], item: &ast::Cte) -> Result<()> {
     }
     attributes.iter_mut().zip(labels).for_each(|(attribute, label)| attribute.label = label);
     Ok(())
-}
-
-fn misplaced(name: &str, place: &str) -> SqlError {
-    error!(INVALID_RECURSION, "recursive reference to query \"{name}\" must not appear {place}")
 }
 
 impl Binder<'_> {
@@ -240,7 +160,8 @@ impl Binder<'_> {
         let outer: Vec<Reference> = self.references_since(mark).cloned().collect();
         self.context.references.truncate(mark);
         let is_volatile = self.effects > effects;
-        let is_dependent = !outer.is_empty() || self.work_table_scans() > scans;
+        let reads_work_table = self.work_table_scans() > scans;
+        let is_dependent = !outer.is_empty() || reads_work_table;
         let runs_once = match item.materialized {
             // A recursion may be endless, and rely on a LIMIT outside it to stop.
             _ if is_recursive => uses > 1,
@@ -252,7 +173,8 @@ impl Binder<'_> {
             return Ok(Form::Unused(derived));
         }
         let (bound, definition) = (Some((derived, outer)), Rc::new(item.clone()));
-        Ok(Form::InPlace { bound, definition, is_recursive, is_volatile })
+        let is_repeatable = !is_volatile && !reads_work_table;
+        Ok(Form::InPlace { bound, definition, is_recursive, is_repeatable })
     }
 
     fn item_query(&mut self, item: &ast::Cte, is_recursive: bool) -> Result<Derived> {
@@ -264,98 +186,6 @@ impl Binder<'_> {
         let mut derived = self.finish(rows)?;
         relabel(&mut derived.attributes, item)?;
         Ok(derived)
-    }
-
-    fn recursion(&mut self, item: &ast::Cte, query: &ast::Query) -> Result<Rows> {
-        let tail = Tail::default().merge(query)?;
-        let present = [
-            (!tail.order_by.is_empty(), "ORDER BY"),
-            (tail.offset.is_some(), "OFFSET"),
-            (tail.limit.is_some(), "LIMIT"),
-            (!tail.locks.is_empty(), "FOR UPDATE/SHARE"),
-        ];
-        let is_union = matches!(
-            *query.body,
-            ast::SetExpr::Query(_) | ast::SetExpr::SetOperation { op: SetOperator::Union, .. }
-        );
-        if let Some((_, clause)) = present.into_iter().find(|(present, _)| is_union && *present) {
-            return Err(error!(
-                FEATURE_NOT_SUPPORTED,
-                "{clause} in a recursive query is not implemented"
-            ));
-        }
-        self.with(query, Position::Nested, |binder| match &*query.body {
-            ast::SetExpr::Query(inner) => binder.nested(|binder| binder.recursion(item, inner)),
-            ast::SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right } => {
-                binder.recursive_union(item, left, right, keeps_duplicates(*set_quantifier)?)
-            }
-            _ => Err(error!(
-                INVALID_RECURSION,
-                "recursive query \"{}\" does not have the form non-recursive-term UNION [ALL] recursive-term",
-                name_of(item)
-            )),
-        })
-    }
-
-    /// Binds a term of a recursive item, and gives back the form in which the term saw the item.
-    fn term(
-        &mut self,
-        item: &ast::Cte,
-        form: Form,
-        term: &ast::SetExpr,
-    ) -> Result<(Rows, Option<Form>)> {
-        let levels = self.context.levels.len();
-        self.context.with_items.push(WithItem { name: name_of(item), levels, form });
-        let rows = self.branch(term)?;
-        Ok((rows, self.context.with_items.pop().map(|item| item.form)))
-    }
-
-    /// The first term settles the types, and the second must not widen them.
-    fn recursive_union(
-        &mut self,
-        item: &ast::Cte,
-        left: &ast::SetExpr,
-        right: &ast::SetExpr,
-        all: bool,
-    ) -> Result<Rows> {
-        let mut first = self.term(item, Form::Starting, left)?.0;
-        for target in &mut first.targets {
-            let value = self.settle(target.value.clone())?;
-            let ty = value.reported_type();
-            (target.value, target.origin) = (self.coerce(value, ty)?, None);
-        }
-        let mut first = self.finish(first)?;
-        relabel(&mut first.attributes, item)?;
-        let name = self.unique_name(&name_of(item));
-        let work_table =
-            Form::WorkTable { name: name.clone(), attributes: first.attributes.clone(), scans: 0 };
-        let (mut second, work_table) = self.term(item, work_table, right)?;
-        if matches!(work_table, Some(Form::WorkTable { scans: 0, .. })) {
-            return self.combine([first.into_rows(), second], SetOperator::Union, all);
-        }
-        check_widths(first.attributes.len(), &second, SetOperator::Union)?;
-        for ((target, own), number) in second.targets.iter_mut().zip(&first.attributes).zip(1..) {
-            let overall = common_type("UNION", &[own.ty, target.value.reported_type()])?;
-            if overall != own.ty {
-                return Err(error!(
-                    DATATYPE_MISMATCH,
-                    "recursive query \"{}\" column {number} has type {} in non-recursive term but type {overall} overall",
-                    name_of(item),
-                    own.ty
-                )
-                .with_hint("Cast the output of the non-recursive term to the correct type."));
-            }
-            target.value = self.coerce(target.value.clone(), overall)?;
-        }
-        let attributes = self.renew(&first.attributes);
-        let plan = LogicalPlan::RecursiveQuery(RecursiveQuery {
-            name,
-            static_term: Arc::new(first.plan),
-            recursive_term: Arc::new(self.finish(second)?.plan),
-            is_distinct: !all,
-            schema: plans::schema(fields_of(&attributes))?,
-        });
-        Ok(Derived { plan, attributes }.into_rows())
     }
 
     /// The rows of the WITH item that a name in FROM means, if it means one.
@@ -404,7 +234,7 @@ impl Binder<'_> {
     fn put_in_place(&mut self, position: usize) -> Result<Derived> {
         let WithItem {
             levels,
-            form: Form::InPlace { bound, definition, is_recursive, is_volatile },
+            form: Form::InPlace { bound, definition, is_recursive, is_repeatable },
             ..
         } = &mut self.context.with_items[position]
         else {
@@ -414,7 +244,9 @@ impl Binder<'_> {
             self.context.references.extend(outer);
             return Ok(derived);
         }
-        refuse([(*is_volatile, "using a volatile WITH item of a correlated subquery twice")])?;
+        let feature =
+            "a second use of a WITH item that is volatile and correlated, or reads a recursion";
+        refuse([(!*is_repeatable, feature)])?;
         let (levels, definition, is_recursive) = (*levels, Rc::clone(definition), *is_recursive);
         let mark = self.mark();
         let inner_levels = self.context.levels.split_off(levels);
@@ -425,21 +257,5 @@ impl Binder<'_> {
         self.context.levels.extend(inner_levels);
         self.context.with_items.extend(later_items);
         derived
-    }
-
-    /// How often the recursive items that are being defined have been used so far.
-    pub(super) fn work_table_scans(&self) -> usize {
-        self.scanned_work_tables().count()
-    }
-
-    pub(super) fn forbid_work_table_since(&self, scans: usize, place: &str) -> Result<()> {
-        self.scanned_work_tables()
-            .nth(scans)
-            .map_or(Ok(()), |item| Err(misplaced(&item.name, place)))
-    }
-
-    fn scanned_work_tables(&self) -> impl Iterator<Item = &WithItem> {
-        let items = self.context.with_items.iter();
-        items.filter(|item| matches!(item.form, Form::WorkTable { scans: 1.., .. }))
     }
 }
