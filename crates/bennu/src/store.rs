@@ -19,7 +19,7 @@ pub async fn open(folder: &Path, memory: &Memory) -> Result<Arc<Instance>, Error
     let engine = Engine::open(folder, options)?;
 
     // The folder is ours now, so whatever was spilled belongs to a process that crashed.
-    let spill_folder = folder.join("spill");
+    let spill_folder = folder.join("bennu-spill");
     let emptied = match fs::remove_dir_all(&spill_folder) {
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
         _ => fs::create_dir_all(&spill_folder),

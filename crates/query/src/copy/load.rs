@@ -48,12 +48,7 @@ pub(crate) async fn copy_in(
     client.start_copy_in(reader.positions.len()).await?;
 
     let mut load = Load { reader, writer, client, settings, loaded: 0, skipped: 0 };
-    let outcome = load.run().await;
-    // The writer holds rows back, and a fault among them comes before any later line's.
-    if !outcome.as_ref().is_err_and(|error| error.state == SqlState::QUERY_CANCELED) {
-        load.writer.flush().await.map_err(|fault| located(&load.reader, fault))?;
-    }
-    outcome?;
+    load.run().await?;
     load.report_skips();
     load.writer.finish().await?;
     Ok(Tag::Copy(load.loaded))
@@ -101,6 +96,7 @@ impl Load<'_> {
         while let Some(rows) = next(&mut under_way).await? {
             self.write(rows).await?;
         }
+        self.flush().await?;
         outcome.map_err(|error| error.with_context(self.reader.context(splitter.line_number())))
     }
 
@@ -114,15 +110,21 @@ impl Load<'_> {
     }
 
     async fn write(&mut self, rows: Rows) -> Result<()> {
+        self.loaded += rows.chunk.len() as u64;
         self.writer.write_chunk(rows.chunk).await.map_err(|fault| located(&self.reader, fault))?;
-        self.loaded += rows.count;
-        for row in rows.skipped {
-            self.skip(row)?;
+        let outcome = rows.skipped.into_iter().try_for_each(|row| self.skip(row)).and(rows.outcome);
+        if outcome.is_err() {
+            self.flush().await?;
         }
         if self.client.is_full() {
             self.client.flush().await?;
         }
-        rows.outcome
+        outcome
+    }
+
+    /// The writer holds rows back, and a fault among them comes before any later line's.
+    async fn flush(&mut self) -> Result<()> {
+        self.writer.flush().await.map_err(|fault| located(&self.reader, fault))
     }
 
     fn skip(&mut self, row: Skipped) -> Result<()> {

@@ -32,7 +32,6 @@ pub(super) struct RowReader {
 pub(super) struct Rows {
     /// Each is tagged with its line's number.
     pub chunk: Chunk,
-    pub count: u64,
     pub skipped: Vec<Skipped>,
     /// What stopped the reading, after the rows and skips above.
     pub outcome: Result<()>,
@@ -92,7 +91,7 @@ impl RowReader {
 
     /// Reads a block whose first `header_lines` lines belong to the header.
     pub fn read(&self, block: &Block, header_lines: usize, chunk: Chunk) -> Rows {
-        let mut rows = Rows { chunk, count: 0, skipped: Vec::new(), outcome: Ok(()) };
+        let mut rows = Rows { chunk, skipped: Vec::new(), outcome: Ok(()) };
         let mut fields = Fields::default();
         let mut row = vec![Value::Null; self.table.columns.len()];
         for (index, line) in block.lines.iter().enumerate() {
@@ -102,21 +101,13 @@ impl RowReader {
             } else if bytes.is_empty() && self.positions.len() > 1 {
                 continue;
             } else {
-                self.read_row(bytes, &mut fields, &mut row).and_then(|()| {
-                    rows.chunk.push(&mut row, line.number)?;
-                    rows.count += 1;
-                    Ok(())
-                })
+                self.read_row(bytes, &mut fields, &mut row)
+                    .and_then(|()| Ok(rows.chunk.push(&mut row, line.number)?))
             };
-            match read {
+            match read.map_err(|fault| self.excuse(fault, block, line)) {
                 Ok(()) => {}
-                Err(fault) => match self.excuse(fault, block, line) {
-                    Ok(skipped) => rows.skipped.push(skipped),
-                    Err(error) => {
-                        rows.outcome = Err(error);
-                        break;
-                    }
-                },
+                Err(Ok(skipped)) => rows.skipped.push(skipped),
+                Err(Err(error)) => return Rows { outcome: Err(error), ..rows },
             }
         }
         rows
@@ -149,7 +140,7 @@ impl RowReader {
         Ok(())
     }
 
-    pub fn is_null(&self, field: Field, forced: Forced) -> bool {
+    fn is_null(&self, field: Field, forced: Forced) -> bool {
         let null = &self.options.dialect.null;
         if field.spelled == null { !forced.not_null } else { forced.null && field.text == null }
     }
