@@ -49,7 +49,12 @@ fn cast_on_assignment(call: &Call) -> Result<Value> {
 
 fn convert(call: &Call, fit: Fit) -> Result<Value> {
     let (from, to) = (call.function.arguments[0], call.function.returns);
-    bennu_types::cast::cast(call.value(0)?, from, to, fit, call.session.style())
+    match call.value(0)? {
+        Value::Text(text) if to.category() == Category::DateTime => {
+            to.parse_at(text, call.session.style(), call.session.transaction_time())
+        }
+        value => bennu_types::cast::cast(value, from, to, fit, call.session.style()),
+    }
 }
 
 /// For a type whose Arrow form does not compare as SQL does, the function that maps each value to
