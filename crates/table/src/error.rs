@@ -57,11 +57,3 @@ pub(crate) fn concurrent(change: &str) -> SqlError {
 pub(crate) fn concurrent_definition() -> SqlError {
     concurrent("schema change")
 }
-
-/// Runs long work off the threads that serve connections. It starts at once.
-pub(crate) fn offload<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> impl Future<Output = Result<T>> + Send + Sync + 'static {
-    let task = tokio::task::spawn_blocking(work);
-    async { task.await.map_err(SqlError::internal) }
-}

@@ -26,6 +26,7 @@ mod sequence;
 mod tables;
 mod transaction;
 mod violation;
+mod work;
 mod write;
 
 pub use build::{BuildPhase, BuildStatus, IndexReport};

@@ -161,6 +161,16 @@ impl Tables {
             committing: Some(catalog.clone()),
         }));
         let outcome = draft.commit().await.or_sql();
+        if outcome.is_ok() {
+            let storage_in = |catalog: &Catalog, oid| catalog.table(oid).map(|table| table.storage);
+            for &oid in changes.keys() {
+                if let Some(old) = storage_in(&before.catalog, oid)
+                    && storage_in(&catalog, oid) != Some(old)
+                {
+                    self.0.row_ids.write().remove(&old);
+                }
+            }
+        }
         // A fresh allocation even on failure, since `newest` tells states apart by address.
         let (catalog, generation) = match outcome {
             Ok(_) => (catalog, generation),

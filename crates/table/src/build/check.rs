@@ -8,6 +8,7 @@ use bennu_types::Result;
 use super::{Entries, SparseRows, index_rules, table_of};
 use crate::{
     Evaluator, Oid, RowKey, TableLock, Transaction,
+    bulk::Chunk,
     entries::Entry,
     error::{FromStore, concurrent_definition},
     scan::{BATCH_ROWS, Sweep},
@@ -89,7 +90,7 @@ impl<F: FnMut(Fault)> Checker<'_, F> {
         loop {
             let next = entries.next(BATCH_ROWS).await?;
             let is_last = next.is_none();
-            let pieces = next.into_iter().flat_map(|(chunk, _)| chunk.into_entries());
+            let pieces = next.into_iter().flat_map(Chunk::into_entries);
             gathered.iter_mut().zip(pieces).for_each(|(buffer, piece)| buffer.append(piece));
             if is_last || gathered.iter().map(RowBuffer::memory_bytes).sum::<usize>() > LOOKUP_BYTES
             {

@@ -9,8 +9,7 @@ mod online;
 use std::{collections::VecDeque, sync::Arc};
 
 use bennu_kv::{Batch, Reader};
-use bennu_types::{Result, SqlError, Value};
-use futures::future::BoxFuture;
+use bennu_types::{Result, Value};
 
 pub use check::IndexReport;
 pub(crate) use online::Progress;
@@ -21,14 +20,15 @@ use crate::{
     Transaction,
     bulk::{Chunk, Duplicates, Encoder, Loader},
     entries::columns_needed,
-    error::{concurrent_definition, offload},
+    error::concurrent_definition,
     scan::{BATCH_ROWS, Sweep},
     transaction::check_soundness,
     violation::Occasion,
+    work::{THREADS, Work},
     write::Rules,
 };
 
-/// A batch of fewer rows is encoded in place, since another thread would take longer to wake.
+/// A batch of fewer rows is encoded without another thread.
 const FEW_ROWS: usize = 256;
 
 impl Transaction {
@@ -44,7 +44,7 @@ impl Transaction {
         let rules = index_rules(catalog, Arc::new(table.clone()), index, evaluator)?;
         let mut entries = Entries::new(self.reader_at(&snapshot), rules);
         let mut loader = Loader::new(entries.encoder.clone(), Duplicates::Private);
-        while let Some((chunk, _)) = entries.next(BATCH_ROWS).await? {
+        while let Some(chunk) = entries.next(BATCH_ROWS).await? {
             loader.add(self, chunk).await?;
         }
         loader.flush(self).await?;
@@ -189,8 +189,7 @@ struct Entries {
     encoder: Encoder,
     rows: Arc<SparseRows>,
     sweep: Sweep,
-    encoding: VecDeque<BoxFuture<'static, Result<Result<Chunk>>>>,
-    threads: usize,
+    encoding: VecDeque<Work<Chunk>>,
     rows_read: u64,
 }
 
@@ -202,20 +201,19 @@ impl Entries {
             encoder: Encoder::of_entries(rules),
             rows,
             encoding: VecDeque::new(),
-            threads: std::thread::available_parallelism().map_or(1, usize::from),
             rows_read: 0,
         }
     }
 
-    /// The entries of some further rows, and how many rows those were.
-    async fn next(&mut self, batch_rows: usize) -> Result<Option<(Chunk, u64)>> {
-        while self.encoding.len() <= self.threads
+    /// The entries of some further rows.
+    async fn next(&mut self, batch_rows: usize) -> Result<Option<Chunk>> {
+        while self.encoding.len() <= *THREADS
             && let Some((space, batch)) = self.sweep.next(batch_rows).await?
         {
             let (rows, mut chunk) = (self.rows.clone(), self.encoder.chunk(0));
             let (first_tag, count) = (self.rows_read, batch.rows);
             self.rows_read += count as u64;
-            let encode = move || -> Result<Chunk, SqlError> {
+            let encode = move || {
                 let mut values = Vec::new();
                 for row in 0..batch.rows {
                     rows.read(&batch, row, &mut values)?;
@@ -223,14 +221,11 @@ impl Entries {
                 }
                 Ok(chunk)
             };
-            self.encoding.push_back(match count < FEW_ROWS {
-                true => Box::pin(async { Ok(encode()) }),
-                false => Box::pin(offload(encode)),
-            });
+            self.encoding.push_back(Work::start(count < FEW_ROWS, encode));
         }
-        let Some(encoding) = self.encoding.pop_front() else { return Ok(None) };
-        let chunk = encoding.await??;
-        let rows = chunk.len() as u64;
-        Ok(Some((chunk, rows)))
+        match self.encoding.pop_front() {
+            Some(encoding) => encoding.finish().await.map(Some),
+            None => Ok(None),
+        }
     }
 }

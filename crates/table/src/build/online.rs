@@ -257,9 +257,9 @@ async fn load(
     let mut entries = Entries::new(reader, rules.clone());
     let mut loader = Loader::new(entries.encoder.clone(), Duplicates::CheckedLater);
     let (start, mut done) = (Instant::now(), 0);
-    while let Some((chunk, rows)) = entries.next(batch_rows).await? {
+    while let Some(chunk) = entries.next(batch_rows).await? {
+        done += chunk.len() as u64;
         loader.add(transaction, chunk).await?;
-        done += rows;
         progress.rows_done.store(done, Relaxed);
         progress.rows_total.fetch_max(done, Relaxed);
         if let Some(rate) = rows_per_second {

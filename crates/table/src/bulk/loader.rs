@@ -2,19 +2,19 @@
 
 use bennu_kv::{Direction, Projection, Reader, RowBuffer, SpaceId, Span};
 use bennu_types::Result;
-use futures::future::BoxFuture;
 
 use super::{Chunk, Encoder};
 use crate::{
     RowError, Transaction,
     entries::Indexer,
-    error::{FromStore, concurrent, offload},
+    error::{FromStore, concurrent},
     lock::{KeyLock, KeyRequest},
     scan::{BATCH_ROWS, end_key},
+    work::{THREADS, Work},
     write::holder_of,
 };
 
-/// Less than this is sorted in place, since another thread would take longer to wake.
+/// A smaller batch is sorted without another thread.
 const SMALL_BYTES: usize = 64 << 10;
 
 /// What a batch's unique keys are tested against, beside each other.
@@ -34,7 +34,7 @@ pub(crate) struct Loader {
     /// For each target and region, the chunks' buffers.
     gathered: Vec<Vec<Vec<RowBuffer>>>,
     gathered_bytes: usize,
-    sorting: Vec<BoxFuture<'static, Result<Sorted>>>,
+    sorting: Vec<Work<Vec<Sorted>>>,
 }
 
 /// One space's share of a batch.
@@ -116,7 +116,7 @@ impl Loader {
         let started = self.start_sorting();
         let mut batch = Vec::new();
         for sorting in std::mem::replace(&mut self.sorting, started) {
-            batch.push(sorting.await?);
+            batch.extend(sorting.finish().await?);
         }
         self.refuse_duplicates(transaction, &batch).await?;
         for Sorted { space, rows, .. } in batch {
@@ -126,21 +126,21 @@ impl Loader {
         Ok(())
     }
 
-    fn start_sorting(&mut self) -> Vec<BoxFuture<'static, Result<Sorted>>> {
+    fn start_sorting(&mut self) -> Vec<Work<Vec<Sorted>>> {
         let is_small = std::mem::take(&mut self.gathered_bytes) < SMALL_BYTES;
-        let mut sorting: Vec<BoxFuture<'static, _>> = Vec::new();
+        let mut sorting = Vec::new();
         for target in 0..self.gathered.len() {
             let can_repeat = self.is_unique(target);
             let spaces = self.encoder.target(target).1.spaces().zip(&mut self.gathered[target]);
             let spaces = spaces.filter(|space| !space.1.is_empty());
-            for (space, pieces) in spaces.map(|(space, pieces)| (space, std::mem::take(pieces))) {
-                let is_small = is_small
-                    || pieces.iter().map(RowBuffer::memory_bytes).sum::<usize>() < SMALL_BYTES;
-                let sort = move || Sorted::new(target, space, pieces, can_repeat);
-                sorting.push(match is_small {
-                    true => Box::pin(async { Ok(sort()) }),
-                    false => Box::pin(offload(sort)),
-                });
+            let mut spaces: Vec<_> =
+                spaces.map(|(space, pieces)| (space, std::mem::take(pieces))).collect();
+            let share = spaces.len().div_ceil(*THREADS);
+            while !spaces.is_empty() {
+                let share = spaces.split_off(spaces.len().saturating_sub(share));
+                let sort = move |(space, pieces)| Sorted::new(target, space, pieces, can_repeat);
+                sorting
+                    .push(Work::start(is_small, move || Ok(share.into_iter().map(sort).collect())));
             }
         }
         sorting

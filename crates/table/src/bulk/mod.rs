@@ -17,6 +17,7 @@ use crate::{
     entries::{Entry, Indexer},
     error::FromStore,
     references::Events,
+    violation::Occasion,
     write::Rules,
 };
 
@@ -90,7 +91,7 @@ impl Chunk {
             *place = Value::Int8(id);
         }
         rules.check(row)?;
-        if rules.occasion == crate::violation::Occasion::Write {
+        if rules.occasion == Occasion::Write {
             self.events.note_child(rules, None, row)?;
         }
         self.entry.set_to_row(rules.rows(), row);

@@ -102,11 +102,6 @@ impl Locks {
     pub fn locker(self: &Arc<Self>) -> Locker {
         Locker { locks: self.clone(), owner: self.last_owner.fetch_add(1, Ordering::Relaxed) }
     }
-
-    #[cfg(test)]
-    pub fn are_all_free(&self) -> bool {
-        self.state.lock().is_empty()
-    }
 }
 
 /// Leaves the queue if a wait is dropped.

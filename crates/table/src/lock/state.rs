@@ -305,9 +305,86 @@ impl State {
             }
         }
     }
+}
 
-    #[cfg(test)]
-    pub fn is_empty(&self) -> bool {
-        self.locks.is_empty() && self.owners.is_empty()
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::TableLock::{self, *};
+
+    const MODES: [TableLock; 8] = [
+        AccessShare,
+        RowShare,
+        RowExclusive,
+        ShareUpdateExclusive,
+        Share,
+        ShareRowExclusive,
+        Exclusive,
+        AccessExclusive,
+    ];
+
+    #[test]
+    fn conflicts_go_both_ways() {
+        use crate::{RowLock, lock::KeyLock};
+        let rows = [RowLock::KeyShare, RowLock::Share, RowLock::NoKeyUpdate, RowLock::Update];
+        let keys = || rows.map(KeyLock::Row).into_iter().chain([KeyLock::Claim]);
+        let of_table = MODES.map(TableLock::mode).into_iter();
+        let of_table =
+            of_table.chain(keys().flat_map(|key| [key.on_some_keys(), key.on_all_keys()]));
+        for modes in [of_table.collect::<Vec<_>>(), keys().map(KeyLock::mode).collect()] {
+            for (a, b) in modes.iter().flat_map(|a| modes.iter().map(move |b| (a, b))) {
+                assert_eq!(a.conflicts & b.bit != 0, b.conflicts & a.bit != 0, "{a:?} {b:?}");
+            }
+        }
+    }
+
+    /// Owners ask for random locks and end at random. Whatever happens, holders never conflict, and
+    /// when all of them wait, the deadlock check frees one.
+    #[test]
+    fn random_requests_never_conflict_or_stall() {
+        for seed in 0..200 {
+            let (mut random, mut state) = (fastrand::Rng::with_seed(seed), State::default());
+            let mut waits: [Option<(Resource, u64)>; 4] = [None; 4];
+            for _ in 0..100 {
+                for wait in &mut waits {
+                    *wait = wait.filter(|wait| state.waiter(wait.0, wait.1).is_some());
+                }
+                let running: Vec<_> = (0..4).filter(|&owner| waits[owner].is_none()).collect();
+                let Some(owner) = random.choice(running) else {
+                    let frees_one = (0..).zip(waits.into_iter().flatten()).any(|(owner, wait)| {
+                        if state.is_deadlocked(wait.0, wait.1) {
+                            state.withdraw(wait.0, wait.1);
+                            state.release_all(owner);
+                        }
+                        state.waiter(wait.0, wait.1).is_none()
+                    });
+                    assert!(frees_one, "seed {seed}");
+                    continue;
+                };
+                let resource = Resource::Table(Oid(random.u32(0..3)));
+                let mode = MODES[random.usize(..8)].mode();
+                match random.u8(0..8) {
+                    0 => state.release_all(owner as Owner),
+                    1 => state.release_to(owner as Owner, random.usize(0..3)),
+                    _ if state.attempt(owner as Owner, resource, mode) == Attempt::Busy => {
+                        let (ticket, _) = state.enqueue(owner as Owner, resource, mode, true);
+                        waits[owner] = Some((resource, ticket));
+                    }
+                    _ => {}
+                }
+                for lock in state.locks.values() {
+                    for (&(owner, held), mode) in
+                        lock.holders.iter().flat_map(|holder| MODES.map(|m| (holder, m.mode())))
+                    {
+                        assert!(held & mode.bit == 0 || lock.rivals(owner, mode).next().is_none());
+                    }
+                }
+            }
+            for (resource, ticket) in waits.into_iter().flatten() {
+                state.withdraw(resource, ticket);
+            }
+            (0..4).for_each(|owner| state.release_all(owner));
+            assert!(state.locks.is_empty() && state.owners.is_empty(), "seed {seed}");
+        }
     }
 }

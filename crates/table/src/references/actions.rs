@@ -27,7 +27,8 @@ impl Transaction {
         let Some(link) = Link::open(self, constraint, TableLock::RowShare).await? else {
             return Ok(());
         };
-        for losses in rounds(&link, &losses) {
+        let needs_order = link.key().on_update == Action::Cascade;
+        for losses in rounds(&link, &losses, needs_order) {
             let is_delete = losses[0].1.is_none();
             let action = if is_delete { link.key().on_delete } else { link.key().on_update };
             let keys = || losses.iter().map(|loss| loss.0.clone()).collect();
@@ -121,18 +122,22 @@ impl Transaction {
     }
 }
 
-/// Cuts losses into runs that can each be dealt with at once: all deletes or all updates, and no
-/// key lost that was only gained within the run.
-fn rounds<'a>(link: &Link, losses: &'a [Loss]) -> Vec<&'a [Loss]> {
-    let (mut rounds, mut start, mut gained) = (Vec::new(), 0, HashSet::default());
+/// Cuts losses into runs whose children can be changed in any order: all deletes or all updates,
+/// and, if updates cascade, no key both lost and gained.
+fn rounds<'a>(link: &Link, losses: &'a [Loss], needs_order: bool) -> Vec<&'a [Loss]> {
+    let (mut rounds, mut start, mut touched) = (Vec::new(), 0, HashSet::default());
     for (place, (old, new)) in losses.iter().enumerate() {
-        let follows_on = !gained.is_empty() && gained.contains(&link.parent_identity(old));
+        let keys = new
+            .as_ref()
+            .filter(|_| needs_order)
+            .map(|new| [old, new].map(|key| link.parent_identity(key)));
+        let follows_on = keys.iter().flatten().any(|key| touched.contains(key));
         if follows_on || new.is_some() != losses[start].1.is_some() {
             rounds.push(&losses[start..place]);
             start = place;
-            gained.clear();
+            touched = HashSet::default();
         }
-        gained.extend(new.as_ref().map(|new| link.parent_identity(new)));
+        touched.extend(keys.into_iter().flatten());
     }
     rounds.extend(Some(&losses[start..]).filter(|rest| !rest.is_empty()));
     rounds

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use crate::{Oid, layout::position, write::Rules};
 
 /// Past this many new references, those that have a parent are settled early to bound memory.
-const MANY_REFERENCES: usize = 1 << 16;
+const MANY_REFERENCES: usize = 1 << 18;
 
 /// The values of a foreign key's columns, in their order.
 pub(super) type Key = Vec<Value>;
@@ -28,6 +28,8 @@ pub(crate) struct Events {
     /// The keys that parent rows have lost, each with its successor unless the row was deleted.
     pub(super) losses: Vec<(Constraint, Vec<(Key, Option<Key>)>)>,
     new_references: usize,
+    /// How many references could not be settled early. Each try tests them again.
+    kept_references: usize,
 }
 
 /// The foreign keys that refer to one table, each with the positions of its parent columns.
@@ -51,7 +53,7 @@ impl Events {
     }
 
     pub fn are_many(&self) -> bool {
-        self.new_references >= MANY_REFERENCES
+        self.new_references >= MANY_REFERENCES.max(self.kept_references)
     }
 
     #[inline]
@@ -108,11 +110,12 @@ impl Events {
     pub(super) fn keep(&mut self, constraint: Constraint, keys: &[Key]) {
         keys.iter().for_each(|key| self.refer(constraint, key));
         self.new_references = 0;
+        self.kept_references += keys.len();
     }
 
     /// In the order of their first use.
     pub(super) fn take_references(&mut self) -> Vec<(Constraint, Vec<Key>)> {
-        self.new_references = 0;
+        (self.new_references, self.kept_references) = (0, 0);
         let in_order = |(constraint, keys): (_, HashMap<Key, usize>)| {
             let mut keys: Vec<_> = keys.into_iter().collect();
             keys.sort_unstable_by_key(|key| key.1);

@@ -15,7 +15,7 @@ use crate::{
     layout::position,
     scan::{BATCH_ROWS, Sweep},
     violation::Violations,
-    write::{Locked, LockedRow, Seen, row_request},
+    write::{Locked, LockedRow, Seen, decode, row_request},
 };
 
 pub(super) struct Link {
@@ -176,18 +176,16 @@ impl Link {
         keys: &HashSet<Key>,
     ) -> Result<Option<Key>> {
         // A child that went while its lock was awaited may have moved to another row key.
-        while let Some(row) = self.children(transaction, keys, 1).await?.pop() {
+        let mut gone = HashSet::default();
+        while let Some(row) = self.children(transaction, keys, &gone, 1).await?.pop() {
             transaction.lock_key(row_request(self.child.oid, &row, RowLock::KeyShare)).await?;
             if let Some(stored) = transaction.get_newest(row.space, &row.bytes).await? {
-                let key = self.identity(&self.child_key(&crate::write::decode(
-                    &self.child,
-                    &row,
-                    &stored,
-                )?));
+                let key = self.identity(&self.child_key(&decode(&self.child, &row, &stored)?));
                 if keys.contains(&key) {
                     return Ok(Some(key));
                 }
             }
+            gone.insert(row);
         }
         Ok(None)
     }
@@ -200,19 +198,22 @@ impl Link {
         keys: &HashSet<Key>,
         lock: RowLock,
     ) -> Result<Vec<RowKey>> {
+        let mut gone = HashSet::default();
         loop {
             let version = transaction.tables.store().snapshot().version();
-            let rows = self.children(transaction, keys, usize::MAX).await?;
+            let rows = self.children(transaction, keys, &gone, usize::MAX).await?;
             for row in &rows {
                 transaction.lock_key(row_request(self.child.oid, row, lock)).await?;
             }
-            let mut have_moved = false;
+            let gone_before = gone.len();
             if transaction.tables.store().snapshot().version() != version {
                 for row in &rows {
-                    have_moved |= transaction.get_newest(row.space, &row.bytes).await?.is_none();
+                    if transaction.get_newest(row.space, &row.bytes).await?.is_none() {
+                        gone.insert(row.clone());
+                    }
                 }
             }
-            if !have_moved {
+            if gone.len() == gone_before {
                 return Ok(rows);
             }
         }
@@ -236,6 +237,7 @@ impl Link {
         &self,
         transaction: &mut Transaction,
         keys: &HashSet<Key>,
+        except: &HashSet<RowKey>,
         limit: usize,
     ) -> Result<Vec<RowKey>> {
         let fields: Vec<_> = self.child_positions.iter().copied().map(Field::Column).collect();
@@ -253,7 +255,9 @@ impl Link {
                 key.clear();
                 decoder.values(&batch, row, &mut key)?;
                 if !key.iter().any(Value::is_null) && keys.contains(&self.identity(&key)) {
-                    found.push(row_keys.of_batch(&batch, row)?);
+                    found.extend(
+                        Some(row_keys.of_batch(&batch, row)?).filter(|row| !except.contains(row)),
+                    );
                     if found.len() == limit {
                         return Ok(found);
                     }

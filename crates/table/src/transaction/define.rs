@@ -85,11 +85,11 @@ impl Transaction {
     /// must be gone too.
     pub async fn remove(&mut self, oid: Oid) -> Result<()> {
         self.require_writable()?;
-        self.lock_for_removal(oid).await?;
-        let Some(old) = self.catalog.object(oid).cloned() else { return Ok(()) };
-        if let Object::Table(_) = old {
+        if self.catalog.table(oid).is_some() {
             self.lock_newest(oid, TableLock::AccessExclusive).await?;
         }
+        self.lock_for_removal(oid).await?;
+        let Some(old) = self.catalog.object(oid).cloned() else { return Ok(()) };
         for (name, _) in old.names() {
             self.lock_name(old.parent(), name).await?;
         }
