@@ -72,8 +72,12 @@ impl Entry {
     /// Returns whether a part of the key is NULL.
     #[inline]
     fn encode(&mut self, layout: &Layout, row: &[Value], row_region: u16) -> bool {
+        if self.key.capacity() == 0 {
+            // A short statement would otherwise grow each buffer several times.
+            (self.key, self.scratch) = (Vec::with_capacity(32), Vec::with_capacity(32));
+            self.cells = RowBuilder::with_capacity(128);
+        }
         self.key.clear();
-        self.key.reserve(32);
         let has_null = layout.encode_key(row, &self.computed, &mut self.key);
         self.space = layout.space_for(&self.key, row_region);
         layout.encode_cells(row, &self.computed, &mut self.scratch, &mut self.cells);

@@ -5,15 +5,12 @@ use foldhash::{HashMap, HashSet};
 
 use super::{
     Debt, Side,
-    events::{Constraint, Key},
+    events::{Constraint, Loss},
     link::Link,
 };
 use crate::{
     Action, Evaluator, RowLock, TableLock, Transaction, Writer, violation::Occasion, write::Rules,
 };
-
-/// A lost key, and its successor unless the row was deleted.
-type Loss = (Key, Option<Key>);
 
 impl Transaction {
     /// Runs the actions for one foreign key's losses, and adds to `debts` what remains to check.

@@ -14,6 +14,9 @@ const MANY_REFERENCES: usize = 1 << 18;
 /// The values of a foreign key's columns, in their order.
 pub(super) type Key = Vec<Value>;
 
+/// A key that a parent row has lost, and its successor unless the row was deleted.
+pub(super) type Loss = (Key, Option<Key>);
+
 /// A foreign key, with the table that has it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Constraint {
@@ -25,8 +28,7 @@ pub(super) struct Constraint {
 pub(crate) struct Events {
     /// The distinct keys that child rows have been given, each with its rank in time.
     references: Vec<(Constraint, HashMap<Key, usize>)>,
-    /// The keys that parent rows have lost, each with its successor unless the row was deleted.
-    pub(super) losses: Vec<(Constraint, Vec<(Key, Option<Key>)>)>,
+    pub(super) losses: Vec<(Constraint, Vec<Loss>)>,
     new_references: usize,
     /// How many references could not be settled early. Each try tests them again.
     kept_references: usize,

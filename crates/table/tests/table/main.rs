@@ -4,6 +4,7 @@ mod builds;
 mod bulk;
 mod catalog;
 mod foreign_keys;
+mod format;
 mod gate;
 mod isolation;
 mod locks;
