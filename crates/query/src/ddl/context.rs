@@ -10,7 +10,7 @@ use bennu_table::{
 use bennu_types::{Location, Notice, Result, SqlError, SqlState, Value};
 
 use super::OnlineBuild;
-use crate::settings::Settings;
+use crate::settings::Values;
 
 pub struct Context<'a> {
     pub transaction: &'a mut Transaction,
@@ -18,7 +18,7 @@ pub struct Context<'a> {
     /// Its catalog is not used: the transaction's is.
     pub names: Names,
     pub evaluator: Arc<dyn Evaluator>,
-    pub settings: &'a Settings,
+    pub settings: &'a Values,
     pub notices: &'a mut Vec<Notice>,
     /// What is to be run once the transaction has committed.
     pub builds: &'a mut Vec<OnlineBuild>,

@@ -78,7 +78,7 @@ impl Context<'_> {
             tables: self.tables.clone(),
             evaluator: self.evaluator.clone(),
             index,
-            rows_per_second: self.settings.current().index_build_rate.map(NonZeroU64::from),
+            rows_per_second: self.settings.index_build_rate.map(NonZeroU64::from),
             in_background: build == Build::Async,
         });
         Ok(())

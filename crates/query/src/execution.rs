@@ -1,0 +1,215 @@
+//! The state of one run of a plan: shared by its threads in an [`Execution`], private in a [`Frame`].
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+
+use bennu_functions::Environment;
+use bennu_kv::Reader;
+use bennu_table::{Oid, RowLocker, store_error};
+use bennu_types::{Notice, Result, SqlError, SqlState, Value};
+use parking_lot::Mutex;
+
+use crate::context::Context;
+use crate::profile::Profile;
+use crate::rows::{self, Rows};
+use crate::scalar::{Answer, Scope, Subquery, Variable};
+
+pub(crate) struct Execution {
+    pub context: Arc<Context>,
+    pub reader: Arc<dyn Reader>,
+    pub parameters: Vec<Value>,
+    pub profile: Option<Profile>,
+    /// For the tables whose rows the statement locks.
+    pub lockers: Mutex<Vec<(Oid, RowLocker)>>,
+    steps: Mutex<Vec<Arc<Rows>>>,
+    /// Of subqueries with no outer variables, which run at most once.
+    answers: Mutex<Vec<SharedAnswer>>,
+    /// How many more rows may be handled before the work must move off this thread.
+    budget: AtomicI64,
+    is_abandoned: AtomicBool,
+    warnings: Mutex<Vec<String>>,
+}
+
+type SharedAnswer = Arc<Mutex<Option<Result<Answer>>>>;
+
+impl Execution {
+    pub fn new(context: Arc<Context>, reader: Arc<dyn Reader>, parameters: Vec<Value>) -> Self {
+        Self {
+            context,
+            reader,
+            parameters,
+            profile: None,
+            lockers: Mutex::default(),
+            steps: Mutex::default(),
+            answers: Mutex::default(),
+            budget: i64::MAX.into(),
+            is_abandoned: false.into(),
+            warnings: Mutex::default(),
+        }
+    }
+
+    pub fn step(&self, number: usize) -> Option<Arc<Rows>> {
+        self.steps.lock().get(number).cloned()
+    }
+
+    pub fn add_step(&self, rows: Rows) {
+        self.steps.lock().push(Arc::new(rows));
+    }
+
+    /// Runs `work` unless it handles more than `rows` rows, in which case it is stopped.
+    pub fn within_budget<T>(&self, rows: i64, work: impl FnOnce() -> T) -> Option<T> {
+        self.budget.store(rows, Ordering::Relaxed);
+        let result = work();
+        (self.budget.swap(i64::MAX, Ordering::Relaxed) >= 0).then_some(result)
+    }
+
+    /// Accounts for work, and fails if the statement should not go on.
+    pub fn spend(&self, rows: usize) -> Result<()> {
+        let is_over_budget = self.budget.fetch_sub(rows as i64, Ordering::Relaxed) < rows as i64;
+        if is_over_budget || self.is_abandoned.load(Ordering::Relaxed) {
+            return Err(SqlError::new(SqlState::QUERY_CANCELED, "the query was abandoned"));
+        }
+        self.context.session.interrupt.check()
+    }
+
+    /// Gives up work that has a budget, before it would block.
+    pub fn refuse_if_budgeted(&self) -> Result<()> {
+        let budget = self.budget.load(Ordering::Relaxed);
+        self.spend(if budget < i64::MAX / 2 { budget.max(0) as usize + 1 } else { 0 })
+    }
+
+    /// Stops its background work, since nobody will read the result.
+    pub fn abandon(&self) {
+        self.is_abandoned.store(true, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn read<T>(&self, read: impl Future<Output = bennu_kv::Result<T>>) -> Result<T> {
+        self.context.wait(read)?.map_err(store_error)
+    }
+
+    pub fn warn_once(&self, message: String) {
+        let mut warnings = self.warnings.lock();
+        if !warnings.contains(&message) {
+            self.context.session.notify(Notice::warning(SqlState::WARNING, &message));
+            warnings.push(message);
+        }
+    }
+
+    fn answer_once(&self, number: usize, run: impl FnOnce() -> Result<Answer>) -> Result<Answer> {
+        let slot = slot_of(&mut self.answers.lock(), number).clone();
+        // The thread that holds the slot may need this one's runtime to finish.
+        let mut known =
+            slot.try_lock().unwrap_or_else(|| tokio::task::block_in_place(|| slot.lock()));
+        let answer = known.take().unwrap_or_else(run);
+        let was_stopped =
+            answer.as_ref().is_err_and(|error| error.state == SqlState::QUERY_CANCELED);
+        *known = (!was_stopped).then(|| answer.clone());
+        answer
+    }
+}
+
+/// The current value of every variable, on one thread.
+#[derive(Clone)]
+pub(crate) struct Frame {
+    pub execution: Arc<Execution>,
+    values: Vec<Value>,
+    work_tables: Vec<Option<Arc<Rows>>>,
+    /// Each subquery's last answer, with the values of its outer variables at the time.
+    answers: Vec<Option<(Vec<Value>, Answer)>>,
+    rows_unspent: usize,
+}
+
+impl Frame {
+    pub fn new(execution: Arc<Execution>, variables: usize) -> Self {
+        let values = vec![Value::Null; variables];
+        Self { execution, values, work_tables: Vec::new(), answers: Vec::new(), rows_unspent: 0 }
+    }
+
+    #[inline]
+    pub fn get(&self, variable: Variable) -> &Value {
+        &self.values[variable.slot]
+    }
+
+    #[inline]
+    pub fn set(&mut self, variable: Variable, value: Value) {
+        self.values[variable.slot] = value;
+    }
+
+    #[inline]
+    pub fn load(&mut self, variables: &[Variable], row: &[Value]) {
+        for (variable, value) in variables.iter().zip(row) {
+            self.values[variable.slot].clone_from(value);
+        }
+    }
+
+    pub fn row<'a>(&'a self, variables: &'a [Variable]) -> impl Iterator<Item = Value> + 'a {
+        variables.iter().map(|&variable| self.get(variable).clone())
+    }
+
+    pub fn set_null(&mut self, variables: &[Variable]) {
+        variables.iter().for_each(|&variable| self.set(variable, Value::Null));
+    }
+
+    pub fn work_table(&self, number: usize) -> Option<Arc<Rows>> {
+        self.work_tables.get(number).cloned().flatten()
+    }
+
+    pub fn set_work_table(&mut self, number: usize, rows: Rows) {
+        *slot_of(&mut self.work_tables, number) = Some(Arc::new(rows));
+    }
+
+    /// Counts a row that no scan has accounted for.
+    #[inline]
+    pub fn tick(&mut self) -> Result<()> {
+        self.rows_unspent += 1;
+        if self.rows_unspent < 256 {
+            return Ok(());
+        }
+        self.execution.spend(std::mem::take(&mut self.rows_unspent))
+    }
+}
+
+impl Scope for Frame {
+    #[inline]
+    fn variable(&self, slot: usize) -> &Value {
+        &self.values[slot]
+    }
+
+    #[inline]
+    fn parameter(&self, position: usize) -> &Value {
+        &self.execution.parameters[position]
+    }
+
+    fn environment(&self) -> &dyn Environment {
+        &*self.execution.context
+    }
+
+    fn answer(&mut self, subquery: &Subquery) -> Result<Answer> {
+        if let Some(Some((outer, answer))) = self.answers.get(subquery.number)
+            && outer
+                .iter()
+                .zip(&subquery.outer)
+                .all(|(then, &now)| then.is_identical(self.get(now)))
+        {
+            return Ok(answer.clone());
+        }
+        let answer = if subquery.outer.is_empty() {
+            self.execution.clone().answer_once(subquery.number, || rows::answer(subquery, self))?
+        } else {
+            rows::answer(subquery, self)?
+        };
+        if subquery.outer.is_empty() || !subquery.is_volatile {
+            let outer = self.row(&subquery.outer).collect();
+            *slot_of(&mut self.answers, subquery.number) = Some((outer, answer.clone()));
+        }
+        Ok(answer)
+    }
+}
+
+fn slot_of<T: Default>(slots: &mut Vec<T>, number: usize) -> &mut T {
+    if slots.len() <= number {
+        slots.resize_with(number + 1, T::default);
+    }
+    &mut slots[number]
+}

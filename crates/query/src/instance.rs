@@ -1,0 +1,131 @@
+//! One running database: its tables, and what its sessions share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::time::Duration;
+
+use bennu_kv::Store;
+use bennu_table::{Database, Oid, Tables, store_error};
+use bennu_types::{Result, SqlError, SqlState};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use quick_cache::sync::Cache;
+
+use crate::cache::StatementCache;
+use crate::context::{Context, Shared, StoredKey};
+use crate::interrupt::Interrupt;
+use crate::scalar::Scalar;
+use crate::settings::Settings;
+use crate::workers::Workers;
+use crate::{Session, ddl};
+
+/// The only role, until there are more.
+const SUPERUSER: &str = "postgres";
+const CACHED_EXPRESSIONS: usize = 4096;
+const CLOSING_CHECKS: usize = 100;
+const CLOSING_CHECK_INTERVAL: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// For the sorts, groups and joins of all running queries.
+    pub memory_bytes: usize,
+    pub spill_folder: PathBuf,
+}
+
+pub struct Instance {
+    pub(crate) tables: Tables,
+    pub(crate) workers: Workers,
+    pub(crate) statements: StatementCache,
+    pub(crate) stored_scalars: Cache<StoredKey, Arc<Scalar>>,
+    /// The database of each open session, by process id.
+    connected: Mutex<HashMap<i32, Oid>>,
+    last_process_id: AtomicI32,
+}
+
+impl Instance {
+    /// Must be called, and used, on a multi-threaded runtime.
+    pub async fn open(store: Arc<dyn Store>, options: Options) -> Result<Arc<Self>> {
+        let instance = Arc::new(Self {
+            tables: Tables::open(store).await?,
+            workers: Workers::start(&options)?,
+            statements: StatementCache::new(),
+            stored_scalars: Cache::new(CACHED_EXPRESSIONS),
+            connected: Mutex::default(),
+            last_process_id: AtomicI32::new(0),
+        });
+        ddl::resume_builds(&instance.tables, Arc::new(Context::idle(instance.own_session()?)));
+        Ok(instance)
+    }
+
+    pub fn connect(
+        self: &Arc<Self>,
+        user: &str,
+        database: &str,
+        startup: &[(String, String)],
+    ) -> Result<Session> {
+        if user != SUPERUSER {
+            let message = format!("role \"{user}\" does not exist");
+            let error = SqlError::new(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, message);
+            return Err(error.with_hint(format!("Connect as \"{SUPERUSER}\".")));
+        }
+        let catalog = self.tables.catalog();
+        let missing = || {
+            SqlError::new(
+                SqlState::INVALID_CATALOG_NAME,
+                format!("database \"{database}\" does not exist"),
+            )
+        };
+        let oid = catalog.find_database(database).ok_or_else(missing)?.oid;
+        let shared = self.shared(user, oid, database, startup)?;
+        self.connected.lock().insert(shared.process_id, oid);
+        Ok(Session::new(shared))
+    }
+
+    /// Stores everything, after which nothing can be written.
+    pub async fn close(&self) -> Result<()> {
+        let kept = self.tables.close().await;
+        self.tables.store().close().await.map_err(store_error).and(kept)
+    }
+
+    fn shared(
+        self: &Arc<Self>,
+        user: &str,
+        database: Oid,
+        name: &str,
+        startup: &[(String, String)],
+    ) -> Result<Arc<Shared>> {
+        Ok(Arc::new(Shared {
+            instance: self.clone(),
+            interrupt: Arc::new(Interrupt::new()),
+            process_id: self.last_process_id.fetch_add(1, Ordering::Relaxed) % i32::MAX + 1,
+            user: user.to_owned(),
+            database,
+            database_name: name.to_owned(),
+            settings: Mutex::new(Settings::new(user, startup)?),
+            drawn: Mutex::default(),
+            notices: Mutex::default(),
+        }))
+    }
+
+    /// For work that belongs to no client.
+    pub(crate) fn own_session(self: &Arc<Self>) -> Result<Arc<Shared>> {
+        self.shared(SUPERUSER, Oid(0), "", &[])
+    }
+
+    /// Gives sessions that are closing a moment to go.
+    pub(crate) async fn await_no_sessions(&self, database: &Database) -> Result<()> {
+        for _ in 0..CLOSING_CHECKS {
+            if !self.connected.lock().values().any(|own| *own == database.oid) {
+                return Ok(());
+            }
+            tokio::time::sleep(CLOSING_CHECK_INTERVAL).await;
+        }
+        let message = format!("database \"{}\" is being accessed by other users", database.name);
+        Err(SqlError::new(SqlState::OBJECT_IN_USE, message))
+    }
+
+    pub(crate) fn disconnect(&self, process_id: i32) {
+        self.connected.lock().remove(&process_id);
+    }
+}

@@ -1,0 +1,105 @@
+//! Stopping a statement: cancel requests and statement_timeout.
+//!
+//! Code that computes calls [`Interrupt::check`] between batches; code that waits races its future
+//! against [`Interrupt::raised`]. A statement that never has to wait arms no timer.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
+
+use bennu_types::{Result, SqlError, SqlState};
+use tokio::runtime::Handle;
+use tokio::sync::Notify;
+
+#[derive(Debug)]
+pub(crate) struct Interrupt {
+    is_cancelled: AtomicBool,
+    /// In microseconds after `origin`; zero for none.
+    deadline: AtomicU64,
+    origin: Instant,
+    changed: Notify,
+}
+
+/// Cancels whatever statement a session is running, from any thread.
+#[derive(Clone, Debug)]
+pub struct Canceller(pub(crate) Arc<Interrupt>);
+
+impl Canceller {
+    pub fn cancel(&self) {
+        self.0.is_cancelled.store(true, Ordering::Release);
+        self.0.changed.notify_waiters();
+    }
+}
+
+impl Interrupt {
+    pub fn new() -> Self {
+        Self {
+            is_cancelled: false.into(),
+            deadline: 0.into(),
+            origin: Instant::now(),
+            changed: Notify::new(),
+        }
+    }
+
+    /// Forgets a request that came between statements, and starts the clock.
+    pub fn reset(&self, timeout: Option<Duration>) {
+        let deadline =
+            timeout.map_or(0, |timeout| (self.origin.elapsed() + timeout).as_micros() as u64);
+        self.deadline.store(deadline, Ordering::Relaxed);
+        self.is_cancelled.store(false, Ordering::Relaxed);
+    }
+
+    fn deadline(&self) -> Option<Instant> {
+        let micros = self.deadline.load(Ordering::Relaxed);
+        (micros > 0).then(|| self.origin + Duration::from_micros(micros))
+    }
+
+    pub fn check(&self) -> Result<()> {
+        let cause = if self.is_cancelled.load(Ordering::Acquire) {
+            "user request"
+        } else if self.deadline().is_some_and(|deadline| deadline <= Instant::now()) {
+            "statement timeout"
+        } else {
+            return Ok(());
+        };
+        Err(SqlError::new(SqlState::QUERY_CANCELED, format!("canceling statement due to {cause}")))
+    }
+
+    async fn raised(&self) -> SqlError {
+        loop {
+            let changed = self.changed.notified();
+            if let Err(error) = self.check() {
+                return error;
+            }
+            match self.deadline() {
+                Some(deadline) => _ = tokio::time::timeout_at(deadline.into(), changed).await,
+                None => changed.await,
+            }
+        }
+    }
+
+    /// Runs `work`, and drops it if the statement is interrupted while it waits.
+    pub async fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            result = work => result,
+            error = self.raised() => Err(error),
+        }
+    }
+
+    /// The same for synchronous code. What is ready at once, as a cached read is, costs one poll.
+    #[inline]
+    pub fn wait<T>(&self, work: impl Future<Output = T>, runtime: &Handle) -> Result<T> {
+        let mut work = pin!(work);
+        match work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(result) => Ok(result),
+            Poll::Pending => self.block_on(work, runtime),
+        }
+    }
+
+    pub fn block_on<T>(&self, work: impl Future<Output = T>, runtime: &Handle) -> Result<T> {
+        tokio::task::block_in_place(|| runtime.block_on(self.guard(async { Ok(work.await) })))
+    }
+}

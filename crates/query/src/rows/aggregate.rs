@@ -1,0 +1,93 @@
+//! Grouping rows in memory. Groups come out in the order in which they first appeared.
+
+use bennu_functions::Fold;
+use bennu_types::{Result, Value};
+use foldhash::HashMap;
+
+use super::sort::sorted;
+use super::{Flow, MORE, Rows, Sink, evaluate_all, flow, for_each};
+use crate::decision::Decision;
+use crate::execution::Frame;
+use crate::node::AggregateCall;
+use crate::scalar::{Scalar, Variable};
+
+struct Partial {
+    fold: Box<dyn Fold>,
+    /// For a call with ORDER BY: the keys and arguments, which wait until all are there.
+    unsorted: Rows,
+}
+
+pub(super) fn run(
+    keys: &[(Variable, Scalar)],
+    calls: &[AggregateCall],
+    input: &Decision,
+    frame: &mut Frame,
+    sink: Sink,
+) -> Flow {
+    let start = || calls.iter().map(Partial::new).collect::<Vec<_>>();
+    let mut groups: Vec<(Vec<Value>, Vec<Partial>)> = Vec::new();
+    if keys.is_empty() {
+        groups.push((Vec::new(), start()));
+    }
+    let mut places: HashMap<Vec<Value>, usize> = HashMap::default();
+    let mut arguments = Vec::new();
+    for_each(input, frame, |frame| {
+        let mut place = 0;
+        if !keys.is_empty() {
+            let key = evaluate_all(keys.iter().map(|(_, key)| key), frame)?;
+            place = *places.entry(key).or_insert_with_key(|key| {
+                groups.push((key.clone(), start()));
+                groups.len() - 1
+            });
+        }
+        for (partial, call) in groups[place].1.iter_mut().zip(calls) {
+            partial.add(call, &mut arguments, frame)?;
+        }
+        Ok(())
+    })?;
+    for (key, partials) in groups {
+        for ((variable, _), value) in keys.iter().zip(key) {
+            frame.set(*variable, value);
+        }
+        for (partial, call) in partials.into_iter().zip(calls) {
+            frame.set(call.result, partial.finish(call)?);
+        }
+        flow!(sink(frame));
+    }
+    MORE
+}
+
+impl Partial {
+    fn new(call: &AggregateCall) -> Self {
+        let fold =
+            if call.is_distinct { call.function.start_distinct() } else { call.function.start() };
+        Self { fold, unsorted: Rows::new(call.order.len() + call.arguments.len()) }
+    }
+
+    fn add(
+        &mut self,
+        call: &AggregateCall,
+        values: &mut Vec<Value>,
+        frame: &mut Frame,
+    ) -> Result<()> {
+        if !Scalar::all_hold(&call.filter, frame)? {
+            return Ok(());
+        }
+        values.clear();
+        for scalar in call.order.iter().map(|key| &key.value).chain(&call.arguments) {
+            values.push(scalar.evaluate(frame)?);
+        }
+        if call.order.is_empty() {
+            return self.fold.add(values);
+        }
+        self.unsorted.push(values.drain(..));
+        Ok(())
+    }
+
+    fn finish(mut self, call: &AggregateCall) -> Result<Value> {
+        for row in sorted(&call.order, &self.unsorted) {
+            self.fold.add(&row[call.order.len()..])?;
+        }
+        self.fold.finish()
+    }
+}

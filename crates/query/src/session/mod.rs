@@ -1,0 +1,204 @@
+//! A client's session: its transaction, settings, prepared statements and portals.
+//!
+//! Every statement runs in a transaction. One that no BEGIN opened ends with its simple query, or
+//! at the next Sync. After any error the caller calls [`Session::fail`], which undoes the statement.
+
+mod cursor;
+mod data;
+mod dispatch;
+mod extended;
+mod prepared;
+mod transaction;
+mod upkeep;
+mod variables;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bennu_syntax::parse;
+use bennu_types::Result;
+use foldhash::HashMap;
+
+use self::cursor::{Cursor, Portal};
+use self::data::Text;
+use self::prepared::Prepared;
+use self::transaction::{Block, Open};
+use crate::cache::Scratch;
+use crate::client::{Client, Format, Tag};
+use crate::context::{Context, Shared};
+use crate::interrupt::Canceller;
+use crate::settings::Values;
+use crate::statement::Outcome;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Idle,
+    InTransaction,
+    Failed,
+}
+
+/// Dropping it rolls its transaction back.
+pub struct Session {
+    shared: Arc<Shared>,
+    portals: HashMap<String, Portal>,
+    open: Option<Open>,
+    prepared: HashMap<String, Arc<Prepared>>,
+    /// How many portals have been made, by which a rollback tells those that it closes.
+    portals_made: u64,
+    /// Whether the running statement came with others, so that they form a block.
+    is_one_of_several: bool,
+    scratch: Scratch,
+}
+
+impl Session {
+    pub(crate) fn new(shared: Arc<Shared>) -> Self {
+        Self {
+            shared,
+            portals: HashMap::default(),
+            open: None,
+            prepared: HashMap::default(),
+            portals_made: 0,
+            is_one_of_several: false,
+            scratch: Scratch::default(),
+        }
+    }
+
+    pub fn process_id(&self) -> i32 {
+        self.shared.process_id
+    }
+
+    pub fn canceller(&self) -> Canceller {
+        Canceller(self.shared.interrupt.clone())
+    }
+
+    pub fn status(&self) -> Status {
+        match self.open.as_ref().map(|open| open.block) {
+            None | Some(Block::Implicit) => Status::Idle,
+            Some(Block::Explicit) => Status::InTransaction,
+            Some(Block::Failed) => Status::Failed,
+        }
+    }
+
+    /// How long the session may now wait for its client.
+    pub fn idle_timeout(&self) -> Option<Duration> {
+        (self.status() != Status::Idle)
+            .then(|| self.settings().idle_in_transaction_session_timeout)?
+    }
+
+    /// The settings that a client is told of when it connects.
+    pub fn reported_settings(&self) -> Vec<(&'static str, String)> {
+        self.shared.settings.lock().reported()
+    }
+
+    /// Tells the client of those that have changed.
+    pub fn report_settings(&mut self, client: &mut dyn Client) {
+        let changes = self.shared.settings.lock().take_changes();
+        changes.iter().for_each(|(name, value)| client.parameter_status(name, value));
+    }
+
+    /// Runs the statements of a simple query, up to the first that fails.
+    pub async fn simple_query(&mut self, sql: &str, client: &mut dyn Client) -> Result<()> {
+        self.close_statement("");
+        self.close_portal("");
+        let result = self.run_text(sql, client).await;
+        self.finish_call(result, client).map_err(|error| error.locate(sql))
+    }
+
+    async fn run_text(&mut self, sql: &str, client: &mut dyn Client) -> Result<()> {
+        self.is_one_of_several = false;
+        let interrupt = self.shared.interrupt.clone();
+        if self.status() != Status::Failed && self.scratch.read(sql) {
+            self.start_clock();
+            let run = async {
+                let outcome = self.run_data(Text::Shaped(sql), Vec::new()).await?;
+                self.send_all(outcome, client).await
+            };
+            let tag = interrupt.guard(run).await?;
+            return self.complete(tag, true, client).await;
+        }
+        let statements = parse(sql)?;
+        if statements.is_empty() {
+            client.empty_query();
+            return self.end_implicit().await;
+        }
+        self.is_one_of_several = statements.len() > 1;
+        let mut statements = statements.into_iter().peekable();
+        while let Some(parsed) = statements.next() {
+            self.start_clock();
+            let outcome = Box::pin(self.run_statement(&parsed.statement, None, client)).await?;
+            let tag = interrupt.guard(self.send_all(outcome, client)).await?;
+            self.complete(tag, statements.peek().is_none(), client).await?;
+        }
+        Ok(())
+    }
+
+    /// A client must not hear of success before the commit that could still fail.
+    async fn complete(&mut self, tag: Tag, is_last: bool, client: &mut dyn Client) -> Result<()> {
+        if let Some(open) = &mut self.open {
+            open.transaction.end_statement();
+        }
+        if is_last {
+            self.end_implicit().await?;
+        }
+        self.send_notices(client);
+        client.complete(&tag);
+        Ok(())
+    }
+
+    async fn send_all(&mut self, outcome: Outcome, client: &mut dyn Client) -> Result<Tag> {
+        let results = match outcome {
+            Outcome::Done(tag) => return Ok(tag),
+            Outcome::Rows(results) => results,
+        };
+        self.send_notices(client);
+        let formats = [if results.is_binary { Format::Binary } else { Format::Text }];
+        client.describe(&results.columns, &formats);
+        let mut cursor = Cursor::forward_only(results);
+        let sent = cursor.send(u64::MAX, &formats, &self.settings().style, client).await?;
+        Ok(cursor.tag(sent))
+    }
+
+    fn start_clock(&self) {
+        self.shared.interrupt.reset(self.settings().statement_timeout);
+    }
+
+    fn finish_call<T>(&mut self, result: Result<T>, client: &mut dyn Client) -> Result<T> {
+        self.shared.interrupt.reset(None);
+        self.send_notices(client);
+        result
+    }
+
+    fn send_notices(&self, client: &mut dyn Client) {
+        let notices = std::mem::take(&mut *self.shared.notices.lock());
+        for notice in notices.iter().filter(|notice| self.settings().sends(notice.severity)) {
+            client.notice(notice);
+        }
+    }
+
+    fn settings(&self) -> Arc<Values> {
+        self.shared.settings.lock().current().clone()
+    }
+
+    /// For the statement that the open transaction has started.
+    fn context(&mut self) -> Context {
+        let (session, settings) = (self.shared.clone(), self.settings());
+        let Open { transaction, modes, started, statement_started, .. } = self.open();
+        let (transaction_time, statement_time) = (*started, *statement_started);
+        Context {
+            session,
+            settings,
+            catalog: transaction.catalog().clone(),
+            modes: *modes,
+            transaction_time,
+            statement_time,
+        }
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // Stops whatever a worker is still doing for this session.
+        self.canceller().cancel();
+        self.shared.instance.disconnect(self.shared.process_id);
+    }
+}

@@ -1,0 +1,143 @@
+//! Statements that act on tables and change no row: upkeep, LOCK TABLE and SET CONSTRAINTS.
+
+use bennu_kv::StorageId;
+use bennu_syntax::{Lock, LockMode, Name, Upkeep, UpkeepTarget};
+use bennu_table::{Relation, TableLock, Wait, store_error};
+use bennu_types::{Result, SqlError, SqlState};
+
+use super::Session;
+use crate::copy;
+
+impl Session {
+    /// Plans need no statistics and compaction frees space unasked, so ANALYZE and a plain VACUUM
+    /// only check their names.
+    pub(super) async fn upkeep(&mut self, upkeep: &Upkeep) -> Result<&'static str> {
+        self.start_utility().await?;
+        // A snapshot of ours would keep the very versions that compaction is to drop.
+        self.open().transaction.end_statement();
+        let store = self.shared.instance.tables.store().clone();
+        let mut of_table = |table: &Name| {
+            self.storages(&[UpkeepTarget { table: table.clone(), columns: Vec::new() }])
+        };
+        let (done, tag) = match upkeep {
+            Upkeep::Flush(table) => (store.flush(&of_table(table)?).await, "FLUSH TABLE"),
+            Upkeep::Compact(table) => (store.compact(&of_table(table)?).await, "COMPACT TABLE"),
+            Upkeep::Checkpoint => (store.checkpoint().await, "CHECKPOINT"),
+            Upkeep::Vacuum { targets, full: true } => {
+                (store.compact(&self.storages(targets)?).await, "VACUUM")
+            }
+            Upkeep::Vacuum { targets, .. } => (Ok(drop(self.storages(targets)?)), "VACUUM"),
+            Upkeep::Analyze(targets) => (Ok(drop(self.storages(targets)?)), "ANALYZE"),
+        };
+        done.map(|()| tag).map_err(store_error)
+    }
+
+    /// Of the tables and their indexes; no targets means the whole database.
+    fn storages(&mut self, targets: &[UpkeepTarget]) -> Result<Vec<StorageId>> {
+        let names = self.context().names();
+        let mut storages = Vec::new();
+        for target in targets {
+            let table = names.table(&Name { location: None, ..target.table.clone() })?;
+            copy::positions(table, &target.columns)?;
+            storages.extend(table.storages());
+        }
+        let schemas = names.catalog.schemas(names.database).filter(|_| targets.is_empty());
+        for relation in schemas.flat_map(|schema| names.catalog.relations(schema.oid)) {
+            if let Relation::Table(table) = relation {
+                storages.extend(table.storages());
+            }
+        }
+        Ok(storages)
+    }
+
+    pub(super) async fn lock_tables(&mut self, statement: &Lock) -> Result<()> {
+        self.require_block("LOCK TABLE")?;
+        self.start_utility().await?;
+        let lock = match statement.mode {
+            LockMode::AccessShare => TableLock::AccessShare,
+            LockMode::RowShare => TableLock::RowShare,
+            LockMode::RowExclusive => TableLock::RowExclusive,
+            LockMode::ShareUpdateExclusive => TableLock::ShareUpdateExclusive,
+            LockMode::Share => TableLock::Share,
+            LockMode::ShareRowExclusive => TableLock::ShareRowExclusive,
+            LockMode::Exclusive => TableLock::Exclusive,
+            LockMode::AccessExclusive => TableLock::AccessExclusive,
+        };
+        for table in &statement.tables {
+            self.find_and_lock(
+                table,
+                lock,
+                if statement.nowait { Wait::NoWait } else { Wait::Block },
+            )
+            .await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn set_constraints(
+        &mut self,
+        names: &[Name],
+        is_deferred: bool,
+    ) -> Result<()> {
+        self.start_utility().await?;
+        let context = self.context();
+        let known = context.names();
+        let mut keys = Vec::new();
+        for name in names {
+            let schemas = match &name.schema {
+                Some(schema) => vec![known.schema(schema)?],
+                None => known
+                    .search_path
+                    .iter()
+                    .filter_map(|schema| known.schema(schema).ok())
+                    .collect(),
+            };
+            let found = schemas
+                .into_iter()
+                .map(|schema| constraints_named(&known.catalog, schema.oid, &name.name))
+                .find(|found| !found.is_empty());
+            let missing = || {
+                SqlError::new(
+                    SqlState::UNDEFINED_OBJECT,
+                    format!("constraint \"{}\" does not exist", name.name),
+                )
+            };
+            for deferrable in found.ok_or_else(missing)? {
+                if deferrable.is_none() && is_deferred {
+                    let message = format!("constraint \"{}\" is not deferrable", name.name);
+                    return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
+                }
+                keys.extend(deferrable);
+            }
+        }
+        self.open()
+            .transaction
+            .set_constraints((!names.is_empty()).then_some(&keys[..]), is_deferred)
+            .await
+    }
+}
+
+/// For each constraint of that name in a schema, its id if it is deferrable.
+fn constraints_named(
+    catalog: &bennu_table::Catalog,
+    schema: bennu_table::Oid,
+    name: &str,
+) -> Vec<Option<bennu_table::Oid>> {
+    let mut found = Vec::new();
+    for relation in catalog.relations(schema) {
+        let Relation::Table(table) = relation else { continue };
+        let keys = table.foreign_keys.iter().filter(|key| key.name == name);
+        found.extend(
+            keys.map(|key| {
+                (key.deferral != bennu_table::Deferral::NotDeferrable).then_some(key.oid)
+            }),
+        );
+        let unique =
+            table.indexes.iter().filter(|index| index.is_constraint).map(|index| &index.name);
+        let others = unique
+            .chain(table.checks.iter().map(|check| &check.name))
+            .chain(table.primary_key.iter().map(|key| &key.name));
+        found.extend(others.filter(|own| *own == name).map(|_| None));
+    }
+    found
+}

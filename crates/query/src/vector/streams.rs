@@ -1,0 +1,232 @@
+//! Our own operators inside DataFusion, each a closure that makes the stream of one partition.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
+use bennu_functions::to_datafusion;
+use bennu_plan::Actual;
+use bennu_types::column::Builder;
+use datafusion_common::{Result, internal_datafusion_err};
+use datafusion_execution::{SendableRecordBatchStream, TaskContext};
+use datafusion_physical_plan::stream::{RecordBatchReceiverStream, RecordBatchStreamAdapter};
+use datafusion_physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use datafusion_physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use futures::stream::{self, BoxStream};
+use futures::{Stream, StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+
+use super::Lowered;
+use super::expression::schema_of;
+use crate::decision::Decision;
+use crate::execution::Frame;
+use crate::node::Node;
+use crate::profile::Part;
+use crate::rows::{self, ENOUGH, MORE, weight};
+use crate::scalar::Variable;
+use crate::scan::{ScanDecision, ScanReader, TableScan};
+
+/// How far a partition may run ahead of its reader.
+const BUFFERED_BATCHES: usize = 8;
+const BATCH_ROWS: usize = 4096;
+const BATCH_BYTES: usize = 4 << 20;
+
+type Batches = BoxStream<'static, Result<RecordBatch>>;
+type Start = Box<dyn FnOnce(Arc<TaskContext>) -> Result<Batches> + Send>;
+
+struct Partition {
+    schema: SchemaRef,
+    start: Mutex<Option<Start>>,
+}
+
+impl PartitionStream for Partition {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, task: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let start = self
+            .start
+            .lock()
+            .take()
+            .ok_or_else(|| internal_datafusion_err!("a partition was run twice"));
+        let batches = stream::once(async move { start?(task) }).try_flatten();
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches))
+    }
+}
+
+impl fmt::Debug for Partition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Partition")
+    }
+}
+
+fn start<S>(start: impl FnOnce(Arc<TaskContext>) -> Result<S> + Send + 'static) -> Start
+where
+    S: Stream<Item = Result<RecordBatch>> + Send + 'static,
+{
+    Box::new(|task| Ok(start(task)?.boxed()))
+}
+
+fn operator(schema: SchemaRef, mut starts: Vec<Start>) -> Result<Arc<dyn ExecutionPlan>> {
+    if starts.is_empty() {
+        starts.push(start(|_| Ok(stream::empty())));
+    }
+    let partition =
+        |start| Arc::new(Partition { schema: schema.clone(), start: Mutex::new(Some(start)) }) as _;
+    let partitions = starts.into_iter().map(partition).collect();
+    Ok(Arc::new(StreamingTableExec::try_new(schema, partitions, None, [], false, None)?))
+}
+
+fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+}
+
+pub(super) fn scan(
+    scan: &Arc<TableScan>,
+    decision: &Arc<ScanDecision>,
+    outputs: &[Variable],
+    frame: &Frame,
+) -> Result<Lowered> {
+    let threads = frame.execution.context.session.instance.workers.threads;
+    let readers = ScanReader::open(scan, decision, &frame.execution, threads);
+    let variables = readers.first().map_or(outputs, |reader| &reader.decoding().variables).to_vec();
+    let tests: Vec<_> = readers.iter().take(1).flat_map(|reader| reader.tests().cloned()).collect();
+    let schema = schema_of(&variables);
+    let partition = |reader: ScanReader| {
+        let next = |(mut reader, mut frame, schema): (ScanReader, Frame, SchemaRef)| async move {
+            loop {
+                // Other queries share these threads, and a filter may pass nothing for long.
+                tokio::task::coop::consume_budget().await;
+                let Some(rows) = reader.next(&mut frame).map_err(to_datafusion)? else {
+                    return Ok(None);
+                };
+                if rows.rows > 0 {
+                    let columns = reader.decoding().decoder.arrays(&rows).map_err(to_datafusion)?;
+                    return Ok(Some((
+                        batch(&schema, columns, rows.rows)?,
+                        (reader, frame, schema),
+                    )));
+                }
+            }
+        };
+        let state = (reader, frame.clone(), schema.clone());
+        start(move |_| Ok(stream::try_unfold(state, next)))
+    };
+    let plan = operator(schema.clone(), readers.into_iter().map(partition).collect())?;
+    Lowered { plan, variables }.filtered(&tests, frame)
+}
+
+/// Runs a node that is not vectorised on a thread of its own.
+pub(super) fn from_rows(decision: &Decision, frame: &Frame) -> Result<Lowered> {
+    let variables = decision.node.outputs.clone();
+    let schema = schema_of(&variables);
+    let (decision, mut frame) = (decision.clone(), frame.clone());
+    let mut receiver = RecordBatchReceiverStream::builder(schema.clone(), 2);
+    let (sender, own_schema) = (receiver.tx(), schema.clone());
+    let produce = move || {
+        let outputs = &decision.node.outputs;
+        let mut columns: Vec<_> =
+            outputs.iter().map(|variable| Builder::new(variable.ty, 0)).collect();
+        let send = |columns: &mut [Builder], rows: usize| {
+            let batch = batch(&own_schema, columns.iter_mut().map(Builder::finish).collect(), rows);
+            if sender.blocking_send(batch).is_ok() { MORE } else { ENOUGH }
+        };
+        let (mut rows, mut bytes) = (0, 0);
+        let flow = rows::run(&decision, &mut frame, &mut |frame| {
+            for (column, &variable) in columns.iter_mut().zip(outputs) {
+                bytes += weight(frame.get(variable));
+                column.push(frame.get(variable))?;
+            }
+            rows += 1;
+            if rows < BATCH_ROWS && bytes < BATCH_BYTES {
+                return MORE;
+            }
+            bytes = 0;
+            send(&mut columns, std::mem::take(&mut rows))
+        });
+        flow.and_then(|_| if rows > 0 { send(&mut columns, rows) } else { MORE })
+            .map(drop)
+            .map_err(to_datafusion)
+    };
+    let partition = start(move |_| {
+        receiver.spawn_blocking(produce);
+        Ok(receiver.build())
+    });
+    Ok(Lowered { plan: operator(schema, vec![partition])?, variables })
+}
+
+/// Runs all partitions at once, and yields their rows in turn.
+pub(super) fn gather(input: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    let schema = input.schema();
+    let all = start(move |task| {
+        let running = |partition| {
+            let mut receiver = RecordBatchReceiverStream::builder(input.schema(), BUFFERED_BATCHES);
+            let (sender, mut batches) = (receiver.tx(), input.execute(partition, task.clone())?);
+            receiver.spawn(async move {
+                while let Some(batch) = batches.next().await.transpose()? {
+                    if sender.send(Ok(batch)).await.is_err() {
+                        break;
+                    }
+                }
+                Ok(())
+            });
+            Ok(receiver.build())
+        };
+        let partitions = (0..input.output_partitioning().partition_count()).map(running);
+        Ok(stream::iter(partitions.collect::<Result<Vec<_>>>()?).flatten())
+    });
+    operator(schema, vec![all])
+}
+
+/// The rows of each input in turn. An input starts when the one before it has ended.
+pub(super) fn concatenated(columns: &[Variable], inputs: Vec<Lowered>) -> Result<Lowered> {
+    let schema = schema_of(columns);
+    let inputs = inputs.into_iter().map(Lowered::gathered).collect::<Result<Vec<_>>>()?;
+    let own_schema = schema.clone();
+    let all = start(move |task| {
+        let batches = stream::iter(inputs)
+            .map(move |input| input.plan.execute(0, task.clone()))
+            .try_flatten();
+        Ok(batches.map(move |rows| {
+            rows.and_then(|rows| batch(&own_schema, rows.columns().to_vec(), rows.num_rows()))
+        }))
+    });
+    Ok(Lowered { plan: operator(schema, vec![all])?, variables: columns.to_vec() })
+}
+
+/// Checks between batches that the statement should go on, and profiles them as `node`'s.
+pub(super) fn observed(input: Lowered, node: Option<&Arc<Node>>, frame: &Frame) -> Result<Lowered> {
+    let Lowered { plan, variables } = input;
+    let partition = |number: usize| {
+        let (plan, node, execution) = (plan.clone(), node.cloned(), frame.execution.clone());
+        start(move |task| {
+            let mut batches = plan.execute(number, task)?;
+            // Partitions run side by side, so the first one's time stands for all.
+            let mut loops = u64::from(number == 0);
+            Ok(stream::poll_fn(move |waker| {
+                execution.spend(0).map_err(to_datafusion)?;
+                let started = Instant::now();
+                let polled = batches.poll_next_unpin(waker);
+                if let Some((profile, node)) = execution.profile.as_ref().zip(node.as_ref()) {
+                    let returned = match &polled {
+                        std::task::Poll::Ready(Some(Ok(batch))) => batch.num_rows() as u64,
+                        _ => 0,
+                    };
+                    let time = (number == 0).then(|| started.elapsed());
+                    profile.add(
+                        &**node,
+                        Part::Whole,
+                        Actual { read: 0, returned, loops: std::mem::take(&mut loops), time },
+                    );
+                }
+                polled
+            }))
+        })
+    };
+    let partitions = (0..plan.output_partitioning().partition_count()).map(partition).collect();
+    Ok(Lowered { plan: operator(plan.schema(), partitions)?, variables })
+}
