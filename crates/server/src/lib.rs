@@ -1,1 +1,92 @@
-//! The PostgreSQL wire protocol.
+//! PostgreSQL's wire protocol, versions 3.0 and 3.2, in front of `bennu_query`'s sessions.
+//!
+//! pgwire negotiates a connection and decodes its start, which is where TLS and SCRAM belong. The
+//! messages after that are read in place and written straight into one buffer, since pgwire's own
+//! types allocate for each field and replace invalid UTF-8. A round trip costs one read and one
+//! write, and the statement runs on the task that read it.
+
+mod connection;
+mod link;
+mod registry;
+mod reply;
+mod request;
+mod startup;
+mod wire;
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bennu_query::Instance;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::JoinSet;
+
+use self::registry::Registry;
+
+/// How many connections may wait to be accepted.
+const BACKLOG: u32 = 4096;
+
+/// The pause after a failed accept, as when there are no file descriptors left.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} is not a loopback address, and bennu has no passwords or TLS to protect another")]
+    NotLoopback(SocketAddr),
+    #[error("could not listen on {0}: {1}")]
+    Listen(SocketAddr, io::Error),
+}
+
+/// A bound socket. Clients that connect wait until it is served.
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+}
+
+impl Server {
+    /// Must be called inside a tokio runtime.
+    pub fn bind(address: SocketAddr) -> Result<Server, Error> {
+        if !address.ip().to_canonical().is_loopback() {
+            return Err(Error::NotLoopback(address));
+        }
+        let listen = || {
+            let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+            socket.set_reuseaddr(true)?;
+            socket.bind(address)?;
+            Ok(Server { address: socket.local_addr()?, listener: socket.listen(BACKLOG)? })
+        };
+        listen().map_err(|error| Error::Listen(address, error))
+    }
+
+    /// With the port that the system chose, if port 0 was asked for.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `stop` is ready. Then it rolls back every session, tells its client, and
+    /// returns when all are gone.
+    pub async fn serve(self, instance: Arc<Instance>, stop: impl Future<Output = ()>) {
+        let registry = Arc::new(Registry::default());
+        let mut connections = JoinSet::new();
+        tokio::pin!(stop);
+        loop {
+            tokio::select! {
+                () = &mut stop => break,
+                Some(_) = connections.join_next() => {}
+                accepted = self.listener.accept() => match accepted {
+                    Ok((socket, _)) => {
+                        connections.spawn(connection::run(socket, instance.clone(), registry.clone()));
+                    }
+                    Err(error) => {
+                        tracing::warn!(%error, "could not accept a connection");
+                        tokio::time::sleep(ACCEPT_PAUSE).await;
+                    }
+                },
+            }
+        }
+        drop(self.listener);
+        registry.stop_all();
+        while connections.join_next().await.is_some() {}
+    }
+}
