@@ -88,6 +88,12 @@ fn every_spelling_of_a_literal_has_its_value() {
 fn forms_that_sqlparser_lacks_are_respelled() {
     for (sql, expected) in [
         ("TABLE a UNION ALL TABLE s.b", "SELECT * FROM a UNION ALL SELECT * FROM s.b"),
+        (
+            "INSERT INTO s.a (VALUES (1), (2)) RETURNING b",
+            "INSERT INTO s.a VALUES (1), (2) RETURNING b",
+        ),
+        ("SELECT extract('epoch' FROM a) FOR READ ONLY", "SELECT EXTRACT(epoch FROM a)"),
+        ("SELECT 1 OFFSET 2 FETCH NEXT (3 + 4) ROWS ONLY", "SELECT 1 LIMIT (3 + 4) OFFSET 2"),
         ("INSERT INTO a TABLE b", "INSERT INTO a SELECT * FROM b"),
         (
             "SELECT FROM a, b FOR NO KEY UPDATE OF a, b NOWAIT",
@@ -179,6 +185,7 @@ fn what_bennu_lacks_is_refused_by_name() {
         ("SELECT a INTO u FROM t", "SELECT INTO"),
         ("DELETE FROM t LIMIT 1", "DELETE with ORDER BY or LIMIT"),
         ("DELETE FROM t WHERE CURRENT OF c", "WHERE CURRENT OF"),
+        ("SELECT substring(a SIMILAR 'b' ESCAPE '#')", "SUBSTRING ... SIMILAR"),
         ("SELECT B'01'", "a bit string"),
         ("SELECT 1 FROM (SELECT ARRAY[1]) t", "ARRAY"),
         ("MERGE INTO t USING u ON true WHEN MATCHED THEN DELETE", "MERGE"),

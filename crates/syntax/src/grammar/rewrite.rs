@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use bennu_types::{Result, SqlError};
-use sqlparser::tokenizer::Token;
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Token, Word};
 
 use super::Tokens;
 use super::words::{Reservation, is_any_word, is_word, reservation, with_folded};
@@ -38,11 +39,18 @@ const MISSING: &[(&[&str], &str)] = &[
 ];
 
 pub(super) fn rewrite(input: Tokens, sql: &str) -> Result<Tokens> {
-    let mut rewriter =
-        Rewriter { input: &input, output: Tokens::default(), copied: 0, statement: 0 };
+    let mut rewriter = Rewriter {
+        input: &input,
+        output: Tokens::default(),
+        copied: 0,
+        statement: 0,
+        omitted: Vec::new(),
+    };
     let mut index = 0;
     while index < input.tokens.len() {
-        if let Token::Word(word) = input.get(index)
+        if let Some(omitted) = rewriter.omitted.pop_if(|omitted| omitted.start == index) {
+            rewriter.replace(omitted, &[]);
+        } else if let Token::Word(word) = input.get(index)
             && *input.get(index.wrapping_sub(1)) != Token::Period
         {
             rewriter.refuse_missing(index)?;
@@ -67,6 +75,8 @@ struct Rewriter<'a> {
     copied: usize,
     /// Where the current statement begins.
     statement: usize,
+    /// The ends of clauses whose beginnings have been respelled, the nearest last.
+    omitted: Vec<Range<usize>>,
 }
 
 impl Rewriter<'_> {
@@ -75,9 +85,12 @@ impl Rewriter<'_> {
     }
 
     fn refuse_missing(&self, index: usize) -> Result<()> {
-        let Some((_, feature)) = MISSING.iter().find(|(words, _)| self.words_at(index, words))
-        else {
-            return Ok(());
+        let similar_pattern = self.words_at(index, &["similar"])
+            && matches!(self.input.get(index + 1), Token::SingleQuotedString(_));
+        let feature = match MISSING.iter().find(|(words, _)| self.words_at(index, words)) {
+            Some((_, feature)) => feature,
+            None if similar_pattern => "SUBSTRING ... SIMILAR",
+            None => return Ok(()),
         };
         Err(located(SqlError::unsupported(feature), location(self.input.tokens[index].span)))
     }
@@ -99,13 +112,65 @@ impl Rewriter<'_> {
                     [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")];
                 self.replace(index..index + 1, &select);
             }
+            b"for" if self.words_at(index + 1, &["read", "only"]) => {
+                self.replace(index..index + 3, &[])
+            }
             b"for" => self.locking_clause(index),
+            b"extract" if *self.input.get(index + 1) == Token::LParen => {
+                if let Token::SingleQuotedString(field) = self.input.get(index + 2) {
+                    let word = Word {
+                        value: field.clone(),
+                        quote_style: None,
+                        keyword: Keyword::NoKeyword,
+                    };
+                    self.replace(index + 2..index + 3, &[Token::Word(word)]);
+                }
+            }
+            b"fetch" if is_any_word(self.input.get(index + 1), &["first", "next"]) => {
+                if let Some(end) = self.closing(index + 2)
+                    && is_any_word(self.input.get(end + 1), &["row", "rows"])
+                    && self.words_at(end + 2, &["only"])
+                {
+                    self.replace(index..index + 2, &[Token::make_keyword("LIMIT")]);
+                    self.omitted.push(end + 1..end + 3);
+                }
+            }
+            b"into" if is_any_word(previous, &["insert", "upsert"]) => self.bracketed_source(index),
             b"conflict"
                 if is_word(previous, "on") && *self.input.get(index + 1) == Token::LParen =>
             {
                 self.conflict_target(index + 2, sql);
             }
             _ => {}
+        }
+    }
+
+    /// The bracket that closes the one at `opening`, if there is one.
+    fn closing(&self, opening: usize) -> Option<usize> {
+        let mut depth = 0;
+        let end = (opening..self.input.tokens.len()).find(|&index| {
+            depth += i32::from(*self.input.get(index) == Token::LParen);
+            depth -= i32::from(*self.input.get(index) == Token::RParen);
+            depth <= 0
+        });
+        end.filter(|&end| end > opening)
+    }
+
+    /// Unwraps `INSERT INTO t (VALUES ...)`, which `sqlparser` would take for a list of columns.
+    fn bracketed_source(&mut self, into: usize) {
+        let mut opening = into + 2;
+        while *self.input.get(opening) == Token::Period || self.words_at(opening, &["as"]) {
+            opening += 2;
+        }
+        let is_values = self.words_at(opening + 1, &["values"])
+            && *self.input.get(opening + 2) == Token::LParen;
+        if (is_values || is_any_word(self.input.get(opening + 1), &["with", "table"]))
+            && let Some(end) = self.closing(opening)
+            && let after = self.input.get(end + 1)
+            && (!matches!(after, Token::Word(_)) || is_any_word(after, &["on", "returning"]))
+        {
+            self.replace(opening..opening + 1, &[]);
+            self.omitted.push(end..end + 1);
         }
     }
 
