@@ -15,7 +15,7 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub enum Arbiters<'a> {
     All,
-    /// Ids of the primary key or of unique indexes.
+    /// Ids of unique indexes, or of the primary key, for which the table's id may stand.
     Only(&'a [Oid]),
 }
 
@@ -138,14 +138,16 @@ impl Writer<'_> {
     }
 
     fn is_arbiter(&self, indexer: Option<&Indexer>, arbiters: Arbiters<'_>) -> bool {
-        let oid = match indexer {
-            Some(indexer) => Some(self.rules.index(indexer).oid),
-            None => self.rules.table.primary_key.as_ref().map(|key| key.oid),
-        };
-        oid.is_some_and(|oid| match arbiters {
+        let is_named = |oid| match arbiters {
             Arbiters::All => true,
             Arbiters::Only(oids) => oids.contains(&oid),
-        })
+        };
+        let table = &self.rules.table;
+        match (indexer, &table.primary_key) {
+            (Some(indexer), _) => is_named(self.rules.index(indexer).oid),
+            (None, Some(key)) => is_named(key.oid) || is_named(table.oid),
+            (None, None) => false,
+        }
     }
 
     /// Claims the prepared row's keys. If one is taken, gives the claims back and says by which row.

@@ -92,6 +92,8 @@ async fn conflicts_are_skipped_or_locked_only_on_their_arbiters() {
     assert!(!writer.insert_unless_conflict(&mut values(&[7, 10, 0]), Arbiters::All).await.unwrap());
     let other_key = writer.insert_unless_conflict(&mut values(&[1, 70, 0]), on_unique).await;
     assert_eq!(state(other_key), SqlState::UNIQUE_VIOLATION);
+    let on_primary = Arbiters::Only(std::slice::from_ref(&table));
+    assert!(!writer.insert_unless_conflict(&mut values(&[1, 70, 0]), on_primary).await.unwrap());
     let holder = writer.insert_or_lock(&mut values(&[8, 20, 0]), on_unique).await.unwrap().unwrap();
     assert_eq!(holder.values, values(&[2, 20, 0]));
     assert!(writer.insert_or_lock(&mut values(&[9, 90, 0]), on_unique).await.unwrap().is_none());
