@@ -116,3 +116,26 @@ impl Partial for Buffered {
         self.bytes
     }
 }
+
+/// DISTINCT over rows that the caller has sorted already.
+pub(super) struct FirstOfEach {
+    seen: HashSet<Row, foldhash::fast::RandomState>,
+    fold: Box<dyn Fold>,
+}
+
+impl FirstOfEach {
+    pub(super) fn new(fold: Box<dyn Fold>) -> Self {
+        FirstOfEach { seen: HashSet::default(), fold }
+    }
+}
+
+impl Fold for FirstOfEach {
+    fn add(&mut self, arguments: &[Value]) -> Result<()> {
+        let is_new = self.seen.insert(arguments.iter().cloned().collect());
+        if is_new { self.fold.add(arguments) } else { Ok(()) }
+    }
+
+    fn finish(&self) -> Result<Value> {
+        self.fold.finish()
+    }
+}

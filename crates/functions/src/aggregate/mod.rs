@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use bennu_types::{NumericSize, Result, SqlError, SqlState, Type, Value};
 
-use self::buffered::Buffered;
+use self::buffered::{Buffered, FirstOfEach};
 use self::table::Operation;
 use crate::signature::{choose, function_error};
 use crate::unify::MAX_NATIVE_PRECISION;
@@ -73,7 +73,15 @@ impl Aggregate {
         folds::start(self)
     }
 
-    /// A fold that counts equal rows once.
+    /// A fold that counts equal rows once, and takes them in the order in which they come.
+    pub fn start_distinct_in_order(self: &Arc<Self>) -> Box<dyn Fold> {
+        match self.depends_on_order() {
+            true => Box::new(FirstOfEach::new(self.start())),
+            false => self.start_distinct(),
+        }
+    }
+
+    /// A fold that counts equal rows once, and takes them in the order of their values.
     pub fn start_distinct(self: &Arc<Self>) -> Box<dyn Fold> {
         Box::new(Buffered::new(Arc::clone(self), true, Arc::default()))
     }

@@ -59,8 +59,11 @@ pub(super) fn run(
 
 impl Partial {
     fn new(call: &AggregateCall) -> Self {
-        let fold =
-            if call.is_distinct { call.function.start_distinct() } else { call.function.start() };
+        let fold = match (call.is_distinct, call.order.is_empty()) {
+            (false, _) => call.function.start(),
+            (true, true) => call.function.start_distinct(),
+            (true, false) => call.function.start_distinct_in_order(),
+        };
         Self { fold, unsorted: Rows::new(call.order.len() + call.arguments.len()) }
     }
 
