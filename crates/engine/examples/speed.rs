@@ -123,12 +123,16 @@ async fn read(reader: &dyn Reader, state: &str) -> Outcome {
     let user = || Span::prefix([&[1][..], &bigint(fastrand::u64(..USERS))].concat());
     println!("{state}:");
 
-    let get = async || Ok(drop(black_box(reader.get(space(0), &order()).await?)));
+    let get = async || {
+        black_box(reader.get(space(0), &order()).await?);
+        Ok(())
+    };
     println!("  get {:.2} us", best(500, 200, get).await?);
     let lookups = async || {
         let keys: [_; 20] = std::array::from_fn(|_| order());
         let keys = keys.each_ref().map(|key| &key[..]);
-        Ok(drop(black_box(reader.multi_get(space(0), &keys, &three, None).await?)))
+        black_box(reader.multi_get(space(0), &keys, &three, None).await?);
+        Ok(())
     };
     println!("  multi-get of 20 {:.2} us", best(50, 200, lookups).await?);
     let range = async || drain(reader, scan(1, user(), &covered, None)).await;

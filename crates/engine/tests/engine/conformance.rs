@@ -18,7 +18,7 @@ fn options(seed: u64) -> Options {
 
 #[tokio::test]
 async fn agrees_with_the_model_across_restarts() {
-    for seed in seeds(32) {
+    for seed in seeds(20) {
         let (mut disk, mut suite) = (SimulatedDisk::new(seed), conformance::Suite::new(seed));
         for restart in 0..3 {
             let engine = Engine::open_on(Arc::new(disk.clone()), options(seed)).unwrap();

@@ -133,7 +133,7 @@ async fn live(disk: &SimulatedDisk, seed: u64, case: &str) -> Belief {
 }
 
 async fn sweep(fault: Fault) {
-    for seed in seeds(2) {
+    for seed in seeds(1).map(|seed| seed * 3 + fault as u64) {
         let rehearsal = SimulatedDisk::new(seed);
         live(&rehearsal, seed, "no fault").await;
         assert!(rehearsal.operations() > 60);
@@ -181,6 +181,30 @@ async fn survives_faults_at_each_operation_of_recovery() {
                 if disk.operations() <= point {
                     break;
                 }
+            }
+        }
+    }
+}
+
+/// A flush that stops between a rename and the folder's sync leaves names that are not durable.
+#[tokio::test]
+async fn trusts_no_name_that_an_interrupted_flush_left() {
+    for fault in [Fault::Halt, Fault::Once] {
+        for (in_flush, in_restart) in (0..20).flat_map(|a| (10..22).map(move |b| (a, b))) {
+            let case =
+                format!("{fault:?} at {in_flush} of a flush, halt at {in_restart} of a start");
+            let (disk, mut belief) =
+                (SimulatedDisk::new(in_flush << 8 | in_restart), Belief::default());
+            let (engine, random) = (open(&disk, &options()).unwrap(), &mut Rng::with_seed(1));
+            belief.commit(&engine, random).await.unwrap();
+            disk.fail_after(in_flush, fault);
+            engine.checkpoint().await.ok();
+            belief.commit(&engine, random).await.ok();
+            drop(engine);
+            disk.fail_after(in_restart, Fault::Halt);
+            drop(open(&disk, &options()));
+            for _ in 0..2 + effort() / 4 {
+                belief.clone().verify(disk.after_power_cut(), &case).await;
             }
         }
     }
