@@ -73,16 +73,20 @@ pub(super) fn written(text: String) -> Result<Written<Expr>> {
 }
 
 impl Context<'_> {
+    /// `DEFAULT NULL` is the same as no default.
     fn bind_default(
         &self,
         column: &Column,
         default: &Written<Expr>,
-    ) -> Result<(StoredSql, Volatility)> {
+    ) -> Result<(Option<StoredSql>, Volatility)> {
+        if matches!(&*default.ast, Expr::Value(literal) if literal.value == ast::Value::Null) {
+            return Ok((None, Volatility::Immutable));
+        }
         let purpose = Purpose::Default { column: &column.name, ty: column.ty };
         let bound = bind_expression(&self.names(), &default.ast, None, purpose)?;
         let text =
             self.frozen_clock(&default.ast, column.ty)?.unwrap_or_else(|| default.text.clone());
-        Ok((bound.stored(text), bound.volatility))
+        Ok((Some(bound.stored(text)), bound.volatility))
     }
 
     /// As a default, `'now'` or `'today'` means the time at which it was written.
@@ -114,7 +118,7 @@ impl Context<'_> {
         expression: &Written<Expr>,
     ) -> Result<Value> {
         let mut column = column.clone();
-        (column.default, column.identity) = (Some(self.bind_default(&column, expression)?.0), None);
+        (column.default, column.identity) = (self.bind_default(&column, expression)?.0, None);
         self.evaluator.default(&column, table)?.evaluate(&[])
     }
 
@@ -147,7 +151,7 @@ impl Context<'_> {
             }
         };
         let (stored, volatility) = self.bind_default(&table.columns[position], expression)?;
-        table.columns[position].default = Some(stored);
+        table.columns[position].default = stored;
         Ok(volatility == Volatility::Volatile)
     }
 
@@ -247,7 +251,7 @@ impl Context<'_> {
                 return fail(SqlState::SYNTAX_ERROR, format!("{subject} is an identity column"));
             }
             (ColumnAction::SetDefault(default), None) => {
-                column.default = Some(self.bind_default(column, default)?.0)
+                column.default = self.bind_default(column, default)?.0
             }
             (ColumnAction::DropDefault, None) => column.default = None,
             (ColumnAction::DropNotNull, None) if in_key => {

@@ -130,6 +130,12 @@ impl Context<'_> {
     }
 
     pub(super) fn creation_schema(&self, name: &Name) -> Result<Oid> {
+        if name.schema.as_deref() == Some("pg_catalog") {
+            return fail(
+                SqlState::INSUFFICIENT_PRIVILEGE,
+                format!("permission denied to create \"{name}\""),
+            );
+        }
         self.names().creation_schema(name).map(|schema| schema.oid)
     }
 

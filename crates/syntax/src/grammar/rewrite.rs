@@ -56,6 +56,13 @@ pub(super) fn rewrite(input: Tokens, sql: &str) -> Result<Tokens> {
             rewriter.refuse_missing(index)?;
             with_folded(word, |folded| rewriter.respell(folded, index, sql));
         }
+        if let [Token::LParen, Token::Mul, Token::RParen] =
+            [0, 1, 2].map(|ahead| input.get(index + ahead))
+            && index >= rewriter.copied
+            && !matches!(input.get(index.wrapping_sub(1)), Token::Word(name) if reservation(name) != Reservation::Reserved)
+        {
+            rewriter.spoil(index + 1);
+        }
         if *input.get(index) == Token::SemiColon {
             rewriter.statement = index + 1;
         }
@@ -126,14 +133,8 @@ impl Rewriter<'_> {
                     self.replace(index + 2..index + 3, &[Token::Word(word)]);
                 }
             }
-            b"fetch" if is_any_word(self.input.get(index + 1), &["first", "next"]) => {
-                if let Some(end) = self.closing(index + 2)
-                    && is_any_word(self.input.get(end + 1), &["row", "rows"])
-                    && self.words_at(end + 2, &["only"])
-                {
-                    self.replace(index..index + 2, &[Token::make_keyword("LIMIT")]);
-                    self.omitted.push(end + 1..end + 3);
-                }
+            b"fetch" if index > self.statement && !is_word(previous, "as") => {
+                self.fetch_clause(index)
             }
             b"into" if is_any_word(previous, &["insert", "upsert"]) => self.bracketed_source(index),
             b"conflict"
@@ -154,6 +155,31 @@ impl Rewriter<'_> {
             depth <= 0
         });
         end.filter(|&end| end > opening)
+    }
+
+    /// `sqlparser` takes only a literal as the count, and lets every word after `FETCH` be missing.
+    fn fetch_clause(&mut self, start: usize) {
+        let is_one_of = |index, words: &[&str]| is_any_word(self.input.get(index), words);
+        let bracket_end = self.closing(start + 2);
+        let counted = usize::from(!is_one_of(start + 2, &["row", "rows"]));
+        let unit = bracket_end.map_or(start + 2 + counted, |end| end + 1);
+        let expected: [(usize, &[&str]); 3] = [
+            (start + 1, &["first", "next"]),
+            (unit, &["row", "rows"]),
+            (unit + 1, &["only", "with"]),
+        ];
+        if let Some(&(wrong, _)) = expected.iter().find(|(index, words)| !is_one_of(*index, words))
+        {
+            self.spoil(wrong.min(self.input.tokens.len() - 1));
+        } else if bracket_end.is_some() && is_one_of(unit + 1, &["only"]) {
+            self.replace(start..start + 2, &[Token::make_keyword("LIMIT")]);
+            self.omitted.push(unit..unit + 2);
+        }
+    }
+
+    /// Makes the parse fail at a token that `sqlparser` would wrongly accept.
+    fn spoil(&mut self, index: usize) {
+        self.replace(index..index + 1, &[Token::Char('\0')]);
     }
 
     /// Unwraps `INSERT INTO t (VALUES ...)`, which `sqlparser` would take for a list of columns.
