@@ -70,8 +70,8 @@ pub struct Insert {
     pub returning: Vec<Expr>,
 }
 
-/// Columns are given by their positions in the table. An arbiter is a unique index, or the table
-/// itself for its primary key.
+/// Columns are given by their positions in the table. An arbiter is a unique index or the
+/// primary key.
 #[derive(Clone, Debug)]
 pub enum OnConflict {
     Fail,

@@ -43,7 +43,7 @@ fn implies(given: &Expr, wanted: &Expr) -> bool {
 
 fn named_constraint(table: &Table, name: &ast::ObjectName) -> Result<Oid> {
     let name = Name::from_ast(name)?.to_string();
-    let key = table.primary_key.iter().map(|key| (&key.name, table.oid));
+    let key = table.primary_key.iter().map(|key| (&key.name, key.oid));
     let unique = table.indexes.iter().filter(|index| index.is_constraint);
     let mut constraints = key.chain(unique.map(|index| (&index.name, index.oid)));
     if let Some((_, oid)) = constraints.find(|(own, _)| **own == name) {
@@ -84,7 +84,7 @@ impl Binder<'_> {
                 table
                     .primary_key
                     .iter()
-                    .map(|_| table.oid)
+                    .map(|key| key.oid)
                     .chain(unique.map(|index| index.oid))
                     .collect()
             }
@@ -137,7 +137,8 @@ impl Binder<'_> {
             .iter()
             .map(|part| column_of(&own, part.column))
             .collect::<Result<Vec<_>>>()?;
-        let mut arbiters = Vec::from_iter(is_same_set(&key, &target).then_some(table.oid));
+        let primary_key = table.primary_key.as_ref().filter(|_| is_same_set(&key, &target));
+        let mut arbiters = Vec::from_iter(primary_key.map(|key| key.oid));
         for index in table.indexes.iter().filter(|index| index.unique && index.state.is_whole()) {
             if self.serves(index, &own, &target, predicate.as_ref())? {
                 arbiters.push(index.oid);
