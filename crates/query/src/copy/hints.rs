@@ -40,14 +40,16 @@ pub(super) fn for_value(ty: Type, text: &str, style: &Style) -> Option<String> {
     let reads = |text: &str, style: &Style| ty.parse(text, style).is_ok();
     if ty.category() == Category::Numeric {
         let ungrouped = text.replace([' ', '\u{a0}', '\u{202f}', '\''], "");
-        let has_comma_last = ungrouped.rfind(',') > ungrouped.rfind('.');
-        let cause = if has_comma_last && reads(&ungrouped.replace('.', "").replace(',', "."), style)
+        let as_decimal = ungrouped.replace('.', "").replace(',', ".");
+        let is_comma_last = ungrouped.rfind(',') > ungrouped.rfind('.');
+        if !(reads(&ungrouped.replace(',', ""), style)
+            || is_comma_last && reads(&as_decimal, style))
         {
-            "a decimal comma, or a comma between its thousands"
-        } else if reads(&ungrouped.replace(',', ""), style) {
-            "a separator between its thousands"
-        } else {
             return None;
+        }
+        let cause = match is_comma_last {
+            true => "a decimal comma, or a comma between its thousands",
+            false => "a separator between its thousands",
         };
         return Some(format!(
             "The number has {cause}. Save numbers in the form 1234.5, or load this column as \

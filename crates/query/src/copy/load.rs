@@ -9,7 +9,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 
 use bennu_syntax::NamedOption;
-use bennu_table::{Evaluator, RowError, Table, Transaction, Writer};
+use bennu_table::{RowError, Table, Transaction, Writer};
 use bennu_types::{Notice, Result, SqlError, SqlState};
 use tokio::task::JoinHandle;
 
@@ -17,6 +17,7 @@ use super::lines::Splitter;
 use super::options::{Direction, Header, Options, Verbosity};
 use super::rows::{RowReader, Rows, Skipped};
 use crate::client::{Client, CopyProgress, Tag};
+use crate::context::Context;
 use crate::settings::Values;
 
 /// Large enough to make a thread hop cheap, and small enough to stay in a core's cache.
@@ -35,18 +36,17 @@ pub(crate) async fn copy_in(
     table: &Arc<Table>,
     columns: &[String],
     options: &[NamedOption],
-    evaluator: &dyn Evaluator,
-    settings: &Values,
+    context: &Context,
     client: &mut dyn Client,
 ) -> Result<Tag> {
     let positions = super::positions(table, columns)?;
     let names: Vec<_> = positions.iter().map(|&at| table.columns[at].name.as_str()).collect();
     let options = Options::new(options, Direction::In, &names)?;
-    let style = settings.style.clone();
-    let reader = Arc::new(RowReader::new(table.clone(), positions, options, style, evaluator)?);
-    let writer = transaction.writer(table.oid, evaluator).await?;
+    let reader = Arc::new(RowReader::new(table.clone(), positions, options, context)?);
+    let writer = transaction.writer(table.oid, context).await?;
     client.start_copy_in(reader.positions.len()).await?;
 
+    let settings = &context.settings;
     let mut load = Load { reader, writer, client, settings, loaded: 0, skipped: 0 };
     load.run().await?;
     load.report_skips();

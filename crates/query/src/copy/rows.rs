@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bennu_table::{Chunk, Column, Evaluator, RowExpression, Table};
-use bennu_types::{Result, SqlError, Style, Value};
+use bennu_types::{Result, SqlError, Style, Timestamp, Value};
 
 use super::fields::{Field, Fields};
 use super::lines::{Block, Line};
 use super::options::{Forced, Header, Options};
 use super::{bad_format, hints};
+use crate::context::Context;
 
 /// The most of a line or a value that a message repeats.
 const EXCERPT_BYTES: usize = 100;
@@ -22,6 +23,8 @@ pub(super) struct RowReader {
     pub positions: Vec<usize>,
     pub options: Options,
     pub style: Style,
+    /// What `now` and `today` mean in a field.
+    now: Timestamp,
     /// By position, for the columns that may need one.
     defaults: Vec<Option<Arc<dyn RowExpression>>>,
     /// The columns that the file lacks and that have a default.
@@ -61,18 +64,18 @@ impl RowReader {
         table: Arc<Table>,
         positions: Vec<usize>,
         options: Options,
-        style: Style,
-        evaluator: &dyn Evaluator,
+        context: &Context,
     ) -> Result<RowReader> {
         let (mut defaults, mut omitted) = (Vec::new(), Vec::new());
         for (position, column) in table.visible_columns().iter().enumerate() {
             let is_omitted = !positions.contains(&position);
             let is_needed = (is_omitted || options.dialect.default.is_some())
                 && (column.default.is_some() || column.identity.is_some());
-            defaults.push(is_needed.then(|| evaluator.default(column, &table)).transpose()?);
+            defaults.push(is_needed.then(|| context.default(column, &table)).transpose()?);
             omitted.extend((is_needed && is_omitted).then_some(position));
         }
-        Ok(RowReader { table, positions, options, style, defaults, omitted })
+        let (style, now) = (context.settings.style.clone(), context.transaction_time);
+        Ok(RowReader { table, positions, options, style, now, defaults, omitted })
     }
 
     /// Whether rows draw from a sequence, whose numbers people expect to follow the file's order.
@@ -126,7 +129,7 @@ impl RowReader {
                 row[position] = self.default(position)?;
             } else if !self.is_null(field, forced) {
                 row[position] = (self.table.columns[position].ty)
-                    .parse(field.text, &self.style)
+                    .parse_at(field.text, &self.style, self.now)
                     .map_err(|error| Fault::Value { position, text: field.text.into(), error })?;
             }
         }

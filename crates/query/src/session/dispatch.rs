@@ -237,7 +237,6 @@ impl Session {
                     columns,
                     &copy.options,
                     &context,
-                    &context.settings,
                     client,
                 )
                 .await;
