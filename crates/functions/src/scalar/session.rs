@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bennu_types::{Date, Interval, Result, SqlState, Time, Timestamp, Type, Uuid};
+use bennu_types::{Date, Interval, Result, SqlError, SqlState, Time, Timestamp, Type, Uuid};
 
 use crate::Environment;
 use crate::declare::{Any, Instant, overloads};
@@ -36,8 +36,8 @@ overloads! { call;
             Err(error) if missing_ok && error.state == SqlState::UNDEFINED_OBJECT => None,
             setting => Some(setting?),
         };
-    "set_config"(name: &str, value: &str, local: bool) -> String [volatile] =
-        call.session.set_setting(name, value, local)?;
+    "set_config"(name: Option<&str>, value: Option<&str>, local: Option<bool>) -> String
+        [volatile] = set_config(name, value, local == Some(true), call.session)?;
 
     "nextval"(sequence: &str) -> i64 [volatile] = call.session.next_value(sequence)?;
     "currval"(sequence: &str) -> i64 [volatile] = call.session.current_value(sequence)?;
@@ -61,6 +61,21 @@ overloads! { call;
 
 fn keep_unknown(function: &mut Function, given: &[Type]) {
     function.arguments = given.to_vec();
+}
+
+fn set_config(
+    name: Option<&str>,
+    value: Option<&str>,
+    local: bool,
+    session: &dyn Environment,
+) -> Result<String> {
+    match (name, value) {
+        (Some(name), Some(value)) => session.set_setting(name, value, local),
+        (Some(_), None) => Err(SqlError::unsupported("resetting a setting with set_config")),
+        (None, _) => {
+            Err(SqlError::new(SqlState::NULL_VALUE_NOT_ALLOWED, "SET requires parameter name"))
+        }
+    }
 }
 
 fn sleep(seconds: f64, session: &dyn Environment) -> Result<()> {
