@@ -59,6 +59,7 @@ mod cli;
 mod concurrency;
 mod copy;
 mod damage;
+mod fuzz;
 mod kill;
 mod programs;
 mod protocol;
@@ -71,7 +72,11 @@ use libtest_mimic::Arguments;
 fn main() -> std::process::ExitCode {
     let mut trials = slt::trials();
     // PostgreSQL passes these too, which shows that they expect the right things.
-    trials.extend([protocol::trials(), copy::trials(), programs::trials()].into_iter().flatten());
+    trials.extend(
+        [protocol::trials(), copy::trials(), programs::trials(), fuzz::trials()]
+            .into_iter()
+            .flatten(),
+    );
     if server::postgres().is_none() {
         let particular = [
             protocol::particular_trials(),
