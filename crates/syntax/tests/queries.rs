@@ -94,6 +94,10 @@ fn forms_that_sqlparser_lacks_are_respelled() {
         ),
         ("SELECT extract('epoch' FROM a) FOR READ ONLY", "SELECT EXTRACT(epoch FROM a)"),
         ("SELECT 1 OFFSET 2 FETCH NEXT (3 + 4) ROWS ONLY", "SELECT 1 LIMIT (3 + 4) OFFSET 2"),
+        (
+            "SELECT 1 = ALL ((SELECT 1) EXCEPT (SELECT 2))",
+            "SELECT 1 = ALL((SELECT 1) EXCEPT (SELECT 2))",
+        ),
         ("INSERT INTO a TABLE b", "INSERT INTO a SELECT * FROM b"),
         (
             "SELECT FROM a, b FOR NO KEY UPDATE OF a, b NOWAIT",

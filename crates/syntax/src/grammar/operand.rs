@@ -32,6 +32,9 @@ pub(super) fn operand(grammar: &Grammar, parser: &mut Parser) -> Parsed {
             let (word, span) = (word.clone(), next.span);
             return word_operand(grammar, parser, word, span);
         }
+        Token::LParen if is_quantified(parser) && at_query(parser) => {
+            return parser.parse_query().map(Expr::Subquery);
+        }
         Token::LParen => return bracketed(parser),
         Token::Minus => (UnaryOperator::Minus, precedence::SIGN),
         Token::Plus => (UnaryOperator::Plus, precedence::SIGN),
@@ -57,7 +60,12 @@ fn word_operand(grammar: &Grammar, parser: &mut Parser, word: Word, span: Span) 
             return parser.parse_value().map(Expr::Value);
         }
         Keyword::SUBSTRING => return parser.parse_substring(),
-        Keyword::VALUES if is_call => return quantified_values(parser),
+        Keyword::VALUES if is_call && is_quantified(parser) => {
+            return parser.parse_query().map(Expr::Subquery);
+        }
+        Keyword::VALUES if is_call => {
+            return parser.expected_ref("an expression", parser.peek_nth_token_ref(1));
+        }
         Keyword::VARIADIC => {
             return Err(grammar.refuse(located(SqlError::unsupported("VARIADIC"), location(span))));
         }
@@ -160,13 +168,10 @@ fn typed_string(parser: &mut Parser) -> Parsed {
     Ok(Expr::TypedString(TypedString { data_type, value, uses_odbc_syntax: false }))
 }
 
-/// The `VALUES` of `= ANY (VALUES ...)`, whose bracket `sqlparser` has already taken.
-fn quantified_values(parser: &mut Parser) -> Parsed {
-    let quantifier = &parser.token_at(parser.index().saturating_sub(2)).token;
-    if !is_any_word(quantifier, &["any", "some", "all"]) {
-        return parser.expected_ref("an expression", parser.peek_nth_token_ref(1));
-    }
-    parser.parse_query().map(Expr::Subquery)
+/// Whether `sqlparser` has just taken the bracket of `= ANY (...)`, having seen no query in it.
+fn is_quantified(parser: &Parser) -> bool {
+    let back = |steps| &parser.token_at(parser.index().wrapping_sub(steps)).token;
+    *back(1) == Token::LParen && is_any_word(back(2), &["any", "some", "all"])
 }
 
 fn bracketed(parser: &mut Parser) -> Parsed {
