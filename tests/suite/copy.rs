@@ -86,7 +86,7 @@ fn line_ends_and_encodings_are_read() {
 fn a_byte_order_mark_is_dropped() {
     let database = Database::fresh();
     let mut client = with_table(&database);
-    assert_eq!(load(&mut client, "FORMAT csv", b"\xEF\xBB\xBF\"1\",a\r\n\r\n"), ["1 a"]);
+    assert_eq!(load(&mut client, "FORMAT csv", b"\xEF\xBB\xBF\"1\",a\r\n\r\n  \r\n"), ["1 a"]);
     assert_eq!(load(&mut client, "FORMAT csv, HEADER MATCH", b"\xEF\xBB\xBFa,b\n1,a\n"), ["1 a"]);
 }
 

@@ -1,12 +1,14 @@
 //! Names the likely cause when a load has failed: files from spreadsheets fail in a few well-known
 //! ways. Nothing here affects what is loaded.
 
-use bennu_types::{Category, DateOrder, Style, Type};
+use std::borrow::Cow;
+
+use bennu_types::{Category, DateOrder, Style, Type, quote_identifier};
 
 use super::encoding::Encoding;
 use super::fields::Fields;
 use super::lines::{Block, Line};
-use super::options::{Dialect, Header, Quoting};
+use super::options::{Dialect, Quoting};
 use super::rows::RowReader;
 
 pub(super) const UTF_16: &str = "The file looks like UTF-16. Save it as UTF-8.";
@@ -28,11 +30,10 @@ pub(super) fn for_line(reader: &RowReader, block: &Block, line: &Line) -> Option
     let Ok(text) = dialect.encoding.decode(bytes) else {
         return other_encoding(bytes, dialect.encoding);
     };
-    if !text.is_empty() && bytes.iter().all(|&byte| byte == dialect.delimiter) {
-        return Some("The line is an empty row of a spreadsheet. Remove it from the file.".into());
-    }
     let causes = [other_dialect(reader, &text), late_header(reader, block, line)];
-    causes.into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
+    (causes.into_iter().flatten().reduce(|first, second| format!("{first} {second}")))
+        .or_else(|| other_columns(reader, block))
+        .or_else(|| idle_delimiters(reader, &text))
 }
 
 /// A cause that shows in a value that its type could not read.
@@ -105,18 +106,68 @@ fn other_dialect(reader: &RowReader, text: &str) -> Option<String> {
     fitting_dialect(reader, text)?.1
 }
 
+/// The first lines of the file, if this block has them.
+fn top_lines<'a>(
+    reader: &RowReader,
+    block: &'a Block,
+) -> impl Iterator<Item = (&'a Line, Cow<'a, str>)> {
+    let encoding = reader.options.dialect.encoding;
+    let top = block.lines.iter().take_while(|line| line.number <= HEADER_DEPTH);
+    top.map(move |line| {
+        (line, encoding.decode(&block.bytes[line.place.clone()]).unwrap_or_default())
+    })
+}
+
+fn texts(reader: &RowReader, line: &str) -> Option<Vec<String>> {
+    let mut fields = Fields::default();
+    fields.split(line, &reader.options.dialect).ok()?;
+    Some(fields.iter(line).map(|field| field.text.to_owned()).collect())
+}
+
+/// A name without its case, spaces and punctuation.
+fn letters(name: &str) -> String {
+    name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")
+}
+
+/// Compares the names in the header with the columns that are copied.
+fn other_columns(reader: &RowReader, block: &Block) -> Option<String> {
+    let last = usize::try_from(reader.options.header.lines()).ok()?.checked_sub(1)?;
+    let names = texts(reader, &top_lines(reader, block).nth(last)?.1)?;
+    let columns = reader.table.visible_columns();
+    let position = |name: &str| columns.iter().position(|c| letters(&c.name) == letters(name));
+    let positions: Vec<_> = names.iter().filter_map(|name| position(name)).collect();
+    if positions.len() == names.len() && positions != reader.positions {
+        let list: Vec<_> =
+            positions.iter().map(|&at| quote_identifier(&columns[at].name)).collect();
+        let list = list.join(", ");
+        return Some(format!(
+            "The header lists other columns. Put ({list}) after the table's name."
+        ));
+    }
+    let stranger = names.iter().find(|name| !name.is_empty() && position(name).is_none())?;
+    (positions.len() >= reader.positions.len())
+        .then(|| format!("The header has a column \"{stranger}\", which the table lacks."))
+}
+
+fn idle_delimiters(reader: &RowReader, line: &str) -> Option<String> {
+    let fields = texts(reader, line)?;
+    let hint = match fields.get(reader.positions.len()..)? {
+        _ if fields.len() > 1 && fields.iter().all(String::is_empty) => {
+            "The line is an empty row of a spreadsheet. Remove it from the file."
+        }
+        extra @ [_, ..] if extra.iter().all(String::is_empty) => {
+            "A delimiter follows the last column. Remove it from the file."
+        }
+        _ => return None,
+    };
+    Some(hint.to_owned())
+}
+
 /// Finds the column names on or below a line that was taken for data.
 fn late_header(reader: &RowReader, block: &Block, at_fault: &Line) -> Option<String> {
-    let top =
-        block.lines.first().filter(|line| line.number <= HEADER_DEPTH).and(Some(&block.lines))?;
-    let (count, header) = (1..=HEADER_DEPTH).zip(top).find(|(_, line)| {
-        let text = reader.options.dialect.encoding.decode(&block.bytes[line.place.clone()]);
-        text.is_ok_and(|text| is_header(reader, &text))
-    })?;
-    let skipped = match reader.options.header {
-        Header::Lines(lines) => lines,
-        Header::Match => 1,
-    };
+    let (count, (header, _)) =
+        (1..).zip(top_lines(reader, block)).find(|(_, (_, text))| is_header(reader, text))?;
+    let skipped = reader.options.header.lines();
     (count > skipped && header.number >= at_fault.number).then(|| match count {
         1 => "The first line holds the column names. HEADER skips it.".to_owned(),
         _ => format!(
@@ -129,7 +180,6 @@ fn late_header(reader: &RowReader, block: &Block, at_fault: &Line) -> Option<Str
 /// Whether most fields name their columns, or several are words where no word could be a value.
 fn is_header(reader: &RowReader, text: &str) -> bool {
     let Some((fields, _)) = fitting_dialect(reader, text) else { return false };
-    let letters = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let (mut names, mut words, mut values) = (0, 0, 0);
     for (field, column) in fields.iter(text).zip(reader.columns()) {
         names += usize::from(letters(field.text) == letters(&column.name));

@@ -195,12 +195,13 @@ impl Splitter {
     fn stray_break(&self, byte: u8) -> SqlError {
         let (name, escape) =
             if byte == b'\n' { ("newline", 'n') } else { ("carriage return", 'r') };
-        match self.csv {
-            Some(_) => bad_format(format!("unquoted {name} found in data"))
-                .with_hint(format!("Use quoted CSV field to represent {name}.")),
-            None => bad_format(format!("literal {name} found in data"))
-                .with_hint(format!("Use \"\\{escape}\" to represent {name}.")),
-        }
+        let (kind, remedy) = match self.csv {
+            Some(_) => ("unquoted", "quote the value".to_owned()),
+            None => ("literal", format!("write it as \\{escape}")),
+        };
+        bad_format(format!("{kind} {name} found in data")).with_hint(format!(
+            "Every line must end as the first does. If the {name} is part of a value, {remedy}."
+        ))
     }
 
     fn too_long(&self) -> SqlError {

@@ -14,7 +14,7 @@ use bennu_types::{Notice, Result, SqlError, SqlState};
 use tokio::task::JoinHandle;
 
 use super::lines::Splitter;
-use super::options::{Direction, Header, Options, Verbosity};
+use super::options::{Direction, Options, Verbosity};
 use super::rows::{RowReader, Rows, Skipped};
 use crate::client::{Client, CopyProgress, Tag};
 use crate::context::Context;
@@ -69,10 +69,8 @@ impl Load<'_> {
         let most_under_way = if self.reader.draws_numbers() { 1 } else { *BLOCKS_UNDER_WAY };
         let mut under_way = VecDeque::new();
         let mut splitter = Splitter::new(self.reader.options.dialect.csv);
-        let mut header_left = match self.reader.options.header {
-            Header::Lines(lines) => usize::try_from(lines).unwrap_or(usize::MAX),
-            Header::Match => 1,
-        };
+        let mut header_left =
+            usize::try_from(self.reader.options.header.lines()).unwrap_or(usize::MAX);
         let outcome = loop {
             let is_last = self.receive(&mut splitter).await? == CopyProgress::Done;
             let (block, outcome) = splitter.split(is_last);

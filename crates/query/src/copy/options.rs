@@ -40,6 +40,15 @@ pub(super) enum Header {
     Match,
 }
 
+impl Header {
+    pub fn lines(self) -> u64 {
+        match self {
+            Header::Lines(lines) => lines,
+            Header::Match => 1,
+        }
+    }
+}
+
 /// What `ON_ERROR ignore` does about rows with a value that its type cannot read.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Tolerance {

@@ -101,7 +101,7 @@ impl RowReader {
             let bytes = &block.bytes[line.place.clone()];
             let read = if index < header_lines {
                 self.check_header(bytes, &mut fields)
-            } else if bytes.is_empty() && self.positions.len() > 1 {
+            } else if self.is_blank(bytes) {
                 continue;
             } else {
                 self.read_row(bytes, &mut fields, &mut row)
@@ -114,6 +114,12 @@ impl RowReader {
             }
         }
         rows
+    }
+
+    /// Only a line that could not be a row counts as blank.
+    fn is_blank(&self, bytes: &[u8]) -> bool {
+        self.positions.len() > 1
+            && bytes.iter().all(|&byte| byte == b' ' && byte != self.options.dialect.delimiter)
     }
 
     fn read_row(&self, bytes: &[u8], fields: &mut Fields, row: &mut [Value]) -> Result<(), Fault> {
