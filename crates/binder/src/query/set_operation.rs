@@ -45,7 +45,9 @@ impl Binder<'_> {
         quantifier: SetQuantifier,
         tail: &Tail,
     ) -> Result<Rows> {
-        if !tail.locks.is_empty() {
+        let locks =
+            |side: &ast::SetExpr| matches!(side, ast::SetExpr::Query(own) if !own.locks.is_empty());
+        if !tail.locks.is_empty() || locks(left) || locks(right) {
             let message = "FOR UPDATE is not allowed with UNION/INTERSECT/EXCEPT";
             return Err(error!(FEATURE_NOT_SUPPORTED, "{message}"));
         }
