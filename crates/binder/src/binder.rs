@@ -23,6 +23,9 @@ const MAX_DEPTH: usize = 12_000;
 /// exponential. This bounds the expressions and queries that are bound in that way.
 const MAX_REPEATED_NODES: usize = 1_000_000;
 
+/// A query counts as so many expressions towards that bound.
+const QUERY_NODES: usize = 50;
+
 pub(crate) struct Binder<'a> {
     pub names: &'a Names,
     pub context: Context,
@@ -114,6 +117,12 @@ impl<'a> Binder<'a> {
         let bound = bind(self);
         self.depth -= 1;
         bound
+    }
+
+    /// As [`nested`](Self::nested), for the body of a query.
+    pub fn nested_query<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.repeated_nodes += QUERY_NODES * usize::from(self.repeating > 0);
+        self.nested(bind)
     }
 
     /// Binds text that the statement may have bound before.

@@ -177,10 +177,17 @@ fn a_hint_reaches_only_the_scans_of_its_own_query() {
 
 #[test]
 fn text_that_doubles_at_each_level_is_refused() {
-    let operand =
-        (0..30).fold("true".to_owned(), |inner, _| format!("({inner} BETWEEN false AND true)"));
-    let refused = std::thread::Builder::new()
-        .stack_size(64 << 20)
-        .spawn(move || bound(&format!("SELECT {operand}")).err());
-    assert_eq!(refused.unwrap().join().unwrap().unwrap().state, SqlState::STATEMENT_TOO_COMPLEX);
+    let nest =
+        |template: &str| (0..30).fold("true".to_owned(), |inner, _| template.replace('_', &inner));
+    let templates = [
+        "(_ BETWEEN false AND true)",
+        "(SELECT rank() OVER w = 1 WINDOW w AS (ORDER BY _))",
+        "(WITH w AS NOT MATERIALIZED (SELECT _) SELECT true FROM w a, w b)",
+    ];
+    for sql in templates.map(|template| format!("SELECT {}", nest(template))) {
+        let binding =
+            std::thread::Builder::new().stack_size(64 << 20).spawn(move || bound(&sql).err());
+        let refusal = binding.unwrap().join().unwrap().unwrap();
+        assert_eq!(refusal.state, SqlState::STATEMENT_TOO_COMPLEX);
+    }
 }

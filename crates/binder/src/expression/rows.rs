@@ -8,6 +8,7 @@ use super::Typed;
 use crate::binder::Binder;
 use crate::errors::{NOWHERE, error, refuse, start};
 use crate::plans;
+use crate::query::MAX_TARGETS;
 
 pub(crate) fn unparenthesized(mut ast: &ast::Expr) -> &ast::Expr {
     while let ast::Expr::Nested(inner) = ast {
@@ -33,6 +34,10 @@ pub(super) fn compare_fields(
     let Some(last) = width.checked_sub(1) else {
         return Err(error!(FEATURE_NOT_SUPPORTED, "cannot compare rows of zero length"));
     };
+    if width > MAX_TARGETS {
+        let message = format!("ROW expressions can have at most {MAX_TARGETS} entries");
+        return Err(error!(TOO_MANY_COLUMNS, "{message}"));
+    }
     let mut all = |connective| {
         let tests = (0..width).map(|position| compare(position, operator));
         Ok(plans::connect(tests.collect::<Result<_>>()?, connective))

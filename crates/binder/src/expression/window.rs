@@ -147,7 +147,8 @@ impl Binder<'_> {
             ast::WindowType::NamedWindow(name) => self.named_window(name)?.clone(),
             ast::WindowType::WindowSpec(specification) => self.inherit(specification)?,
         };
-        let Over { partition_by, order_by, frame } = self.over(&specification)?;
+        let Over { partition_by, order_by, frame } =
+            self.repeated(|binder| binder.over(&specification))?;
         let field = self.new_field(&call.name, ty);
         let mut bound = WindowCall::new(function, partition_by, order_by, field);
         if let Some(frame) = frame {

@@ -23,7 +23,7 @@ use sqlparser::ast;
 
 pub(crate) use self::from::Named;
 pub(crate) use self::order::{SortKey, Tail};
-pub(crate) use self::select::hints;
+pub(crate) use self::select::{MAX_TARGETS, hints};
 pub(crate) use self::values::check_row_lengths;
 pub(crate) use self::with::{Position, WithItem};
 use crate::binder::Binder;
@@ -96,7 +96,7 @@ impl Binder<'_> {
     }
 
     fn body(&mut self, body: &ast::SetExpr, position: Position, tail: Tail) -> Result<Rows> {
-        self.nested(|binder| match body {
+        self.nested_query(|binder| match body {
             ast::SetExpr::Select(select) => binder.select(select, &tail),
             ast::SetExpr::Query(query) => binder.query_at(query, position, tail),
             ast::SetExpr::Values(values) => binder.values(values, &tail),

@@ -14,6 +14,7 @@ use sqlparser::ast::{self, LimitClause, OrderBySort};
 
 use super::Target;
 use super::group::Groups;
+use super::select::check_target_count;
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{error, refuse, start};
@@ -218,10 +219,12 @@ impl Binder<'_> {
     fn computed_entry(&mut self, list: &mut SelectList, ast: &ast::Expr) -> Result<usize> {
         let value = self.expression(ast)?;
         let is_same = |it: &Target| it.value.expr == value.expr && it.value.ty == value.ty;
-        Ok(list.targets.iter().position(is_same).unwrap_or_else(|| {
-            list.targets.push(Target::new(label(ast), value));
-            list.targets.len() - 1
-        }))
+        if let Some(position) = list.targets.iter().position(is_same) {
+            return Ok(position);
+        }
+        list.targets.push(Target::new(label(ast), value));
+        check_target_count(list.targets.len())?;
+        Ok(list.targets.len() - 1)
     }
 
     pub fn sort_key<Value>(&self, value: Value, key: &ast::OrderByExpr) -> Result<SortKey<Value>> {

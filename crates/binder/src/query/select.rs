@@ -17,7 +17,14 @@ use crate::plans;
 use crate::scope::{Attribute, ItemKind};
 
 /// PostgreSQL's limit, which clients may rely on.
-const MAX_TARGETS: usize = 1664;
+pub(crate) const MAX_TARGETS: usize = 1664;
+
+pub(super) fn check_target_count(count: usize) -> Result<()> {
+    if count <= MAX_TARGETS {
+        return Ok(());
+    }
+    Err(error!(TOO_MANY_COLUMNS, "target lists can have at most {MAX_TARGETS} entries"))
+}
 
 pub(crate) fn hints(hints: &[ast::OptimizerHint]) -> Option<Arc<str>> {
     let texts: Vec<&str> = hints.iter().map(|hint| hint.text.trim()).collect();
@@ -219,10 +226,7 @@ impl Binder<'_> {
                     return Err(SqlError::unsupported("several aliases for one value"));
                 }
             }
-            if targets.len() > MAX_TARGETS {
-                let message = format!("target lists can have at most {MAX_TARGETS} entries");
-                return Err(error!(TOO_MANY_COLUMNS, "{message}"));
-            }
+            check_target_count(targets.len())?;
         }
         Ok(targets)
     }

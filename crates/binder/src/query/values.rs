@@ -3,6 +3,7 @@
 use bennu_types::Result;
 use sqlparser::ast;
 
+use super::select::check_target_count;
 use super::{Derived, Rows, Tail, Target};
 use crate::binder::Binder;
 use crate::clause::Clause;
@@ -43,6 +44,7 @@ impl Binder<'_> {
 
     fn value_rows(&mut self, values: &ast::Values) -> Result<Derived> {
         let (width, height) = (check_row_lengths(values)?, values.rows.len());
+        check_target_count(width)?;
         let mut columns: Vec<_> = (0..width).map(|_| Vec::with_capacity(height)).collect();
         for row in &values.rows {
             for (column, ast) in columns.iter_mut().zip(&row.content) {
