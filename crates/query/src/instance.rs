@@ -46,8 +46,11 @@ pub struct Instance {
 impl Instance {
     /// Must be called, and used, on a multi-threaded runtime.
     pub async fn open(store: Arc<dyn Store>, options: Options) -> Result<Arc<Self>> {
+        // A load holds a few batches at once.
+        let mut limits = bennu_table::Limits::default();
+        limits.batch_bytes = limits.batch_bytes.min(options.memory_bytes / 4);
         let instance = Arc::new(Self {
-            tables: Tables::open(store).await?,
+            tables: Tables::open_with(store, limits).await?,
             workers: Workers::start(&options)?,
             statements: StatementCache::new(),
             stored_scalars: Cache::new(CACHED_EXPRESSIONS),
