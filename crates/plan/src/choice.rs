@@ -178,7 +178,7 @@ impl Chooser<'_> {
             ScanKind::Full
         } else if path.is_unique && spans.pinned == path.searchable {
             ScanKind::Point
-        } else if spans.spans.len() > 1 || spans.awaited == Some(Awaited::List) {
+        } else if spans.has_gaps() || spans.awaited == Some(Awaited::List) {
             ScanKind::Skip
         } else {
             ScanKind::Range

@@ -123,6 +123,12 @@ impl KeySpans {
         built
     }
 
+    /// Whether a scan must skip from span to span. Ranges that touch are one range.
+    pub(crate) fn has_gaps(&self) -> bool {
+        let touch = |pair: &[Span]| pair[0].end.as_ref() == Some(&pair[1].start);
+        self.spans.len() > 1 && (self.listed > 0 || !self.spans.windows(2).all(touch))
+    }
+
     /// Replaces the spans with one that holds them all.
     pub(crate) fn widen_to_one(&mut self) {
         if let [first, .., last] = &mut self.spans[..] {

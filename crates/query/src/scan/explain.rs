@@ -174,6 +174,14 @@ impl TableScan {
         }
         let order = self.order.as_deref().unwrap_or_default();
         let key = suggest(&decision.conditions, order, &self.paths).unwrap_or_default();
+        // One that exists and cannot be read has had its own line.
+        let leads_with_key = |index: &Index| {
+            let columns = index.parts.iter().map(|part| self.table.position(part.column()?));
+            columns.take(key.len()).eq(key.iter().copied().map(Some))
+        };
+        if self.table.indexes.iter().any(|index| !index.state.is_readable() && leads_with_key(index)) {
+            return;
+        }
         let parts = key
             .into_iter()
             .map(|term| self.terms.scalar(term))
