@@ -59,6 +59,7 @@ mod cli;
 mod concurrency;
 mod copy;
 mod damage;
+mod docs;
 mod fuzz;
 mod kill;
 mod programs;
@@ -84,6 +85,7 @@ fn main() -> std::process::ExitCode {
             cli::trials(),
             concurrency::trials(),
             damage::trials(),
+            docs::trials(),
             kill::trials(),
         ];
         trials.extend(particular.into_iter().flatten());

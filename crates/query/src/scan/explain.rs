@@ -179,7 +179,12 @@ impl TableScan {
             let columns = index.parts.iter().map(|part| self.table.position(part.column()?));
             columns.take(key.len()).eq(key.iter().copied().map(Some))
         };
-        if self.table.indexes.iter().any(|index| !index.state.is_readable() && leads_with_key(index)) {
+        if self
+            .table
+            .indexes
+            .iter()
+            .any(|index| !index.state.is_readable() && leads_with_key(index))
+        {
             return;
         }
         let parts = key

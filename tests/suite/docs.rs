@@ -1,0 +1,60 @@
+//! The examples in the README, the docs and `sql/`.
+//!
+//! A page's `sql` blocks run in order on a fresh server. A `text` block directly after one holds
+//! the rows of its last statement.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use libtest_mimic::Trial;
+
+use crate::server::{Server, bennu};
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+pub fn trials() -> Vec<Trial> {
+    trials![examples_give_what_the_pages_show, the_tour_ends_at_a_covering_index]
+}
+
+fn examples_give_what_the_pages_show() {
+    let docs =
+        fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages: Vec<PathBuf> =
+        docs.filter(|path| path.extension().is_some_and(|kind| kind == "md")).collect();
+    let mut shown = 0;
+    for page in pages.into_iter().chain([Path::new(ROOT).join("README.md")]) {
+        let text = fs::read_to_string(&page).unwrap();
+        let server = Server::start();
+        let mut client = server.connect();
+        for example in text.split("```sql\n").skip(1) {
+            let (sql, after) = example.split_once("```\n").unwrap();
+            let last = sql.split_inclusive(";\n").map(|statement| client.lines(statement)).last();
+            if let Some(output) = after.strip_prefix("```text\n") {
+                let expected: Vec<_> = output.split_once("```").unwrap().0.lines().collect();
+                assert_eq!(last.unwrap(), expected, "{page:?}: {sql}");
+                shown += 1;
+            }
+        }
+    }
+    assert!(shown > 0);
+}
+
+fn the_tour_ends_at_a_covering_index() {
+    let output =
+        bennu().args(["sql", "--echo", "sql/tour.sql"]).current_dir(ROOT).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let mut rest = str::from_utf8(&output.stdout).unwrap();
+    for sight in [
+        "RANGE SCAN OVER orders",
+        "FULL SCAN OVER orders",
+        "SUGGEST CREATE INDEX ON orders (user_id)",
+        "LOOKUP ROWS IN orders",
+        "RANGE SCAN OVER by_user (GLOBAL INDEX ON orders, COVERING)",
+        "(read=20 returned=20 ",
+        "7 | returned |         0.35",
+        "NOT USED by_user: a cast",
+        "by_user |  100000 |       0 |     0 |     0",
+    ] {
+        rest = rest.split_once(sight).unwrap_or_else(|| panic!("no {sight:?} in {rest}")).1;
+    }
+}
