@@ -53,7 +53,19 @@ pub(crate) fn samples(ty: Type) -> Vec<Value> {
              2562047788 hours;infinity;-infinity"
         }
         Type::Uuid => "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11;00000000-0000-0000-0000-000000000000",
-        Type::Unknown | Type::Void => "",
+        Type::Json | Type::Jsonb => {
+            r#"{"a": [1, null], "b": {"c": "x"}};[1, "a", 2.50];"a";1;true;null;[];{}"#
+        }
+        Type::Oid | Type::Xid | Type::Reg(_) => "1;23;0;4294967295",
+        Type::Name | Type::InternalChar => "abc;a;;é",
+        Type::AclItem => "=r/a",
+        Type::Int2Vector | Type::OidVector => "1 2;0;",
+        Type::Array(element) => {
+            let items = samples(element.ty());
+            let lists = [items.iter().take(3).cloned().collect(), vec![Value::Null], vec![], items];
+            return lists.map(|items| Value::array(element.ty(), items)).into();
+        }
+        Type::Unknown | Type::Void | Type::Record | Type::NodeTree => "",
     };
     texts.split(';').filter_map(|text| ty.parse(text, &Style::default()).ok()).collect()
 }

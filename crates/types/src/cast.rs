@@ -5,7 +5,7 @@
 
 use crate::temporal::field_overflow;
 use crate::{Category, Fit, Interval, MICROS_PER_DAY, Numeric, Result, SqlError, SqlState, Style};
-use crate::{Time, Timestamp, Type, Value};
+use crate::{Jsonb, RegKind, Time, Timestamp, Type, Value};
 
 /// Ordered: a cast is allowed in its own context and in every greater one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,6 +19,7 @@ pub enum CastContext {
 pub fn context(from: Type, to: Type) -> Option<CastContext> {
     use CastContext::{Assignment, Explicit, Implicit};
     use Type::{Bool, Bytea, Date, Int4, Interval, Time, Timestamp, TimestampTz, Unknown};
+    use Type::{Char, Int8, InternalChar, Json, Name, NodeTree, Oid, Reg, Text, Varchar};
 
     let is_string = |ty: Type| ty.category() == Category::String;
     if let (Some(from), Some(to)) = (numeric_rank(from), numeric_rank(to)) {
@@ -32,6 +33,18 @@ pub fn context(from: Type, to: Type) -> Option<CastContext> {
         (Interval, Time(_)) => Assignment,
         (Bool, Int4) | (Int4, Bool) => Explicit,
         (Bytea, integer) | (integer, Bytea) if integer.is_integer() => Explicit,
+        (Json, Type::Jsonb) | (Type::Jsonb, Json) => Assignment,
+        (Type::Jsonb, _) if to == Bool || numeric_rank(to).is_some() => Explicit,
+        (_, Oid | Reg(_)) if from.is_integer() => Implicit,
+        (Oid, Reg(_)) | (Reg(_), Oid) | (Text | Varchar(_), Reg(RegKind::Class)) => Implicit,
+        (Reg(RegKind::Proc | RegKind::Procedure), Reg(RegKind::Proc | RegKind::Procedure)) => {
+            Implicit
+        }
+        (Oid | Reg(_), Int4 | Int8) => Assignment,
+        (InternalChar | NodeTree, Text) => Implicit,
+        (Text | Varchar(_) | Char(_), InternalChar) | (Name, Varchar(_) | Char(_)) => Assignment,
+        (InternalChar, Int4) | (Int4, InternalChar) => Explicit,
+        (_, Type::Array(element)) if !is_string(from) => context(from.element()?, element.ty())?,
         _ if is_string(from) && is_string(to) => Implicit,
         _ if is_string(to) => Assignment,
         _ if is_string(from) => Explicit,
@@ -61,12 +74,23 @@ pub fn cast(value: &Value, from: Type, to: Type, fit: Fit, style: &Style) -> Res
     };
     let converted = match (value, to) {
         (Value::Null, _) => return Ok(Value::Null),
-        (Value::Text(text), Type::Text | Type::Varchar(_)) if matches!(from, Type::Char(_)) => {
-            Value::text(text.trim_end_matches(' '))
+        (Value::Text(text), Type::Text | Type::Varchar(_) | Type::Name | Type::InternalChar)
+            if matches!(from, Type::Char(_)) =>
+        {
+            return cast(&Value::text(text.trim_end_matches(' ')), Type::Text, to, fit, style);
         }
         (Value::Text(_), Type::Text | Type::Varchar(_) | Type::Char(_)) => value.clone(),
+        (Value::Text(_), Type::NodeTree) if from == to => value.clone(),
         (Value::Text(text), _) => return to.parse(text, style),
-        (Value::Bool(truth), _) if to.holds_text() => Value::text(truth.to_string()),
+        (Value::Array(array), Type::Array(element))
+            if value.natural_type() != to.unconstrained() =>
+        {
+            let (from, to) = (from.element().unwrap_or(array.element()), element.ty());
+            return array.map(to, |item| cast(item, from, to, fit, style));
+        }
+        (Value::Bool(truth), Type::Text | Type::Varchar(_) | Type::Char(_)) => {
+            Value::text(truth.to_string())
+        }
         _ if to.holds_text() => Value::text(value.to_text(style)),
         _ if value.natural_type() == to.unconstrained() => value.clone(),
         _ => convert(value, to).ok_or_else(undefined)??,
@@ -78,6 +102,21 @@ pub fn cast(value: &Value, from: Type, to: Type, fit: Fit, style: &Style) -> Res
 fn convert(value: &Value, to: Type) -> Option<Result<Value>> {
     Some(match (value, to) {
         (Value::Bool(truth), Type::Int4) => Ok(Value::Int4((*truth).into())),
+        (Value::Json(text), Type::Jsonb) => {
+            Jsonb::parse(text).map(|tree| Value::Jsonb(tree.into()))
+        }
+        (Value::Jsonb(tree), _) => from_jsonb(tree, to)?,
+        (Value::Oid(_) | Value::Reg(_), _) => Ok(from_oid(value.as_oid()?, to)?),
+        (Value::Int2(number), Type::Oid | Type::Reg(_)) => Ok(from_oid(*number as u32, to)?),
+        (Value::Int4(number), Type::Oid | Type::Reg(_)) => Ok(from_oid(*number as u32, to)?),
+        (Value::Int8(number), Type::Oid | Type::Reg(_)) => match u32::try_from(*number) {
+            Ok(oid) => Ok(from_oid(oid, to)?),
+            Err(_) => Err(to.out_of_range()),
+        },
+        (Value::InternalChar(byte), Type::Int4) => Ok(Value::Int4(byte.cast_signed().into())),
+        (Value::Int4(number), Type::InternalChar) => i8::try_from(*number)
+            .map(|byte| Value::InternalChar(byte.cast_unsigned()))
+            .map_err(|_| to.out_of_range()),
         (Value::Int4(number), Type::Bool) => Ok(Value::Bool(*number != 0)),
         (Value::Int2(_) | Value::Int4(_) | Value::Int8(_), Type::Bytea) => {
             let mut bytes = Vec::new();
@@ -95,6 +134,32 @@ fn convert(value: &Value, to: Type) -> Option<Result<Value>> {
         (Value::Time(time), Type::Interval) => Ok(Value::Interval(time.since(Time::MIDNIGHT))),
         (Value::Interval(interval), Type::Time(_)) => time_of_interval(*interval),
         _ => from_integer(value.as_i64()?, to)?,
+    })
+}
+
+fn from_oid(oid: u32, to: Type) -> Option<Value> {
+    Some(match to {
+        Type::Int4 => Value::Int4(oid.cast_signed()),
+        Type::Int8 => Value::Int8(oid.into()),
+        Type::Oid | Type::Xid => Value::Oid(oid),
+        Type::Reg(kind) => Value::unnamed_reg(kind, oid),
+        _ => return None,
+    })
+}
+
+fn from_jsonb(tree: &Jsonb, to: Type) -> Option<Result<Value>> {
+    Some(match (tree, to) {
+        (_, Type::Json) => Ok(Value::Json(tree.to_string().into())),
+        _ if to != Type::Bool && numeric_rank(to).is_none() => return None,
+        (Jsonb::Null, _) => Ok(Value::Null),
+        (Jsonb::Bool(truth), Type::Bool) => Ok(Value::Bool(*truth)),
+        (Jsonb::Number(number), Type::Numeric(_)) => Ok(Value::Numeric(number.clone())),
+        (Jsonb::Number(number), _) if to != Type::Bool => from_numeric(number, to)?,
+        _ => {
+            let kind = if matches!(tree, Jsonb::Number(_)) { "numeric" } else { tree.type_name() };
+            let message = format!("cannot cast jsonb {kind} to type {}", to.unconstrained());
+            Err(SqlError::new(SqlState::INVALID_PARAMETER_VALUE, message))
+        }
     })
 }
 

@@ -4,7 +4,10 @@ use compact_str::CompactString;
 
 use crate::numeric::POWERS_OF_TEN;
 use crate::temporal::resolution;
-use crate::{Numeric, NumericSize, Result, SqlError, SqlState, Time, Timestamp, Type, Value};
+use crate::{Array, Numeric, NumericSize, Result, SqlError, SqlState, Time, Timestamp};
+use crate::{Type, Value};
+
+pub(crate) const MAX_NAME_BYTES: usize = 63;
 
 /// What becomes of a string that is too long: an assignment refuses it, unless only spaces are
 /// lost, and an explicit cast cuts it.
@@ -37,8 +40,19 @@ impl Type {
             (Self::TimestampTz(Some(digits)), Value::TimestampTz(instant)) => {
                 Value::TimestampTz(round_timestamp(instant, digits)?)
             }
+            (Self::Name, Value::Text(mut text)) => {
+                text.truncate(text.floor_char_boundary(MAX_NAME_BYTES));
+                Value::Text(text)
+            }
+            (Self::Array(element), Value::Array(array)) if self.type_modifier() >= 0 => {
+                element.ty().fit_items(&array, fit)?
+            }
             (_, value) => value,
         })
+    }
+
+    fn fit_items(self, array: &Array, fit: Fit) -> Result<Value> {
+        array.map(self, |item| self.fit(item.clone(), fit))
     }
 
     #[inline]

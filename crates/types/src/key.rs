@@ -3,13 +3,14 @@
 //! They sort as their values do, equal values have the same form, and no form is a prefix of
 //! another. A part that may be NULL begins with a marker. Fixed-width values follow in their stored
 //! form, less what tells equal values apart. Strings end in a zero byte, with 0 and 1 inside them
-//! written as `1 1` and `1 2`. A descending part has every bit after the marker inverted.
+//! written as `1 1` and `1 2`. A value with parts has its [ordered form](crate::composite)
+//! written as a string. A descending part has every bit after the marker inverted.
 
 use serde::{Deserialize, Serialize};
 
 use crate::fit::unpadded;
 use crate::stored::{INTERVAL_SPAN_WIDTH, Ordered};
-use crate::{Interval, Numeric, Result, Type, Value, numeric};
+use crate::{Interval, Numeric, Result, Type, Value, composite, numeric};
 
 const NULL_FIRST: u8 = 0;
 pub(crate) const PRESENT: u8 = 1;
@@ -56,6 +57,8 @@ impl KeyPart {
                 self.write_string(text.as_bytes(), out)
             }
             (Type::Bytea, Value::Bytes(bytes)) => self.write_string(bytes, out),
+            (Type::Json, Value::Json(text)) => self.write_string(text.as_bytes(), out),
+            _ if self.ty.is_composite() => self.write_composite(value, out),
             _ => {
                 self.ty.encode_stored(value, out);
                 self.make_canonical(start, out);
@@ -70,6 +73,9 @@ impl KeyPart {
         let Some(stored) = stored else {
             return self.encode_null(out).ok_or_else(|| self.ty.damaged());
         };
+        if self.ty.is_composite() {
+            return self.ty.decode_stored(stored).map(|value| self.encode(&value, out));
+        }
         let width = self.ty.stored_width();
         let is_string = width.is_none() && !matches!(self.ty, Type::Numeric(_));
         let is_whole = match width {
@@ -210,6 +216,12 @@ impl KeyPart {
         out.push(END);
     }
 
+    fn write_composite(&self, value: &Value, out: &mut Vec<u8>) {
+        let mut ordered = Vec::new();
+        composite::write_ordered(value, &mut ordered).unwrap_or_else(|| self.ty.reject(value));
+        self.write_string(&ordered, out);
+    }
+
     /// Turns the stored form at `out[start..]` into the one that all equal values share.
     #[inline]
     fn make_canonical(&self, start: usize, out: &mut Vec<u8>) {
@@ -236,6 +248,9 @@ impl KeyPart {
                 let scale = size.map(|size| size.scale.max(0) as u16);
                 Numeric::from_key(form, scale).map(Value::Numeric)
             }
+            _ if self.ty.is_composite() => {
+                composite::read_ordered(self.ty, &unescape(form.split_last()?.1)?)
+            }
             (_, None) => match form.split_last()?.1 {
                 plain if !plain.contains(&ESCAPE) => self.ty.try_decode_stored(plain),
                 escaped => self.ty.try_decode_stored(&unescape(escaped)?),
@@ -254,11 +269,12 @@ fn unescape(escaped: &[u8]) -> Option<Vec<u8>> {
 
 impl Type {
     /// Whether a key gives back the very value that was written. If not, `-0` comes back as `0`,
-    /// `1.50` as `1.5`, `24 hours` as `1 day`, and a bare `bpchar` without its trailing spaces.
+    /// `1.50` as `1.5`, `24 hours` as `1 day`, and a bare `bpchar` without its trailing spaces;
+    /// and any value with parts may hold such.
     pub fn key_is_lossless(self) -> bool {
         !matches!(
             self,
             Self::Float4 | Self::Float8 | Self::Numeric(None) | Self::Char(None) | Self::Interval
-        )
+        ) && !self.is_composite()
     }
 }

@@ -10,15 +10,21 @@
 //!
 //! The text and binary forms, the casts and the arithmetic are those of PostgreSQL 18.
 
+mod array;
 mod binary;
 pub mod cast;
 pub mod column;
+mod composite;
 mod error;
+mod facts;
 mod fit;
+mod json;
 mod key;
 mod nearest;
 mod numeric;
 mod quote;
+mod record;
+mod reg;
 mod sql_state;
 mod sql_type;
 mod stored;
@@ -30,15 +36,20 @@ mod value;
 pub use compact_str::CompactString;
 pub use uuid::Uuid;
 
+pub use array::Array;
 pub use cast::CastContext;
 pub use error::{Location, Notice, Report, Result, Severity, SqlError};
+pub use facts::Category;
 pub use fit::Fit;
+pub use json::{JsonKind, JsonNode, Jsonb, JsonbObject, write_json_string};
 pub use key::{KeyPart, NullsOrder, SortOrder};
 pub use nearest::Nearest;
 pub use numeric::Numeric;
 pub use quote::{quote_identifier, quote_literal};
+pub use record::{Field, Record};
+pub use reg::{Reg, RegKind};
 pub use sql_state::SqlState;
-pub use sql_type::{Category, NumericSize, Type};
+pub use sql_type::{Element, NumericSize, Type};
 pub use style::{ByteaOutput, DateOrder, Style};
 pub use temporal::{
     CalendarDate, ClockTime, Date, Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE,

@@ -40,7 +40,7 @@ impl Type {
                     size.scale <= wide.scale && size.whole_digits() <= wide.whole_digits()
                 })
             }),
-            (Self::Varchar(_), Self::Text) | (Self::Text, Self::Varchar(None)) => true,
+            (Self::Varchar(_) | Self::Name, Self::Text) | (Self::Text, Self::Varchar(None)) => true,
             (Self::Varchar(narrow), Self::Varchar(wide))
             | (Self::Char(narrow), Self::Char(wide)) => within(narrow, wide),
             (Self::Date, Self::Timestamp(_) | Self::TimestampTz(_)) => true,
@@ -77,6 +77,9 @@ impl Type {
             }
             (_, Value::Text(_)) if self.holds_text() => exact(value.clone()),
             _ if self == value.natural_type() => exact(value.clone()),
+            (_, Value::Array(_)) if self.unconstrained() == value.natural_type() => {
+                exact(value.clone())
+            }
             (Self::Float8, _) => exact(Value::float8(as_float(value)?)),
             (Self::Float4, _) => Some(nearest_real(as_float(value)?)),
             (_, Value::Float4(_) | Value::Float8(_)) => self.nearest_to_float(as_float(value)?),

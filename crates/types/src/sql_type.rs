@@ -1,10 +1,10 @@
-//! The SQL types, with their modifiers and what PostgreSQL's catalog says of them.
+//! The SQL types, their modifiers, and what each is fit for.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{SqlError, SqlState};
+use crate::{Category, RegKind, SqlError, SqlState};
 
 /// PostgreSQL counts its length header into the modifiers of numerics and strings.
 const MODIFIER_OFFSET: i32 = 4;
@@ -34,6 +34,52 @@ pub enum Type {
     TimestampTz(Option<u8>),
     Interval,
     Uuid,
+    Json,
+    Jsonb,
+    /// Of any fields: each value tells its own.
+    Record,
+    Oid,
+    Xid,
+    Name,
+    /// The catalog's one-byte `"char"`.
+    InternalChar,
+    Reg(RegKind),
+    /// `pg_node_tree`.
+    NodeTree,
+    AclItem,
+    Int2Vector,
+    OidVector,
+    Array(Element),
+}
+
+/// The type of an array's elements, packed so that [`Type`] need not contain itself.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Element {
+    oid: u16,
+    modifier: i32,
+}
+
+impl Element {
+    pub(crate) const fn new(ty: Type) -> Self {
+        Self { oid: ty.facts().oid, modifier: ty.type_modifier() }
+    }
+
+    pub fn ty(self) -> Type {
+        self.plain().with_modifier(self.modifier)
+    }
+
+    pub(crate) const fn plain(self) -> Type {
+        match Type::from_oid(self.oid as u32) {
+            Some(ty) => ty,
+            None => Type::Unknown,
+        }
+    }
+}
+
+impl fmt::Debug for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.ty(), f)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -42,22 +88,9 @@ pub struct NumericSize {
     pub scale: i16,
 }
 
-/// The families within which overloads and common types are resolved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Category {
-    Unknown,
-    Pseudo,
-    Boolean,
-    Numeric,
-    String,
-    DateTime,
-    Timespan,
-    UserDefined,
-}
-
 impl Type {
-    /// Every type, without modifiers.
-    pub const ALL: [Self; 19] = [
+    /// Every type but the arrays, without modifiers.
+    pub const ALL: [Self; 36] = [
         Self::Unknown,
         Self::Void,
         Self::Bool,
@@ -77,64 +110,101 @@ impl Type {
         Self::TimestampTz(None),
         Self::Interval,
         Self::Uuid,
+        Self::Json,
+        Self::Jsonb,
+        Self::Record,
+        Self::Oid,
+        Self::Xid,
+        Self::Name,
+        Self::InternalChar,
+        Self::Reg(RegKind::Class),
+        Self::Reg(RegKind::Type),
+        Self::Reg(RegKind::Proc),
+        Self::Reg(RegKind::Procedure),
+        Self::Reg(RegKind::Namespace),
+        Self::Reg(RegKind::Role),
+        Self::NodeTree,
+        Self::AclItem,
+        Self::Int2Vector,
+        Self::OidVector,
     ];
 
-    /// The object id, internal name, SQL name and size that PostgreSQL gives the type.
-    fn catalog_entry(self) -> (u32, &'static str, &'static str, i16) {
+    pub const TEXT_ARRAY: Self = Self::array_of(Self::Text);
+
+    /// Every type and every array type, without modifiers.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::ALL.into_iter().chain(Self::ALL.into_iter().filter_map(Self::array))
+    }
+
+    /// The type of arrays of this type, if there are any.
+    pub const fn array(self) -> Option<Self> {
+        if self.is_array() || self.facts().array_oid == 0 {
+            return None;
+        }
+        Some(Self::Array(Element::new(self)))
+    }
+
+    /// [`Self::array`] for constants. Panics if there is no such type.
+    pub const fn array_of(element: Self) -> Self {
+        element.array().expect("the type has arrays")
+    }
+
+    /// The type of the items of an array or a vector.
+    pub fn element(self) -> Option<Self> {
         match self {
-            Self::Unknown => (705, "unknown", "unknown", -2),
-            Self::Void => (2278, "void", "void", 4),
-            Self::Bool => (16, "bool", "boolean", 1),
-            Self::Int2 => (21, "int2", "smallint", 2),
-            Self::Int4 => (23, "int4", "integer", 4),
-            Self::Int8 => (20, "int8", "bigint", 8),
-            Self::Float4 => (700, "float4", "real", 4),
-            Self::Float8 => (701, "float8", "double precision", 8),
-            Self::Numeric(_) => (1700, "numeric", "numeric", -1),
-            Self::Text => (25, "text", "text", -1),
-            Self::Varchar(_) => (1043, "varchar", "character varying", -1),
-            Self::Char(_) => (1042, "bpchar", "character", -1),
-            Self::Bytea => (17, "bytea", "bytea", -1),
-            Self::Date => (1082, "date", "date", 4),
-            Self::Time(_) => (1083, "time", "time without time zone", 8),
-            Self::Timestamp(_) => (1114, "timestamp", "timestamp without time zone", 8),
-            Self::TimestampTz(_) => (1184, "timestamptz", "timestamp with time zone", 8),
-            Self::Interval => (1186, "interval", "interval", 16),
-            Self::Uuid => (2950, "uuid", "uuid", 16),
+            Self::Array(element) => Some(element.ty()),
+            Self::Int2Vector => Some(Self::Int2),
+            Self::OidVector => Some(Self::Oid),
+            _ => None,
         }
     }
 
-    pub fn oid(self) -> u32 {
-        self.catalog_entry().0
+    /// The element type if there is one, or else this type.
+    pub fn scalar(self) -> Self {
+        self.element().unwrap_or(self)
     }
 
-    pub fn from_oid(oid: u32) -> Option<Self> {
-        Self::ALL.into_iter().find(|ty| ty.oid() == oid)
-    }
-
-    /// The name in `pg_type`, such as `int4`.
-    pub fn internal_name(self) -> &'static str {
-        self.catalog_entry().1
-    }
-
-    /// The size that a RowDescription reports; negative if it varies.
-    pub fn wire_size(self) -> i16 {
-        self.catalog_entry().3
+    /// The vectors do not count.
+    pub const fn is_array(self) -> bool {
+        matches!(self, Self::Array(_))
     }
 
     /// The modifier that a RowDescription reports; -1 if there is none.
-    pub fn type_modifier(self) -> i32 {
+    pub const fn type_modifier(self) -> i32 {
         match self {
             Self::Numeric(Some(NumericSize { precision, scale })) => {
-                (i32::from(precision) << 16 | i32::from(scale) & 0x7ff) + MODIFIER_OFFSET
+                ((precision as i32) << 16 | scale as i32 & 0x7ff) + MODIFIER_OFFSET
             }
             Self::Varchar(Some(length)) | Self::Char(Some(length)) => {
                 length as i32 + MODIFIER_OFFSET
             }
             Self::Time(Some(digits))
             | Self::Timestamp(Some(digits))
-            | Self::TimestampTz(Some(digits)) => digits.into(),
+            | Self::TimestampTz(Some(digits)) => digits as i32,
+            Self::Array(element) => element.modifier,
             _ => -1,
+        }
+    }
+
+    /// The inverse of [`Self::type_modifier`]. A modifier that the type cannot have is dropped.
+    pub fn with_modifier(self, modifier: i32) -> Self {
+        let size = u32::try_from(modifier.saturating_sub(MODIFIER_OFFSET)).ok();
+        let digits = u8::try_from(modifier).ok();
+        match self {
+            Self::Numeric(_) => Self::Numeric(size.map(|size| NumericSize {
+                precision: (size >> 16) as u16,
+                // The scale is a signed number of eleven bits.
+                scale: (size as i16) << 5 >> 5,
+            })),
+            Self::Varchar(_) => Self::Varchar(size),
+            Self::Char(_) => Self::Char(size),
+            Self::Time(_) => Self::Time(digits),
+            Self::Timestamp(_) => Self::Timestamp(digits),
+            Self::TimestampTz(_) => Self::TimestampTz(digits),
+            Self::Array(element) => {
+                Self::Array(Element::new(element.plain().with_modifier(modifier)))
+            }
+            plain => plain,
         }
     }
 
@@ -147,31 +217,32 @@ impl Type {
             Self::Time(_) => Self::Time(None),
             Self::Timestamp(_) => Self::Timestamp(None),
             Self::TimestampTz(_) => Self::TimestampTz(None),
+            Self::Array(element) => Self::Array(Element { modifier: -1, ..element }),
             plain => plain,
         }
     }
 
-    pub fn category(self) -> Category {
-        match self {
-            Self::Unknown => Category::Unknown,
-            Self::Void => Category::Pseudo,
-            Self::Bool => Category::Boolean,
-            Self::Int2 | Self::Int4 | Self::Int8 => Category::Numeric,
-            Self::Float4 | Self::Float8 | Self::Numeric(_) => Category::Numeric,
-            Self::Text | Self::Varchar(_) | Self::Char(_) => Category::String,
-            Self::Date | Self::Time(_) => Category::DateTime,
-            Self::Timestamp(_) | Self::TimestampTz(_) => Category::DateTime,
-            Self::Interval => Category::Timespan,
-            Self::Bytea | Self::Uuid => Category::UserDefined,
-        }
+    /// Whether a column may have the type. The name in a reg value would go stale.
+    pub fn is_storable(self) -> bool {
+        !matches!(
+            self.scalar(),
+            Self::Unknown | Self::Void | Self::Record | Self::Reg(_) | Self::NodeTree
+        )
     }
 
-    /// Whether an ambiguity within the type's category is settled in its favour.
-    pub fn is_preferred(self) -> bool {
-        matches!(
-            self,
-            Self::Bool | Self::Float8 | Self::Text | Self::TimestampTz(_) | Self::Interval
-        )
+    /// Whether SQL may compare values for equality, and so group them.
+    pub fn has_equality(self) -> bool {
+        !matches!(self.scalar(), Self::Void | Self::Json)
+    }
+
+    /// Whether SQL may sort values, and so index them.
+    pub fn is_orderable(self) -> bool {
+        self.has_equality() && !matches!(self.scalar(), Self::Xid | Self::AclItem)
+    }
+
+    /// Whether reading a value, or casting to the type, means looking up an object.
+    pub fn needs_catalog(self) -> bool {
+        matches!(self.scalar(), Self::Reg(_))
     }
 
     pub fn is_integer(self) -> bool {
@@ -182,6 +253,14 @@ impl Type {
     #[inline]
     pub(crate) fn holds_text(self) -> bool {
         matches!(self, Self::Unknown | Self::Void | Self::Text | Self::Varchar(_) | Self::Char(_))
+            || matches!(self, Self::Name | Self::NodeTree | Self::AclItem)
+    }
+
+    /// Whether the type's byte forms are those of [`crate::composite`].
+    #[inline]
+    pub(crate) fn is_composite(self) -> bool {
+        matches!(self, Self::Jsonb | Self::Record | Self::Reg(_))
+            || matches!(self, Self::Array(_) | Self::Int2Vector | Self::OidVector)
     }
 
     /// The error for a computed value that this type cannot hold, such as "integer out of range".
@@ -193,6 +272,7 @@ impl Type {
         let message = match self {
             Self::Float4 | Self::Float8 => "value out of range: overflow".into(),
             Self::Numeric(_) => "value overflows numeric format".into(),
+            Self::Oid | Self::Reg(_) => "OID out of range".into(),
             Self::Time(_) => "time out of range".into(),
             Self::Timestamp(_) | Self::TimestampTz(_) => "timestamp out of range".into(),
             _ => format!("{} out of range", self.unconstrained()),
@@ -212,8 +292,9 @@ impl Type {
 /// As PostgreSQL's `format_type` writes it.
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self.catalog_entry().2;
+        let name = self.facts().sql_name;
         match self {
+            Self::Array(element) => write!(f, "{}[]", element.ty()),
             Self::Numeric(Some(size)) => write!(f, "{name}({},{})", size.precision, size.scale),
             Self::Varchar(Some(length)) | Self::Char(Some(length)) => write!(f, "{name}({length})"),
             Self::Time(Some(digits)) => write!(f, "time({digits}) without time zone"),

@@ -7,15 +7,17 @@
 //! | floats | big-endian, with the sign bit inverted, or all bits if negative; one NaN |
 //! | `numeric(p <= 38, s)` | scaled, as an integer of 2, 4, 8 or 16 bytes; NaN is the greatest |
 //! | other numerics | sign, magnitude and digits, then the scale |
-//! | strings, bytea, uuid | their bytes; a `char(n)` without its padding |
+//! | oid, xid, `"char"` | big-endian |
+//! | strings, json, bytea, uuid | their bytes; a `char(n)` without its padding |
 //! | interval | the span in 16 bytes, then the months and the days |
 //!
 //! Values that are equal but not identical, such as `-0` and `0`, have neighbouring forms.
+//! Arrays, records and `jsonb`, whose forms are not in order, are in [`crate::composite`].
 
 use crate::column::DECIMAL_NAN;
 use crate::fit::{padded, unpadded};
 use crate::{Date, Interval, Numeric, Result, SqlError, SqlState, Time, Timestamp};
-use crate::{Type, Uuid, Value};
+use crate::{Type, Uuid, Value, composite};
 
 pub(crate) const INTERVAL_SPAN_WIDTH: usize = 16;
 pub(crate) const INTERVAL_WIDTH: usize = INTERVAL_SPAN_WIDTH + 8;
@@ -51,7 +53,7 @@ macro_rules! ordered_integer {
         }
     )*};
 }
-ordered_integer!(i16, i32, i64, i128);
+ordered_integer!(i16, i32, i64, i128, u8, u32);
 
 macro_rules! ordered_float {
     ($($float:ty as $integer:ty),*) => {$(
@@ -162,7 +164,10 @@ impl Type {
                 interval.days.write(out);
             }
             (Self::Uuid, Value::Uuid(uuid)) => out.extend_from_slice(uuid.as_bytes()),
-            _ => return None,
+            (Self::Oid | Self::Xid, Value::Oid(oid)) => oid.write(out),
+            (Self::InternalChar, Value::InternalChar(byte)) => byte.write(out),
+            (Self::Json, Value::Json(text)) => out.extend_from_slice(text.as_bytes()),
+            _ => composite::write_stored(self, value, out)?,
         }
         Some(())
     }
@@ -189,9 +194,14 @@ impl Type {
                 None => Numeric::from_stored(bytes)?,
             }),
             Self::Char(Some(length)) => Value::Text(padded(str::from_utf8(bytes).ok()?, length)),
-            Self::Unknown | Self::Void | Self::Text | Self::Varchar(_) | Self::Char(None) => {
-                Value::text(simdutf8::basic::from_utf8(bytes).ok()?)
-            }
+            Self::Unknown
+            | Self::Void
+            | Self::Text
+            | Self::Varchar(_)
+            | Self::Char(None)
+            | Self::Name
+            | Self::NodeTree
+            | Self::AclItem => Value::text(simdutf8::basic::from_utf8(bytes).ok()?),
             Self::Bytea => Value::Bytes(bytes.to_vec()),
             Self::Date => Value::Date(Date::from_raw(i32::read(bytes)?)?),
             Self::Time(_) => Value::Time(Time::from_micros(i64::read(bytes)?)?),
@@ -199,6 +209,15 @@ impl Type {
             Self::TimestampTz(_) => Value::TimestampTz(Timestamp::from_raw(i64::read(bytes)?)?),
             Self::Interval => Value::Interval(read_interval(bytes)?),
             Self::Uuid => Value::Uuid(Uuid::from_slice(bytes).ok()?),
+            Self::Oid | Self::Xid => Value::Oid(u32::read(bytes)?),
+            Self::InternalChar => Value::InternalChar(u8::read(bytes)?),
+            Self::Json => Value::Json(simdutf8::basic::from_utf8(bytes).ok()?.into()),
+            Self::Jsonb
+            | Self::Record
+            | Self::Reg(_)
+            | Self::Array(_)
+            | Self::Int2Vector
+            | Self::OidVector => composite::read_stored(self, bytes)?,
         })
     }
 
@@ -211,24 +230,23 @@ impl Type {
     #[inline]
     pub fn stored_width(self) -> Option<usize> {
         match self {
-            Self::Bool => Some(1),
+            Self::Bool | Self::InternalChar => Some(1),
             Self::Int2 => Some(2),
-            Self::Int4 | Self::Float4 | Self::Date => Some(4),
+            Self::Int4 | Self::Float4 | Self::Date | Self::Oid | Self::Xid => Some(4),
             Self::Int8 | Self::Float8 => Some(8),
             Self::Time(_) | Self::Timestamp(_) | Self::TimestampTz(_) => Some(8),
             Self::Numeric(_) => self.decimal().map(|(precision, _)| decimal_width(precision)),
             Self::Uuid => Some(16),
             Self::Interval => Some(INTERVAL_WIDTH),
-            Self::Unknown | Self::Void | Self::Bytea => None,
-            Self::Text | Self::Varchar(_) | Self::Char(_) => None,
+            _ => None,
         }
     }
 
     /// The bytes `start..end` that hold the stored forms of exactly the values equal to this one.
     /// Those of lesser values lie before `start`, and those of greater ones from `end` on.
     ///
-    /// For a value of this type (see [`Type::nearest`]). None only for NULL and bare `bpchar`.
-    /// `end` may be longer than any stored form.
+    /// For a value of this type (see [`Type::nearest`]). None for NULL, for bare `bpchar`, and for
+    /// values with parts. `end` may be longer than any stored form.
     pub fn stored_range(self, value: &Value) -> Option<(Vec<u8>, Vec<u8>)> {
         let stored = |value: &Value| {
             let mut bytes = Vec::new();
@@ -238,6 +256,7 @@ impl Type {
         let mut start = stored(value)?;
         let spelling_width = match (self, value) {
             (Self::Char(None), _) => return None,
+            _ if self.is_composite() => return None,
             (_, Value::Float4(0.0)) => {
                 let end = followed_by(&0f32.to_ordered(), &[0]);
                 return Some(((-0f32).to_ordered().into(), end));

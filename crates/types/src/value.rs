@@ -2,11 +2,12 @@
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use compact_str::CompactString;
 use uuid::Uuid;
 
-use crate::{Date, Interval, Numeric, Time, Timestamp, Type};
+use crate::{Array, Date, Interval, Jsonb, Numeric, Record, Reg, Time, Timestamp, Type};
 
 /// A value of any type, or NULL.
 ///
@@ -24,7 +25,7 @@ pub enum Value {
     Float4(f32),
     Float8(f64),
     Numeric(Numeric),
-    /// Any string type, `unknown` or `void`. A `char(n)` is padded.
+    /// Any string type, `unknown`, `void`, `pg_node_tree` or `aclitem`. A `char(n)` is padded.
     Text(CompactString),
     Bytes(Vec<u8>),
     Date(Date),
@@ -33,6 +34,16 @@ pub enum Value {
     TimestampTz(Timestamp),
     Interval(Interval),
     Uuid(Uuid),
+    /// Valid JSON, as it was written.
+    Json(CompactString),
+    Jsonb(Arc<Jsonb>),
+    /// An array or a vector.
+    Array(Arc<Array>),
+    Record(Arc<Record>),
+    /// An `oid` or an `xid`.
+    Oid(u32),
+    InternalChar(u8),
+    Reg(Arc<Reg>),
 }
 
 const _: () = assert!(size_of::<Value>() <= 32);
@@ -108,6 +119,13 @@ impl Value {
             Self::TimestampTz(_) => Type::TimestampTz(None),
             Self::Interval(_) => Type::Interval,
             Self::Uuid(_) => Type::Uuid,
+            Self::Json(_) => Type::Json,
+            Self::Jsonb(_) => Type::Jsonb,
+            Self::Array(array) => array.ty(),
+            Self::Record(_) => Type::Record,
+            Self::Oid(_) => Type::Oid,
+            Self::InternalChar(_) => Type::InternalChar,
+            Self::Reg(reg) => Type::Reg(reg.kind),
         }
     }
 
@@ -119,8 +137,38 @@ impl Value {
                 (Self::Float8(a), Self::Float8(b)) => a.is_nan() || a.to_bits() == b.to_bits(),
                 (Self::Numeric(a), Self::Numeric(b)) => a.scale() == b.scale(),
                 (Self::Interval(a), Self::Interval(b)) => (a.months, a.days) == (b.months, b.days),
+                (Self::Jsonb(_) | Self::Array(_) | Self::Record(_) | Self::Reg(_), _) => {
+                    let (mut own, mut others) = (Vec::new(), Vec::new());
+                    self.write_tagged(&mut own);
+                    other.write_tagged(&mut others);
+                    own == others
+                }
                 _ => true,
             }
+    }
+}
+
+impl Type {
+    /// SQL's order of two values of this type, in which the padding of a `char(n)` does not count.
+    #[inline]
+    pub fn compare(self, a: &Value, b: &Value) -> Ordering {
+        match (self, a, b) {
+            (Self::Char(_), Value::Text(a), Value::Text(b)) => {
+                a.trim_end_matches(' ').cmp(b.trim_end_matches(' '))
+            }
+            _ => a.cmp(b),
+        }
+    }
+}
+
+/// A part may be a `char(n)`, so its trailing spaces are left out.
+fn hash_parts<H: Hasher>(parts: &[Value], state: &mut H) {
+    state.write_usize(parts.len());
+    for part in parts {
+        match part {
+            Value::Text(text) => text.trim_end_matches(' ').hash(state),
+            _ => part.hash(state),
+        }
     }
 }
 
@@ -151,6 +199,13 @@ impl Ord for Value {
             (Self::TimestampTz(a), Self::TimestampTz(b)) => a.cmp(b),
             (Self::Interval(a), Self::Interval(b)) => a.cmp(b),
             (Self::Uuid(a), Self::Uuid(b)) => a.cmp(b),
+            (Self::Json(a), Self::Json(b)) => a.cmp(b),
+            (Self::Jsonb(a), Self::Jsonb(b)) => a.cmp(b),
+            (Self::Array(a), Self::Array(b)) => a.compare(b),
+            (Self::Record(a), Self::Record(b)) => a.compare(b),
+            (Self::Oid(a), Self::Oid(b)) => a.cmp(b),
+            (Self::InternalChar(a), Self::InternalChar(b)) => a.cmp(b),
+            (Self::Reg(a), Self::Reg(b)) => a.oid.cmp(&b.oid),
             _ => {
                 let rank = |value: &Self| (value.is_null(), value.natural_type().oid());
                 rank(self).cmp(&rank(other))
@@ -184,13 +239,19 @@ impl Hash for Value {
             Self::Float4(number) => float_identity((*number).into()).hash(state),
             Self::Float8(number) => float_identity(*number).hash(state),
             Self::Numeric(number) => number.hash(state),
-            Self::Text(text) => text.hash(state),
+            Self::Text(text) | Self::Json(text) => text.hash(state),
             Self::Bytes(bytes) => bytes.hash(state),
             Self::Date(date) => date.hash(state),
             Self::Time(time) => time.hash(state),
             Self::Timestamp(instant) | Self::TimestampTz(instant) => instant.hash(state),
             Self::Interval(interval) => interval.hash(state),
             Self::Uuid(uuid) => uuid.hash(state),
+            Self::Jsonb(tree) => tree.hash(state),
+            Self::Array(array) => hash_parts(array.items(), state),
+            Self::Record(record) => hash_parts(record.values(), state),
+            Self::Oid(oid) => oid.hash(state),
+            Self::InternalChar(byte) => byte.hash(state),
+            Self::Reg(reg) => reg.oid.hash(state),
         }
     }
 }

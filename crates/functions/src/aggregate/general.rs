@@ -1,7 +1,6 @@
 //! Any aggregate on arrays, with a fold for each group.
 //!
-//! A saved fold travels as one binary string: for each value, its type's place in [`Type::ALL`],
-//! the length of its stored form, and that form.
+//! A saved fold travels as one binary string, in which each value tells its type.
 
 use std::sync::Arc;
 
@@ -144,29 +143,14 @@ pub(super) fn damaged() -> SqlError {
     SqlError::internal("an aggregate was given an array of the wrong form")
 }
 
-/// NULL, whose type is `unknown`, has no stored form.
 fn pack(value: &Value, out: &mut Vec<u8>) {
-    let ty = value.natural_type();
-    out.push(Type::ALL.iter().position(|&listed| listed == ty).unwrap_or(0) as u8);
-    out.extend([0; 4]);
-    let start = out.len();
-    if !value.is_null() {
-        ty.encode_stored(value, out);
-    }
-    let length = (out.len() - start) as u32;
-    out[start - 4..start].copy_from_slice(&length.to_le_bytes());
+    value.write_tagged(out);
 }
 
 fn unpack(mut bytes: &[u8]) -> Result<Vec<Value>> {
     let mut values = Vec::new();
-    while let Some((&[place, ref length @ ..], rest)) = bytes.split_first_chunk::<5>() {
-        let stored;
-        (stored, bytes) =
-            rest.split_at_checked(u32::from_le_bytes(*length) as usize).ok_or_else(damaged)?;
-        values.push(match Type::ALL.get(usize::from(place)).ok_or_else(damaged)? {
-            Type::Unknown => Value::Null,
-            ty => ty.decode_stored(stored)?,
-        });
+    while !bytes.is_empty() {
+        values.push(Value::read_tagged(&mut bytes)?);
     }
     Ok(values)
 }

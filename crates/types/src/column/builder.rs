@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BinaryBuilder, LargeBinaryBuilder, NullBufferBuilder, StringBuilder};
+use arrow::array::{ArrayRef, BinaryBuilder, BinaryViewBuilder, LargeBinaryBuilder};
+use arrow::array::{LargeStringBuilder, NullBufferBuilder, StringBuilder};
 
 use super::bulk::{fixed_width_array, too_large};
-use crate::{KeyPart, Result, SqlError, Type, Value};
+use crate::{KeyPart, Result, SqlError, Type, Value, composite};
 
 pub struct Builder {
     ty: Type,
@@ -23,6 +24,8 @@ enum Elements {
     Bytes(BinaryBuilder),
     /// With room to encode one value in.
     Numeric(LargeBinaryBuilder, Vec<u8>),
+    Json(LargeStringBuilder),
+    Composite(BinaryViewBuilder, Vec<u8>),
 }
 
 impl Builder {
@@ -36,6 +39,10 @@ impl Builder {
             (Type::Bytea, _) => Elements::Bytes(BinaryBuilder::with_capacity(capacity, bytes)),
             (Type::Numeric(_), _) => {
                 Elements::Numeric(LargeBinaryBuilder::with_capacity(capacity, bytes), Vec::new())
+            }
+            (Type::Json, _) => Elements::Json(LargeStringBuilder::with_capacity(capacity, bytes)),
+            _ if ty.is_composite() => {
+                Elements::Composite(BinaryViewBuilder::with_capacity(capacity), Vec::new())
             }
             _ => Elements::Text(StringBuilder::with_capacity(capacity, bytes)),
         };
@@ -62,6 +69,15 @@ impl Builder {
                 number.write_stored(stored);
                 builder.append_value(stored);
             }
+            (Elements::Json(builder), Value::Json(text)) => builder.append_value(text),
+            (Elements::Composite(builder, element), _) => {
+                let own = value.natural_type();
+                element.clear();
+                composite::write_type(own, element);
+                composite::write_stored(own, value, element).ok_or_else(mismatch)?;
+                check_size(element.len())?;
+                builder.append_value(element);
+            }
             _ => return Err(mismatch()),
         }
         Ok(())
@@ -81,12 +97,19 @@ impl Builder {
                 stored.extend_from_slice(bytes);
                 nulls.append_non_null();
             }
-            Elements::Text(_) => self.push(&self.ty.decode_stored(bytes)?)?,
+            Elements::Text(_) | Elements::Json(_) => self.push(&self.ty.decode_stored(bytes)?)?,
             Elements::Bytes(builder) => {
                 check_size(builder.values_slice().len() + bytes.len())?;
                 builder.append_value(bytes);
             }
             Elements::Numeric(builder, _) => builder.append_value(bytes),
+            Elements::Composite(builder, element) => {
+                check_size(bytes.len())?;
+                element.clear();
+                composite::write_type(self.ty, element);
+                element.extend_from_slice(bytes);
+                builder.append_value(element);
+            }
         }
         Ok(())
     }
@@ -106,6 +129,8 @@ impl Builder {
             Elements::Text(builder) => builder.append_null(),
             Elements::Bytes(builder) => builder.append_null(),
             Elements::Numeric(builder, _) => builder.append_null(),
+            Elements::Json(builder) => builder.append_null(),
+            Elements::Composite(builder, _) => builder.append_null(),
         }
     }
 
@@ -120,6 +145,8 @@ impl Builder {
             Elements::Text(builder) => Arc::new(builder.finish()),
             Elements::Bytes(builder) => Arc::new(builder.finish()),
             Elements::Numeric(builder, _) => Arc::new(builder.finish()),
+            Elements::Json(builder) => Arc::new(builder.finish()),
+            Elements::Composite(builder, _) => Arc::new(builder.finish()),
         }
     }
 }

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, BinaryArray, BooleanArray, FixedSizeBinaryArray, Pr
 use arrow::array::{StringArray, new_null_array};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{ArrowPrimitiveType, Date32Type, Decimal128Type, Float32Type, Float64Type};
-use arrow::datatypes::{Int16Type, Int32Type, Int64Type};
+use arrow::datatypes::{Int16Type, Int32Type, Int64Type, UInt8Type, UInt32Type};
 use arrow::datatypes::{Time64MicrosecondType, TimestampMicrosecondType};
 
 use super::Builder;
@@ -146,6 +146,8 @@ pub(super) fn fixed_width_array(
         (Type::Int2, _) => parts.numbers::<Int16Type, 2>(i16::from_ordered),
         (Type::Int4, _) => parts.numbers::<Int32Type, 4>(i32::from_ordered),
         (Type::Int8, _) => parts.numbers::<Int64Type, 8>(i64::from_ordered),
+        (Type::Oid | Type::Xid, _) => parts.numbers::<UInt32Type, 4>(u32::from_ordered),
+        (Type::InternalChar, _) => parts.numbers::<UInt8Type, 1>(u8::from_ordered),
         (Type::Float4, _) => parts.numbers::<Float32Type, 4>(f32::from_ordered),
         (Type::Float8, _) => parts.numbers::<Float64Type, 8>(f64::from_ordered),
         (Type::Numeric(_), Some(2)) => parts.numbers::<Decimal128Type, 2>(widen_decimal::<2, i16>),

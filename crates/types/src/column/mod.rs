@@ -3,6 +3,9 @@
 //! An array's data type alone tells which kind of [`Value`](crate::Value) it holds. Dates and
 //! timestamps count from 2000-01-01 here too, so Arrow may compare them but not print or convert
 //! them. Intervals, and numerics that are not scaled integers, are held in their stored forms.
+//!
+//! The exception is values with parts: `jsonb`, arrays, records and the reg types. They share one
+//! data type, in which each element is the object id of its type and then its stored form.
 
 mod builder;
 mod bulk;
@@ -39,6 +42,12 @@ impl Type {
             Self::Unknown | Self::Void | Self::Text | Self::Varchar(_) | Self::Char(_) => {
                 DataType::Utf8
             }
+            Self::Name | Self::NodeTree | Self::AclItem => DataType::Utf8,
+            Self::Json => DataType::LargeUtf8,
+            Self::Oid | Self::Xid => DataType::UInt32,
+            Self::InternalChar => DataType::UInt8,
+            Self::Jsonb | Self::Record | Self::Reg(_) => DataType::BinaryView,
+            Self::Array(_) | Self::Int2Vector | Self::OidVector => DataType::BinaryView,
             Self::Bytea => DataType::Binary,
             Self::Date => DataType::Date32,
             Self::Time(_) => DataType::Time64(TimeUnit::Microsecond),
@@ -51,7 +60,8 @@ impl Type {
         }
     }
 
-    /// The plainest type with this Arrow form.
+    /// The plainest type with this Arrow form. For values with parts that is `record`, whose
+    /// [`Builder`] and [`KeyPart`](crate::KeyPart) take them all.
     pub fn from_arrow(data_type: &DataType) -> Option<Type> {
         Some(match data_type {
             DataType::Boolean => Self::Bool,
@@ -66,6 +76,10 @@ impl Type {
             }
             DataType::LargeBinary => Self::Numeric(None),
             DataType::Utf8 => Self::Text,
+            DataType::LargeUtf8 => Self::Json,
+            DataType::UInt32 => Self::Oid,
+            DataType::UInt8 => Self::InternalChar,
+            DataType::BinaryView => Self::Record,
             DataType::Binary => Self::Bytea,
             DataType::Date32 => Self::Date,
             DataType::Time64(TimeUnit::Microsecond) => Self::Time(None),

@@ -1,13 +1,13 @@
 //! Reading single values out of arrays.
 
 use arrow::array::{Array, AsArray, BinaryArray, BooleanArray, FixedSizeBinaryArray};
-use arrow::array::{LargeBinaryArray, StringArray};
+use arrow::array::{BinaryViewArray, LargeBinaryArray, LargeStringArray, StringArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Float32Type};
-use arrow::datatypes::{Float64Type, Int16Type, Int32Type, Int64Type};
+use arrow::datatypes::{Float64Type, Int16Type, Int32Type, Int64Type, UInt8Type, UInt32Type};
 use arrow::datatypes::{Time64MicrosecondType, TimestampMicrosecondType};
 
-use crate::{Date, Numeric, Result, SqlError, Time, Timestamp, Type, Value};
+use crate::{Date, Numeric, Result, SqlError, Time, Timestamp, Type, Value, composite};
 
 /// One element of an array. For many, use [`Values`].
 pub fn value(array: &dyn Array, row: usize) -> Result<Value> {
@@ -37,6 +37,10 @@ enum Elements<'a> {
     Timestamp(&'a [i64]),
     TimestampTz(&'a [i64]),
     Stored(Type, &'a FixedSizeBinaryArray),
+    Oid(&'a [u32]),
+    InternalChar(&'a [u8]),
+    Json(&'a LargeStringArray),
+    Composite(&'a BinaryViewArray),
 }
 
 impl<'a> Values<'a> {
@@ -68,6 +72,10 @@ impl<'a> Values<'a> {
             Some(ty @ (Type::Interval | Type::Uuid)) => {
                 Elements::Stored(ty, array.as_fixed_size_binary())
             }
+            Some(Type::Oid) => Elements::Oid(slice::<UInt32Type>(array)),
+            Some(Type::InternalChar) => Elements::InternalChar(slice::<UInt8Type>(array)),
+            Some(Type::Json) => Elements::Json(array.as_string()),
+            Some(Type::Record) => Elements::Composite(array.as_binary_view()),
             _ if *array.data_type() == DataType::Null => Elements::Null,
             _ => {
                 return Err(SqlError::internal(format!("no SQL type for {}", array.data_type())));
@@ -100,6 +108,14 @@ impl<'a> Values<'a> {
             Elements::Timestamp(micros) => Value::Timestamp(Timestamp(micros[row])),
             Elements::TimestampTz(micros) => Value::TimestampTz(Timestamp(micros[row])),
             Elements::Stored(ty, array) => ty.decode_stored(array.value(row))?,
+            Elements::Oid(oids) => Value::Oid(oids[row]),
+            Elements::InternalChar(bytes) => Value::InternalChar(bytes[row]),
+            Elements::Json(array) => Value::Json(array.value(row).into()),
+            Elements::Composite(array) => {
+                let mut bytes = array.value(row);
+                let ty = composite::read_type(&mut bytes).ok_or_else(|| Type::Record.damaged())?;
+                ty.decode_stored(bytes)?
+            }
         })
     }
 }

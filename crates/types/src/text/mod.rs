@@ -7,13 +7,16 @@ mod bytes;
 mod datetime;
 mod float;
 mod integer;
+mod lists;
+mod system;
 
 pub(crate) use float::parse_float;
 pub(crate) use integer::{split_radix, split_sign, take_digits};
 
 use std::fmt::Display;
+use std::sync::Arc;
 
-use crate::{Category, quote_literal};
+use crate::{Category, Jsonb, json, quote_literal};
 use crate::{Fit, Result, SqlError, SqlState, Style, Timestamp, Type, Value};
 
 /// Checks that bytes are UTF-8 without a NUL.
@@ -53,7 +56,7 @@ impl Type {
 
     /// Whether the value of this text depends on when it is read, so that it must not be cached.
     pub fn reads_clock(self, text: &str) -> bool {
-        self.category() == Category::DateTime && datetime::mentions_clock(text)
+        self.scalar().category() == Category::DateTime && datetime::mentions_clock(text)
     }
 
     #[inline]
@@ -65,7 +68,9 @@ impl Type {
             Self::Float8 => Value::float8(parse_float(text, self)?),
             Self::Numeric(_) => Value::Numeric(text.parse()?),
             Self::Void => Value::text(""),
-            Self::Unknown | Self::Text | Self::Varchar(_) | Self::Char(_) => Value::text(text),
+            Self::Unknown | Self::Text | Self::Varchar(_) | Self::Char(_) | Self::Name => {
+                Value::text(text)
+            }
             Self::Bytea => Value::Bytes(bytes::parse_bytea(text)?),
             Self::Date | Self::Time(_) | Self::Timestamp(_) | Self::TimestampTz(_) => {
                 datetime::parse(text, self, style, now)?
@@ -74,8 +79,30 @@ impl Type {
             Self::Uuid => {
                 Value::Uuid(bytes::parse_uuid(text).ok_or_else(|| invalid_input(self, text))?)
             }
+            Self::Json => json::validate(text).map(|()| Value::Json(text.into()))?,
+            Self::Jsonb => Value::Jsonb(Arc::new(Jsonb::parse(text)?)),
+            Self::Oid | Self::Xid => Value::Oid(system::parse_oid(text, self)?),
+            Self::InternalChar => Value::InternalChar(system::parse_char(text)),
+            Self::Reg(kind) => system::parse_reg(text, kind)?,
+            Self::AclItem => system::parse_privileges(text)?,
+            Self::Int2Vector | Self::OidVector => system::parse_vector(text, self)?,
+            Self::Record | Self::NodeTree => return Err(self.has_no_input()),
+            Self::Array(element) => {
+                let element = element.ty();
+                let parse_item = |item: &str| element.parse_with_clock(item, style, now);
+                return lists::parse_array(text, element, parse_item);
+            }
         };
         self.fit(value, Fit::Assignment)
+    }
+
+    #[cold]
+    pub(crate) fn has_no_input(self) -> SqlError {
+        let message = match self {
+            Self::Record => "input of anonymous composite types is not implemented".into(),
+            _ => format!("cannot accept a value of type {self}"),
+        };
+        SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message)
     }
 }
 
@@ -91,7 +118,7 @@ impl Value {
             Self::Float4(number) => float::write(*number, style.extra_float_digits, out),
             Self::Float8(number) => float::write(*number, style.extra_float_digits, out),
             Self::Numeric(number) => number.write_text(out),
-            Self::Text(text) => out.extend_from_slice(text.as_bytes()),
+            Self::Text(text) | Self::Json(text) => out.extend_from_slice(text.as_bytes()),
             Self::Bytes(bytes) => bytes::write_bytea(bytes, style.bytea_output, out),
             Self::Date(date) => datetime::write_date(*date, out),
             Self::Time(time) => datetime::write_time(time.micros().unsigned_abs(), out),
@@ -101,6 +128,12 @@ impl Value {
             Self::Uuid(uuid) => {
                 out.extend_from_slice(uuid.hyphenated().encode_lower(&mut [0; 36]).as_bytes());
             }
+            Self::Jsonb(tree) => tree.write_text(out),
+            Self::Array(array) => lists::write_array(array, style, out),
+            Self::Record(record) => lists::write_record(record, style, out),
+            Self::Oid(oid) => write_integer(*oid, out),
+            Self::InternalChar(byte) => system::write_char(*byte, out),
+            Self::Reg(reg) => out.extend_from_slice(reg.name.as_bytes()),
         }
     }
 
