@@ -9,7 +9,7 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::SortOptions;
 use arrow::datatypes::DataType;
 use bennu_types::column::{Builder, Values};
-use bennu_types::{Result, SqlError, Type, Value};
+use bennu_types::{Result, SqlError, Value};
 
 use super::buffered::Buffered;
 use super::grouped::{Grouping, States};

@@ -1,7 +1,7 @@
 //! Seeded values of every type, with many edge cases and many pairs that are equal.
 
 use bennu_types::{Date, Fit, Interval, MICROS_PER_DAY, Numeric, NumericSize, Style, Time};
-use bennu_types::{KeyPart, NullsOrder, SortOrder, Timestamp, Type, Uuid, Value};
+use bennu_types::{Field, Jsonb, KeyPart, NullsOrder, SortOrder, Timestamp, Type, Uuid, Value};
 use fastrand::Rng;
 
 /// `count` times the `EFFORT` in the environment.
@@ -16,8 +16,11 @@ pub fn numeric(precision: u16, scale: i16) -> Type {
 /// Every type that a column can have, with modifiers on both sides of each change of form.
 pub fn column_types() -> Vec<Type> {
     let sizes = [(4, 2), (5, 0), (9, 9), (10, 2), (15, 4), (18, 0), (19, 3), (38, 10), (39, 2)];
-    let plain = Type::ALL.into_iter().filter(|ty| !matches!(ty, Type::Unknown | Type::Void));
+    let plain = Type::ALL.into_iter().filter(|ty| ty.is_storable());
+    let elements = [Type::Int4, Type::Float8, Type::Text, Type::Char(Some(3)), Type::Bytea];
+    let more = [Type::Numeric(None), numeric(4, 2), Type::Interval, Type::Jsonb, Type::Json];
     plain
+        .chain(elements.into_iter().chain(more).map(Type::array_of))
         .chain(sizes.map(|(precision, scale)| numeric(precision, scale)))
         .chain([numeric(3, -2), numeric(2, 5), Type::Varchar(Some(3)), Type::Char(Some(3))])
         .chain([Type::Time(Some(1)), Type::Timestamp(Some(0)), Type::TimestampTz(Some(3))])
@@ -96,6 +99,23 @@ fn timestamp(rng: &mut Rng) -> Option<Timestamp> {
     }
 }
 
+fn nullable(rng: &mut Rng, ty: Type) -> Value {
+    if rng.u8(..4) == 0 { Value::Null } else { values(rng, ty, 1).remove(0) }
+}
+
+fn tree(rng: &mut Rng, depth: u8) -> Jsonb {
+    let text = |rng: &mut Rng| pick(rng, &["", "a", "b", "aa", "\u{1}", "é\"\\\n"]).into();
+    let length = if depth == 1 && rng.u8(..50) == 0 { rng.usize(253..258) } else { rng.usize(..3) };
+    match rng.u8(..if depth == 0 { 4 } else { 8 }) {
+        0 => Jsonb::Null,
+        1 => Jsonb::Bool(rng.bool()),
+        2 => Some(number(rng)).filter(Numeric::is_finite).map_or(Jsonb::Null, Jsonb::Number),
+        3 => Jsonb::String(text(rng)),
+        4 | 5 => Jsonb::Array((0..length).map(|_| tree(rng, depth - 1)).collect()),
+        _ => Jsonb::Object((0..length).map(|_| (text(rng), tree(rng, depth - 1))).collect()),
+    }
+}
+
 fn unfitted(rng: &mut Rng, ty: Type) -> Option<Value> {
     let length = pick(rng, &[0, 1, 1, 2, 2, 3, 5, 80]);
     Some(match ty {
@@ -134,5 +154,22 @@ fn unfitted(rng: &mut Rng, ty: Type) -> Option<Value> {
             },
         }),
         Type::Uuid => Value::Uuid(Uuid::from_u128(rng.u128(..) >> pick(rng, &[0, 64, 127]))),
+        Type::Name | Type::NodeTree => unfitted(rng, Type::Text)?,
+        Type::AclItem => Value::text(pick(rng, &["=r/a", "a=arw/a", "b=U*/a"])),
+        Type::Json => Value::Json(tree(rng, 3).to_string().into()),
+        Type::Jsonb => Value::jsonb(tree(rng, 3)).ok()?,
+        Type::Oid | Type::Xid => Value::Oid(integer(rng, 32) as u32),
+        Type::InternalChar => Value::InternalChar(rng.u8(..)),
+        Type::Reg(kind) => Value::reg(kind, rng.u32(..4), pick(rng, &["a", "b.c"])),
+        Type::Int2Vector | Type::OidVector => Value::vector(ty, values(rng, ty.scalar(), length)),
+        Type::Array(element) => {
+            let items = (0..length).map(|_| nullable(rng, element.ty())).collect();
+            Value::array_from(element.ty(), pick(rng, &[1, 1, 1, 0, -5]), items).ok()?
+        }
+        Type::Record => {
+            let types = [Type::Bool, Type::Char(None), Type::Jsonb, Type::TEXT_ARRAY];
+            let fields = types.map(|ty| Field { name: ty.internal_name().into(), ty });
+            Value::record(fields.into(), types.map(|ty| nullable(rng, ty)).into()).ok()?
+        }
     })
 }
