@@ -14,6 +14,7 @@ use bennu_types::{Result, SqlError, SqlState, Type};
 use crate::parameters::ParameterTypes;
 use crate::query::WithItem;
 use crate::scope::{Level, Reference};
+use crate::spelling::Spellings;
 use crate::{Names, Step, TableUse};
 
 /// How deep expressions and queries may nest, counting those inside views.
@@ -65,6 +66,7 @@ pub(crate) struct Context {
 pub(crate) struct Dependencies {
     pub referents: Vec<RelationUse>,
     pub uses: BTreeMap<Oid, BTreeSet<ColumnNumber>>,
+    pub spellings: Spellings,
 }
 
 impl<'a> Binder<'a> {

@@ -22,6 +22,7 @@ mod parameters;
 mod plans;
 mod query;
 mod scope;
+mod spelling;
 mod statement;
 mod stored;
 mod write;

@@ -20,6 +20,7 @@ use crate::names::current_columns;
 use crate::parameters::ParameterTypes;
 use crate::query::{Position, Tail};
 use crate::scope::Item;
+use crate::spelling::Spellings;
 use crate::{Names, OutputColumn};
 
 /// What an expression is for, which settles its type and what it may contain.
@@ -58,25 +59,27 @@ pub struct BoundExpression {
     pub columns: Vec<ColumnNumber>,
     /// The table, and the sequences that it names.
     pub relations: Vec<RelationUse>,
+    spellings: Spellings,
 }
 
 #[derive(Clone, Debug)]
 pub struct BoundView {
     pub columns: Vec<OutputColumn>,
     pub relations: Vec<RelationUse>,
+    spellings: Spellings,
 }
 
 impl BoundExpression {
     /// What the catalog keeps of it; `text` parses to the expression that was bound.
     pub fn stored(&self, text: impl Into<String>) -> StoredSql {
-        StoredSql { text: text.into(), relations: self.relations.clone() }
+        StoredSql { text: self.spellings.apply(text.into()), relations: self.relations.clone() }
     }
 }
 
 impl BoundView {
     /// What the catalog keeps of it; `text` parses to the query that was bound.
     pub fn stored(&self, text: impl Into<String>) -> StoredSql {
-        StoredSql { text: text.into(), relations: self.relations.clone() }
+        StoredSql { text: self.spellings.apply(text.into()), relations: self.relations.clone() }
     }
 }
 
@@ -142,7 +145,8 @@ pub fn bind_view(names: &Names, query: &ast::Query) -> Result<BoundView> {
     let mut binder = recording(names);
     let rows = binder.query_at(query, Position::View, Tail::default())?;
     let columns = binder.finish(rows)?.attributes.into_iter().map(OutputColumn::from).collect();
-    Ok(BoundView { columns, relations: binder.dependencies.unwrap_or_default().into_relations() })
+    let (relations, spellings) = binder.dependencies.unwrap_or_default().into_parts();
+    Ok(BoundView { columns, relations, spellings })
 }
 
 fn recording(names: &Names) -> Binder<'_> {
@@ -163,10 +167,12 @@ fn session_free(catalog: &Catalog, table: &Table) -> Names {
 }
 
 impl Dependencies {
-    fn into_relations(self) -> Vec<RelationUse> {
+    fn into_parts(self) -> (Vec<RelationUse>, Spellings) {
         let used = |oid| self.uses.get(&oid).into_iter().flatten().copied().collect();
         let referents = self.referents.into_iter();
-        referents.map(|referent| RelationUse { used: used(referent.oid), ..referent }).collect()
+        let relations =
+            referents.map(|referent| RelationUse { used: used(referent.oid), ..referent });
+        (relations.collect(), self.spellings)
     }
 }
 
@@ -229,11 +235,11 @@ impl Binder<'_> {
         row: Vec<String>,
         table: Option<Oid>,
     ) -> BoundExpression {
-        let relations = self.dependencies.unwrap_or_default().into_relations();
+        let (relations, spellings) = self.dependencies.unwrap_or_default().into_parts();
         let own = relations.iter().find(|relation| Some(relation.oid) == table);
         let columns = own.map(|own| own.used.clone()).unwrap_or_default();
         let (Typed { expr, ty, .. }, volatility) = (value, self.volatility);
-        BoundExpression { expr, ty, name, row, volatility, columns, relations }
+        BoundExpression { expr, ty, name, row, volatility, columns, relations, spellings }
     }
 
     /// Binds kept text, which sees nothing of the statement that uses it.

@@ -20,7 +20,7 @@ const MAX_CACHED_TEXT: usize = 32 << 10;
 const CACHE_BYTES: u64 = 32 << 20;
 const EXPECTED_ENTRIES: usize = 2048;
 
-/// A statement, bound for one catalog and one search path.
+/// A statement, bound for one catalog, one search path and one style.
 #[derive(Debug)]
 pub(crate) struct Compiled {
     statement: Arc<DataStatement>,
@@ -29,6 +29,7 @@ pub(crate) struct Compiled {
     pub plan: Mutex<Option<Arc<Plan>>>,
     catalog_version: u64,
     search_path: Arc<[String]>,
+    style: Style,
 }
 
 impl Compiled {
@@ -44,12 +45,14 @@ impl Compiled {
             plan: Mutex::default(),
             catalog_version: context.catalog.version(),
             search_path: context.settings.search_path.clone(),
+            style: context.settings.style.clone(),
         }))
     }
 
     pub fn is_current(&self, context: &Context) -> bool {
         self.catalog_version == context.catalog.version()
             && self.search_path == context.settings.search_path
+            && self.style == context.settings.style
     }
 
     /// Bound again, with the parameter types that the client already knows.
@@ -93,8 +96,7 @@ impl Scratch {
     }
 
     fn add_context(&mut self, context: &Context) {
-        let Style { extra_float_digits, date_order, bytea_output } = &context.settings.style;
-        self.key.extend([*extra_float_digits as u8, *date_order as u8, *bytea_output as u8]);
+        context.settings.style.write_key(&mut self.key);
         self.key.extend(context.catalog.version().to_le_bytes());
         self.key.extend(context.session.database.0.to_le_bytes());
         self.add(context.session.user.as_bytes());

@@ -1,11 +1,10 @@
 //! Which casts exist, where each may happen unasked, and what it does.
 //!
-//! Sessions are in UTC, so the casts to and from `timestamptz` apply no offset. They take the
-//! [`Style`] that a session's zone belongs in.
+//! Casts between `timestamptz` and the other dates and times go by the zone in the [`Style`].
 
 use crate::temporal::field_overflow;
 use crate::{Category, Fit, Interval, MICROS_PER_DAY, Numeric, Result, SqlError, SqlState, Style};
-use crate::{Jsonb, RegKind, Time, Timestamp, Type, Value};
+use crate::{Jsonb, RegKind, Time, TimeZone, Timestamp, Type, Value};
 
 /// Ordered: a cast is allowed in its own context and in every greater one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -93,13 +92,13 @@ pub fn cast(value: &Value, from: Type, to: Type, fit: Fit, style: &Style) -> Res
         }
         _ if to.holds_text() => Value::text(value.to_text(style)),
         _ if value.natural_type() == to.unconstrained() => value.clone(),
-        _ => convert(value, to).ok_or_else(undefined)??,
+        _ => convert(value, to, &style.zone).ok_or_else(undefined)??,
     };
     to.fit(converted, fit)
 }
 
 /// The casts between different types that do not go by way of text.
-fn convert(value: &Value, to: Type) -> Option<Result<Value>> {
+fn convert(value: &Value, to: Type, zone: &TimeZone) -> Option<Result<Value>> {
     Some(match (value, to) {
         (Value::Bool(truth), Type::Int4) => Ok(Value::Int4((*truth).into())),
         (Value::Json(text), Type::Jsonb) => {
@@ -129,8 +128,15 @@ fn convert(value: &Value, to: Type) -> Option<Result<Value>> {
         (Value::Float8(number), _) => from_float(*number, to)?,
         (Value::Numeric(number), _) => from_numeric(number, to)?,
         (Value::Date(date), Type::Timestamp(_)) => date.to_timestamp().map(Value::Timestamp),
-        (Value::Date(date), Type::TimestampTz(_)) => date.to_timestamp().map(Value::TimestampTz),
-        (Value::Timestamp(point) | Value::TimestampTz(point), _) => Ok(from_timestamp(*point, to)?),
+        (Value::Date(date), Type::TimestampTz(_)) => zone.start_of(*date).map(Value::TimestampTz),
+        (Value::Timestamp(local), Type::TimestampTz(_)) => {
+            zone.to_utc(*local).map(Value::TimestampTz)
+        }
+        (Value::TimestampTz(instant), Type::Timestamp(_)) => {
+            zone.to_local(*instant).map(Value::Timestamp)
+        }
+        (Value::Timestamp(local), _) => Ok(from_timestamp(*local, to)?),
+        (Value::TimestampTz(instant), _) => Ok(from_timestamp(zone.reading_at(*instant), to)?),
         (Value::Time(time), Type::Interval) => Ok(Value::Interval(time.since(Time::MIDNIGHT))),
         (Value::Interval(interval), Type::Time(_)) => time_of_interval(*interval),
         _ => from_integer(value.as_i64()?, to)?,
@@ -216,8 +222,6 @@ fn from_timestamp(point: Timestamp, to: Type) -> Option<Value> {
     Some(match to {
         Type::Date => Value::Date(point.date()),
         Type::Time(_) => point.time().map_or(Value::Null, Value::Time),
-        Type::Timestamp(_) => Value::Timestamp(point),
-        Type::TimestampTz(_) => Value::TimestampTz(point),
         _ => return None,
     })
 }

@@ -50,7 +50,7 @@ pub use record::{Field, Record};
 pub use reg::{Reg, RegKind};
 pub use sql_state::SqlState;
 pub use sql_type::{Element, NumericSize, Type};
-pub use style::{ByteaOutput, DateOrder, Style};
+pub use style::{ByteaOutput, DateOrder, DateOutput, IntervalOutput, Style};
 pub use temporal::{
     CalendarDate, ClockTime, Date, Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE,
     MICROS_PER_SECOND, Time, TimeZone, Timestamp,

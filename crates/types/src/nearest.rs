@@ -22,7 +22,7 @@ pub enum Nearest {
 
 impl Type {
     /// Whether the cast to `wider` keeps all values distinct and in order. Only from `date` can
-    /// such a cast fail. Between dates and `timestamptz` this holds because sessions are in UTC.
+    /// such a cast fail. No other type embeds in `timestamptz`, as clocks may go back.
     pub fn embeds_in(self, wider: Type) -> bool {
         fn within<T: PartialOrd>(narrow: Option<T>, wide: Option<T>) -> bool {
             wide.is_none_or(|wide| narrow.is_some_and(|narrow| narrow <= wide))
@@ -43,9 +43,9 @@ impl Type {
             (Self::Varchar(_) | Self::Name, Self::Text) | (Self::Text, Self::Varchar(None)) => true,
             (Self::Varchar(narrow), Self::Varchar(wide))
             | (Self::Char(narrow), Self::Char(wide)) => within(narrow, wide),
-            (Self::Date, Self::Timestamp(_) | Self::TimestampTz(_)) => true,
+            (Self::Date, Self::Timestamp(_)) => true,
             (Self::Time(narrow), Self::Time(wide))
-            | (Self::Timestamp(narrow), Self::Timestamp(wide) | Self::TimestampTz(wide))
+            | (Self::Timestamp(narrow), Self::Timestamp(wide))
             | (Self::TimestampTz(narrow), Self::TimestampTz(wide)) => within(narrow, wide),
             _ => false,
         }
@@ -93,9 +93,10 @@ impl Type {
             (Self::Time(Some(digits)), Value::Time(time)) => {
                 Some(on_grid(time.0, resolution(digits), |micros| Value::Time(Time(micros))))
             }
-            (_, Value::Timestamp(point) | Value::TimestampTz(point)) => {
-                self.nearest_to_point(*point)
-            }
+            (Self::TimestampTz(_), Value::TimestampTz(instant)) => self.nearest_to_point(*instant),
+            // These would depend on the time zone.
+            (Self::TimestampTz(_), _) | (_, Value::TimestampTz(_)) => None,
+            (_, Value::Timestamp(point)) => self.nearest_to_point(*point),
             (_, Value::Date(date)) => match date.to_timestamp() {
                 Ok(point) => self.nearest_to_point(point),
                 Err(_) => Some(Nearest::Between {

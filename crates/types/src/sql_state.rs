@@ -40,6 +40,7 @@ impl SqlState {
     pub const INVALID_PARAMETER_VALUE: Self = Self(*b"22023");
     pub const INVALID_ESCAPE_SEQUENCE: Self = Self(*b"22025");
     pub const ARRAY_SUBSCRIPT_ERROR: Self = Self(*b"2202E");
+    pub const DUPLICATE_JSON_OBJECT_KEY_VALUE: Self = Self(*b"22030");
     pub const INVALID_TEXT_REPRESENTATION: Self = Self(*b"22P02");
     pub const INVALID_BINARY_REPRESENTATION: Self = Self(*b"22P03");
     pub const BAD_COPY_FILE_FORMAT: Self = Self(*b"22P04");

@@ -10,7 +10,7 @@ use sqlparser::ast;
 use super::Typed;
 use super::literal::{constant, placeholder};
 use crate::binder::Binder;
-use crate::errors::{error, refuse, type_name};
+use crate::errors::{error, type_name};
 
 /// Where a value is to be stored.
 #[derive(Clone, Copy)]
@@ -96,15 +96,16 @@ impl Binder<'_> {
         typed.map_err(|error| error.at(location))
     }
 
-    /// Kept text is read in the default style by every session, so it must mean the same in that
-    /// style as in the style of the session that writes it.
-    fn read(&self, text: &str, ty: Type) -> Result<Value> {
+    /// Kept text is read in the default style by every session.
+    fn read(&mut self, text: &str, ty: Type) -> Result<Value> {
         let (own, default) = (&self.names.style, &Style::default());
         let value = ty.parse(text, if self.context.is_kept { default } else { own })?;
-        let is_to_be_kept = self.dependencies.is_some() && !self.context.is_kept;
-        if is_to_be_kept && own != default && !ty.reads_clock(text) {
-            let differs = ty.parse(text, default).ok().as_ref() != Some(&value);
-            refuse([(differs, "keeping a date whose meaning depends on DateStyle")])?;
+        if let Some(dependencies) = &mut self.dependencies
+            && !self.context.is_kept
+            && own != default
+            && !ty.reads_clock(text)
+        {
+            dependencies.spellings.note(text, ty, &value, own)?;
         }
         Ok(value)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, make_array};
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{
     ArrowPrimitiveType, Decimal128Type, Float32Type, Float64Type, Int16Type, Int32Type, Int64Type,
 };
@@ -26,8 +26,8 @@ pub(crate) fn convert(function: &Function, arguments: &[ColumnarValue]) -> Optio
         (Text | Varchar(_), Text | Varchar(None)) | (Char(_), Char(None)) => {
             Some(Arc::clone(array))
         }
-        (Timestamp(_) | TimestampTz(_), Timestamp(None) | TimestampTz(None)) => {
-            array.to_data().into_builder().data_type(to.arrow()).build().ok().map(make_array)
+        (Timestamp(_), Timestamp(None)) | (TimestampTz(_), TimestampTz(None)) => {
+            Some(Arc::clone(array))
         }
         (Int2, _) => from_integers::<Int16Type>(array, to),
         (Int4, _) => from_integers::<Int32Type>(array, to),

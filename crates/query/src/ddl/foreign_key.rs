@@ -145,9 +145,17 @@ fn referenced_key(parent: &Table, names: &[String]) -> Result<(Oid, Vec<ColumnNu
 pub(super) fn require_comparable(table: &Table, key: &ForeignKey, parent: &Table) -> Result<()> {
     let own = key.columns.iter().filter_map(|&number| table.column(number));
     let referenced = key.parent_columns.iter().filter_map(|&number| parent.column(number));
-    let Some((own, referenced)) =
-        own.zip(referenced).find(|(own, referenced)| !can_refer(own.ty, referenced.ty))
+    let mut pairs = own.zip(referenced);
+    // Which instant a date or a timestamp means depends on the session's time zone.
+    let is_instant = |ty: Type| matches!(ty.scalar(), Type::TimestampTz(_));
+    let needs_zone = pairs.clone().any(|(own, other)| is_instant(own.ty) != is_instant(other.ty));
+    let Some((own, referenced)) = pairs.find(|(own, referenced)| !can_refer(own.ty, referenced.ty))
     else {
+        if needs_zone {
+            return Err(SqlError::unsupported(
+                "a foreign key between timestamptz and another type",
+            ));
+        }
         return Ok(());
     };
     let message = format!("foreign key constraint \"{}\" cannot be implemented", key.name);

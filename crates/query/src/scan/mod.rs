@@ -5,6 +5,7 @@
 mod decide;
 mod explain;
 mod hints;
+mod instants;
 mod predicate;
 mod read;
 mod regions;

@@ -11,6 +11,7 @@ use bennu_functions::{Kind, PrefixMatch, like_prefix};
 use bennu_plan::{Awaited, Comparison, Condition, Term, ValueSet};
 use bennu_types::{Type, Value};
 
+use super::instants::{compared_with_instant, is_local_time};
 use crate::decision::Deciding;
 use crate::scalar::{Answer, Operator, Scalar, Scope, Subquery, Variable, Variables};
 
@@ -188,6 +189,13 @@ impl Terms {
             }
             _ => return None,
         };
+        let subject = match (&test, subject.as_conversion()) {
+            (
+                Test::Compare(..),
+                Some((Kind::Cast { from, to: Type::TimestampTz(None), .. }, local)),
+            ) if is_local_time(*from) => local,
+            _ => subject,
+        };
         Some((self.of(subject)?, test))
     }
 
@@ -280,7 +288,13 @@ impl Test {
         let set = match self {
             Self::Compare(comparison, operand) => {
                 let comparison = if is_negated { comparison.negated() } else { *comparison };
-                ValueSet::compared(ty, comparison, &operand.evaluate(scope).ok()?)?
+                match operand.evaluate(scope).ok()? {
+                    Value::TimestampTz(instant) if is_local_time(ty) => {
+                        let zone = &scope.environment().style().zone;
+                        return compared_with_instant(term, ty, comparison, instant, zone);
+                    }
+                    value => ValueSet::compared(ty, comparison, &value)?,
+                }
             }
             Self::IsNull => nullness(),
             Self::IsNotDistinct(operand) => match operand.evaluate(scope).ok()? {

@@ -2,13 +2,11 @@
 
 use std::fmt::Write;
 
-use bennu_types::{ByteaOutput, DateOrder, Result, SqlError, SqlState};
+use bennu_types::{ByteaOutput, DateOrder, DateOutput, IntervalOutput, MICROS_PER_SECOND, Result};
+use bennu_types::{SqlError, SqlState, Style, TimeZone, Type, Value};
 
 use super::setting::{invalid, unsupported};
 use super::{MessageLevel, Values};
-
-const UTC_NAMES: [&str; 9] =
-    ["UTC", "UCT", "GMT", "GMT0", "GMT+0", "GMT-0", "Greenwich", "Universal", "Zulu"];
 
 /// The longest name that PostgreSQL keeps.
 const NAME_BYTES: usize = 63;
@@ -50,52 +48,86 @@ pub(super) fn client_min_messages(values: &mut Values, level: &str) {
     };
 }
 
-/// A value that names no order of day and month keeps the current one.
+/// What a value does not name stays as it is, except that German dates begin with the day.
 pub(super) fn date_style(values: &mut Values, text: &str) -> Result<String> {
     let bad = |detail: &str| invalid("DateStyle", text).with_detail(detail);
-    let mut chosen = None;
+    let (mut output, mut order) = (None, None);
+    let (mut unnamed_output, mut unnamed_order) =
+        (values.style.date_output, values.style.date_order);
     for word in names(text).ok_or_else(|| bad("List syntax is invalid."))? {
-        let order = match word.to_ascii_lowercase().as_str() {
-            "iso" | "default" => continue,
-            "sql" | "postgres" | "german" => {
-                return Err(unsupported("DateStyle", text).with_hint("Dates are written as ISO."));
+        let agrees = match word.to_ascii_lowercase().as_str() {
+            "iso" => choose(&mut output, DateOutput::Iso),
+            "sql" => choose(&mut output, DateOutput::Sql),
+            "postgres" | "postgresql" => choose(&mut output, DateOutput::Postgres),
+            "german" => {
+                unnamed_order = DateOrder::Dmy;
+                choose(&mut output, DateOutput::German)
             }
-            "ymd" => DateOrder::Ymd,
-            "dmy" | "euro" | "european" => DateOrder::Dmy,
-            "mdy" | "us" | "noneuro" | "noneuropean" => DateOrder::Mdy,
+            "ymd" => choose(&mut order, DateOrder::Ymd),
+            "dmy" | "euro" | "european" => choose(&mut order, DateOrder::Dmy),
+            "mdy" | "us" | "noneuro" | "noneuropean" => choose(&mut order, DateOrder::Mdy),
+            "default" => {
+                (unnamed_output, unnamed_order) = (DateOutput::Iso, DateOrder::Mdy);
+                true
+            }
             _ => return Err(bad(&format!("Unrecognized key word: \"{word}\"."))),
         };
-        if chosen.replace(order).is_some_and(|earlier| earlier != order) {
+        if !agrees {
             return Err(bad("Conflicting \"DateStyle\" specifications."));
         }
     }
-    values.style.date_order = chosen.unwrap_or(values.style.date_order);
-    let shown = match values.style.date_order {
-        DateOrder::Ymd => "ISO, YMD",
-        DateOrder::Dmy => "ISO, DMY",
-        DateOrder::Mdy => "ISO, MDY",
+    values.style.date_output = output.unwrap_or(unnamed_output);
+    values.style.date_order = order.unwrap_or(unnamed_order);
+    let output = match values.style.date_output {
+        DateOutput::Iso => "ISO",
+        DateOutput::Sql => "SQL",
+        DateOutput::Postgres => "Postgres",
+        DateOutput::German => "German",
     };
-    Ok(shown.to_owned())
+    let order = match values.style.date_order {
+        DateOrder::Ymd => "YMD",
+        DateOrder::Dmy => "DMY",
+        DateOrder::Mdy => "MDY",
+    };
+    Ok(format!("{output}, {order}"))
 }
 
-pub(super) fn time_zone(_: &mut Values, text: &str) -> Result<String> {
-    let (area, name) = match text.split_once('/') {
-        Some((area, name)) if area.eq_ignore_ascii_case("etc") => ("Etc/", name),
-        _ => ("", text),
+/// False if something else had been chosen.
+fn choose<T: Copy + PartialEq>(chosen: &mut Option<T>, choice: T) -> bool {
+    chosen.replace(choice).is_none_or(|earlier| earlier == choice)
+}
+
+pub(super) fn interval_style(values: &mut Values, style: &str) {
+    values.style.interval_output = match style {
+        "postgres_verbose" => IntervalOutput::Verbose,
+        "sql_standard" => IntervalOutput::SqlStandard,
+        "iso_8601" => IntervalOutput::Iso,
+        _ => IntervalOutput::Postgres,
     };
-    if let Some(name) = UTC_NAMES.iter().find(|known| known.eq_ignore_ascii_case(name)) {
-        return Ok(format!("{area}{name}"));
-    }
-    if text.parse() == Ok(0.0) {
-        return Ok("<+00>-00".to_owned());
-    }
-    let upper = text.to_ascii_uppercase();
-    let offset = ["UTC", "GMT", "<+00>"].iter().find_map(|name| upper.strip_prefix(name));
-    let offset = offset.unwrap_or(&upper);
-    match offset.strip_prefix(['+', '-']).unwrap_or(offset) {
-        "0" | "00" | "0:00" | "00:00" | "00:00:00" => Ok(upper),
-        _ => Err(unsupported("TimeZone", text).with_hint("The time zone is always UTC.")),
-    }
+}
+
+/// A name, a number of hours east of Greenwich, or that distance as `INTERVAL '-08:00'`.
+pub(super) fn time_zone(values: &mut Values, text: &str) -> Result<String> {
+    let bad = |detail: &str| invalid("TimeZone", text).with_detail(detail);
+    let at_offset = |seconds: Option<i32>| {
+        seconds
+            .and_then(TimeZone::from_offset)
+            .ok_or_else(|| bad("UTC timezone offset is out of range."))
+    };
+    let lower = text.to_ascii_lowercase();
+    let quoted = lower.strip_prefix("interval").map(str::trim_start);
+    let interval = quoted.and_then(|quoted| quoted.strip_prefix('\'')?.strip_suffix('\''));
+    let interval = interval.map(|it| Type::Interval.parse(it, &Style::default())).transpose()?;
+    values.style.zone = match (interval, text.trim_start().parse::<f64>()) {
+        (Some(Value::Interval(distance)), _) => match (distance.months, distance.days) {
+            (0, 0) => at_offset((distance.micros / MICROS_PER_SECOND).try_into().ok())?,
+            (0, _) => return Err(bad("Cannot specify days in time zone interval.")),
+            _ => return Err(bad("Cannot specify months in time zone interval.")),
+        },
+        (_, Ok(hours)) => at_offset(hours.is_finite().then_some((hours * 3600.0) as i32))?,
+        _ => TimeZone::from_name(text).ok_or_else(|| invalid("TimeZone", text))?,
+    };
+    Ok(values.style.zone.name().to_owned())
 }
 
 pub(super) fn search_path(values: &mut Values, text: &str) -> Result<String> {

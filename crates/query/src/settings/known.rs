@@ -88,6 +88,8 @@ pub(super) static SETTINGS: &[Setting] = &[
         Integer(Unit::None, 0..=i32::MAX,
             |v, rows| v.index_build_rate = NonZeroU32::new(rows.unsigned_abs())),
         "The most rows a second that an index build reads; 0 sets no limit."),
+    setting("IntervalStyle", "postgres", Choice(INTERVAL_STYLES, forms::interval_style),
+        "How intervals are written."),
     setting("lock_timeout", "0", timeout(|v, ms| v.lock_timeout = duration(ms)),
         "How long a statement may wait for a lock."),
     setting("role", "none", Text(forms::role), "The current role."),
@@ -98,7 +100,7 @@ pub(super) static SETTINGS: &[Setting] = &[
         "Whether short statements run row by row, without the vectorised executor."),
     setting("statement_timeout", "0", timeout(|v, ms| v.statement_timeout = duration(ms)),
         "How long a statement may run."),
-    setting("TimeZone", "UTC", Text(forms::time_zone), "The time zone of timestamps' text."),
+    setting("TimeZone", "UTC", Text(forms::time_zone), "The time zone in which instants are read, written and given their dates."),
 
     // Any other value of these would change results in a way that is not implemented.
     setting("array_nulls", "on", ON, "Whether NULL in an array's text is a null."),
@@ -110,8 +112,6 @@ pub(super) static SETTINGS: &[Setting] = &[
     setting("default_tablespace", "", Text(forms::default_tablespace), "Where tables are kept."),
     setting("default_with_oids", "off", OFF, "Whether new tables have an oid column."),
     setting("idle_session_timeout", "0", NO_TIMEOUT, "How long a session may be idle."),
-    setting("IntervalStyle", "postgres", Only(&["postgres"], &choice(INTERVAL_STYLES)),
-        "How intervals are written."),
     setting("lc_messages", "C", C_LOCALE, "The language of messages."),
     setting("lc_monetary", "C", C_LOCALE, "The locale of amounts of money."),
     setting("lc_numeric", "C", C_LOCALE, "The locale of formatted numbers."),

@@ -151,8 +151,11 @@ impl Cursor<'_> {
         ];
         let assigns = *self.peek(1) == Token::Eq || crate::grammar::is_word(self.peek(1), "to");
         let (name, values) = match if assigns { None } else { self.choose(&special) } {
-            Some("timezone") if self.at("interval") => {
-                return self.unsupported("SET TIME ZONE INTERVAL");
+            Some(name @ "timezone") if self.eat("interval") => {
+                let distance = bennu_types::quote_literal(&self.constant()?);
+                // With these fields the text means what it does without them.
+                self.eat("hour to minute");
+                (name.to_owned(), vec![format!("INTERVAL {distance}")])
             }
             Some(name @ "timezone") if self.eat("local") => (name.to_owned(), Vec::new()),
             Some(name) if self.eat("default") => (name.to_owned(), Vec::new()),

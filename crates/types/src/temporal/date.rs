@@ -33,7 +33,7 @@ pub(crate) fn days_in_month(year: i32, month: u8) -> u8 {
 impl CalendarDate {
     /// Days since 2000-01-01, whether or not a `date` reaches so far.
     #[inline]
-    pub(crate) fn to_days(self) -> i64 {
+    pub fn to_days(self) -> i64 {
         let years = i64::from(self.year) - 2000 - i64::from(self.month < 3);
         let (cycles, year) = (years.div_euclid(400), years.rem_euclid(400));
         let month = (i64::from(self.month) + 9) % 12;
@@ -43,7 +43,7 @@ impl CalendarDate {
     }
 
     #[inline]
-    pub(crate) fn from_days(days: i64) -> Self {
+    pub fn from_days(days: i64) -> Self {
         let days = days - DAYS_BEFORE_MARCH_2000;
         let (cycles, in_cycle) = (days.div_euclid(DAYS_PER_CYCLE), days.rem_euclid(DAYS_PER_CYCLE));
         let year = (in_cycle - in_cycle / 1460 + in_cycle / 36_524 - in_cycle / 146_096) / 365;

@@ -9,6 +9,7 @@ mod interval;
 mod time;
 mod timestamp;
 mod zone;
+mod zone_names;
 
 pub(crate) use date::days_in_month;
 pub use date::{CalendarDate, Date};

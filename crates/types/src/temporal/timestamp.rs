@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{CalendarDate, Date, Interval, MICROS_PER_DAY, Time, days_in_month};
+use super::{CalendarDate, Date, Interval, MICROS_PER_DAY, MICROS_PER_SECOND, Time, days_in_month};
 use crate::{Result, SqlError, Type};
 
 /// From the first date to the end of the year 294276.
@@ -91,6 +91,12 @@ impl Timestamp {
 
     pub(crate) fn add_micros(self, micros: i64) -> Result<Self> {
         self.add_wide(micros.into())
+    }
+
+    /// Moved by a zone's offset, for which there is room beyond either end of the range.
+    #[inline]
+    pub(crate) fn shifted(self, seconds: i32) -> Self {
+        if self.is_finite() { Self(self.0 + i64::from(seconds) * MICROS_PER_SECOND) } else { self }
     }
 
     fn add_wide(self, micros: i128) -> Result<Self> {

@@ -1,82 +1,86 @@
-//! Time zones, by IANA name, abbreviation or POSIX offset. The rules are the system's own.
+//! Time zones: what their clocks show at an instant, and which instant a reading means.
 
+use std::hash::{Hash, Hasher};
+
+use compact_str::CompactString;
 use jiff::tz::{self, AmbiguousOffset};
 
-use super::abbreviations::{SHIFTING_TIMES, STANDARD_TIMES, SUMMER_TIMES, find};
 use super::date::DAYS_PER_CYCLE;
-use super::{MICROS_PER_SECOND, Timestamp};
-use crate::{Result, SqlError, SqlState};
+use super::{Date, Interval, MICROS_PER_DAY, MICROS_PER_SECOND, Timestamp, field_overflow};
+use crate::Result;
+
+/// More than any zone's offsets differ by.
+const GREATEST_SHIFT: i64 = 3 * MICROS_PER_DAY;
 
 /// Moscow's standard time was an hour further ahead between these, in seconds since 2000.
 const MOSCOW_ADVANCED: std::ops::Range<i64> = 354_495_600..467_589_600;
 
 /// An IANA zone, an abbreviation, or a POSIX offset such as `UTC+3`.
 #[derive(Clone, Debug)]
-pub struct TimeZone(Rules);
+pub struct TimeZone {
+    pub(super) name: CompactString,
+    pub(super) rules: Rules,
+}
 
 #[derive(Clone, Debug)]
-enum Rules {
-    /// Seconds east of Greenwich.
-    Fixed(i32),
+pub(super) enum Rules {
+    /// Seconds east of Greenwich, and the abbreviation.
+    Fixed(i32, CompactString),
     MoscowStandard,
     Changing(tz::TimeZone),
 }
 
+impl PartialEq for TimeZone {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && self.offset_at_second(0) == other.offset_at_second(0)
+    }
+}
+
+impl Eq for TimeZone {}
+
+impl Hash for TimeZone {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
 impl TimeZone {
-    /// 22023 if the name is not known.
-    pub fn named(name: &str) -> Result<Self> {
-        let abbreviated = Self::from_abbreviation(&name.to_ascii_lowercase());
-        abbreviated.map(|(zone, _)| zone).or_else(|| Self::from_name(name)).ok_or_else(|| {
-            let message = format!("time zone \"{name}\" not recognized");
-            SqlError::new(SqlState::INVALID_PARAMETER_VALUE, message)
-        })
+    pub const UTC: Self = Self {
+        name: CompactString::const_new("UTC"),
+        rules: Rules::Fixed(0, CompactString::const_new("UTC")),
+    };
+
+    /// An offset that has no name.
+    pub fn fixed(seconds_east: i32) -> Self {
+        Self { name: "".into(), rules: Rules::Fixed(seconds_east, "".into()) }
     }
 
-    pub(crate) fn fixed(seconds_east: i32) -> Self {
-        Self(Rules::Fixed(seconds_east))
-    }
-
-    /// The zone for an abbreviation in lower case, and whether it is a daylight-saving time.
-    pub(crate) fn from_abbreviation(word: &str) -> Option<(Self, bool)> {
-        let fixed = |table| find(table, word).map(|minutes: i32| Self::fixed(minutes * 60));
-        if let Some(zone) = fixed(SUMMER_TIMES) {
-            return Some((zone, true));
-        }
-        let standard = match word {
-            "msk" => Some(Self(Rules::MoscowStandard)),
-            _ => fixed(STANDARD_TIMES).or_else(|| Self::from_name(find(SHIFTING_TIMES, word)?)),
-        };
-        standard.map(|zone| (zone, false))
-    }
-
-    /// An IANA name or a POSIX rule, in any case.
-    pub(crate) fn from_name(name: &str) -> Option<Self> {
-        if let Some(seconds_west) = posix_offset(name) {
-            return Some(Self::fixed(-seconds_west));
-        }
-        let zone = tz::TimeZone::get(name).or_else(|_| tz::TimeZone::posix(name)).or_else(|_| {
-            // A rule that names a summer time but gives no dates means those of the United States.
-            tz::TimeZone::posix(&format!("{name},M3.2.0,M11.1.0"))
-        });
-        zone.ok().filter(|zone| !zone.is_unknown()).map(|zone| Self(Rules::Changing(zone)))
+    /// As `SHOW TimeZone` gives it.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// Seconds east of Greenwich, if that never changes.
-    pub(crate) fn fixed_offset(&self) -> Option<i32> {
-        match &self.0 {
-            Rules::Fixed(offset) => Some(*offset),
+    pub fn fixed_offset(&self) -> Option<i32> {
+        match &self.rules {
+            Rules::Fixed(offset, _) => Some(*offset),
             Rules::MoscowStandard => None,
             Rules::Changing(zone) => {
                 let never_changes = zone.following(jiff::Timestamp::MIN).next().is_none();
-                never_changes.then(|| self.offset_at(0))
+                never_changes.then(|| self.offset_at_second(0))
             }
         }
     }
 
     /// What the zone's clocks show at an instant.
     pub fn to_local(&self, instant: Timestamp) -> Result<Timestamp> {
-        let offset = self.offset_at(instant.0.div_euclid(MICROS_PER_SECOND));
-        instant.add_micros(i64::from(offset) * MICROS_PER_SECOND)
+        instant.add_micros(i64::from(self.offset_at(instant)) * MICROS_PER_SECOND)
+    }
+
+    /// The same, though it may lie a little outside the range of timestamps.
+    #[inline]
+    pub(crate) fn reading_at(&self, instant: Timestamp) -> Timestamp {
+        instant.shifted(self.offset_at(instant))
     }
 
     /// The instant at which the zone's clocks show `local`.
@@ -85,10 +89,93 @@ impl TimeZone {
         local.add_micros(-i64::from(offset) * MICROS_PER_SECOND)
     }
 
+    /// The instant at which a day begins.
+    pub fn start_of(&self, date: Date) -> Result<Timestamp> {
+        self.to_utc(date.to_timestamp()?)
+            .map_err(|_| field_overflow("date out of range for timestamp"))
+    }
+
+    /// `timestamptz + interval`: months and days move the zone's calendar, and the rest is time
+    /// that passes.
+    pub fn add(&self, mut instant: Timestamp, interval: Interval) -> Result<Timestamp> {
+        let Interval { months, days, micros } = interval;
+        if !interval.is_finite() || matches!(self.rules, Rules::Fixed(0, _)) {
+            return instant.checked_add(interval);
+        }
+        for step in [Interval { months, ..Interval::ZERO }, Interval { days, ..Interval::ZERO }] {
+            if step != Interval::ZERO {
+                instant = self.to_utc(self.reading_at(instant).checked_add(step)?)?;
+            }
+        }
+        instant.add_micros(micros)
+    }
+
+    /// Bounds on the readings that mean an instant: all before the first mean earlier instants, and
+    /// all after the second mean later ones. Unless the clocks change about then, the two are the
+    /// same, and that reading means the instant itself.
+    pub fn readings_around(&self, instant: Timestamp) -> Result<(Timestamp, Timestamp)> {
+        let local = self.to_local(instant)?;
+        let is_steady = match &self.rules {
+            _ if !instant.is_finite() => true,
+            Rules::Fixed(..) => true,
+            Rules::MoscowStandard => false,
+            Rules::Changing(zone) => {
+                let from = equivalent_instant((instant.0 - GREATEST_SHIFT) / MICROS_PER_SECOND);
+                let wait =
+                    |change: jiff::Timestamp| change.as_microsecond() - from.as_microsecond();
+                zone.following(from)
+                    .next()
+                    .is_none_or(|it| wait(it.timestamp()) > 2 * GREATEST_SHIFT)
+            }
+        };
+        let margin = if is_steady { 0 } else { GREATEST_SHIFT };
+        Ok((local.add_micros(-margin)?, local.add_micros(margin)?))
+    }
+
+    /// Seconds east of Greenwich at an instant.
+    #[inline]
+    pub fn offset_at(&self, instant: Timestamp) -> i32 {
+        self.offset_at_second(instant.0.div_euclid(MICROS_PER_SECOND))
+    }
+
+    /// What the zone's time is called at an instant, such as `CEST` or `+04`.
+    pub fn abbreviation_at(&self, instant: Timestamp) -> CompactString {
+        match &self.rules {
+            Rules::Fixed(_, abbreviation) => abbreviation.clone(),
+            Rules::MoscowStandard => self.name.clone(),
+            Rules::Changing(zone) => {
+                let instant = equivalent_instant(instant.0.div_euclid(MICROS_PER_SECOND));
+                zone.to_offset_info(instant).abbreviation().into()
+            }
+        }
+    }
+
+    /// The offset that an abbreviation had in this zone when its clocks showed `seconds` since
+    /// 2000, or else before that, or else later. None if the zone never used it.
+    pub(crate) fn offset_called(&self, word: &str, seconds: i64) -> Option<i32> {
+        /// Rules repeat for ever, so a search must end. No zone has changed its clocks so often.
+        const MOST_CHANGES: usize = 2000;
+        let zone = match &self.rules {
+            Rules::Fixed(offset, own) => return own.eq_ignore_ascii_case(word).then_some(*offset),
+            Rules::MoscowStandard => return None,
+            // These are common, and mean the same everywhere.
+            Rules::Changing(_) if matches!(word, "utc" | "gmt" | "z") => return None,
+            Rules::Changing(zone) => zone,
+        };
+        let instant = equivalent_instant(seconds - i64::from(self.offset_for_clock(seconds)));
+        let earlier = zone.preceding(instant).take(MOST_CHANGES).map(|it| it.timestamp());
+        let later = zone.following(instant).take(MOST_CHANGES / 10).map(|it| it.timestamp());
+        let all = [instant].into_iter().chain(earlier).chain([jiff::Timestamp::MIN]).chain(later);
+        all.map(|instant| zone.to_offset_info(instant))
+            .find(|time| time.abbreviation().eq_ignore_ascii_case(word))
+            .map(|time| time.offset().seconds())
+    }
+
     /// Seconds east of Greenwich at an instant, given in seconds since 2000.
-    fn offset_at(&self, seconds: i64) -> i32 {
-        match &self.0 {
-            Rules::Fixed(offset) => *offset,
+    #[inline]
+    fn offset_at_second(&self, seconds: i64) -> i32 {
+        match &self.rules {
+            Rules::Fixed(offset, _) => *offset,
             Rules::MoscowStandard => (3 + i32::from(MOSCOW_ADVANCED.contains(&seconds))) * 3600,
             Rules::Changing(zone) => zone.to_offset(equivalent_instant(seconds)).seconds(),
         }
@@ -97,7 +184,9 @@ impl TimeZone {
     /// The same for a reading of the zone's clocks. One that they skipped is taken by the offset
     /// before the change, and one that they showed twice by the offset after it.
     pub(crate) fn offset_for_clock(&self, seconds: i64) -> i32 {
-        let Rules::Changing(zone) = &self.0 else { return self.offset_at(seconds - 3 * 3600) };
+        let Rules::Changing(zone) = &self.rules else {
+            return self.offset_at_second(seconds - 3 * 3600);
+        };
         let clock = tz::Offset::UTC.to_datetime(equivalent_instant(seconds));
         match zone.to_ambiguous_timestamp(clock).offset() {
             AmbiguousOffset::Unambiguous { offset }
@@ -113,20 +202,4 @@ fn equivalent_instant(seconds: i64) -> jiff::Timestamp {
     let near = if seconds > 2 * CYCLE { CYCLE + seconds % CYCLE } else { seconds.max(-CYCLE) };
     jiff::Timestamp::from_second(near - Timestamp::UNIX_EPOCH.0 / MICROS_PER_SECOND)
         .unwrap_or(jiff::Timestamp::UNIX_EPOCH)
-}
-
-/// The seconds west of Greenwich in a name such as `UTC+3`, `<+03>-3` or `-5:30`.
-fn posix_offset(name: &str) -> Option<i32> {
-    let offset = match name.strip_prefix('<') {
-        Some(quoted) => quoted.split_once('>')?.1,
-        None => name.trim_start_matches(|letter: char| letter.is_ascii_alphabetic()),
-    };
-    let mut parts = offset.strip_prefix(['+', '-']).unwrap_or(offset).split(':');
-    let mut seconds = 0;
-    for ((unit, most), part) in [(3600, 167), (60, 59), (1, 60)].into_iter().zip(&mut parts) {
-        let count =
-            part.parse::<u8>().ok().filter(|&count| count <= most && !part.contains('+'))?;
-        seconds += i32::from(count) * unit;
-    }
-    parts.next().is_none().then_some(if offset.starts_with('-') { -seconds } else { seconds })
 }

@@ -75,7 +75,7 @@ impl Type {
             Self::Date | Self::Time(_) | Self::Timestamp(_) | Self::TimestampTz(_) => {
                 datetime::parse(text, self, style, now)?
             }
-            Self::Interval => Value::Interval(datetime::parse_interval(text)?),
+            Self::Interval => Value::Interval(datetime::parse_interval(text, style)?),
             Self::Uuid => {
                 Value::Uuid(bytes::parse_uuid(text).ok_or_else(|| invalid_input(self, text))?)
             }
@@ -120,11 +120,13 @@ impl Value {
             Self::Numeric(number) => number.write_text(out),
             Self::Text(text) | Self::Json(text) => out.extend_from_slice(text.as_bytes()),
             Self::Bytes(bytes) => bytes::write_bytea(bytes, style.bytea_output, out),
-            Self::Date(date) => datetime::write_date(*date, out),
+            Self::Date(date) => datetime::write_date(*date, style, out),
             Self::Time(time) => datetime::write_time(time.micros().unsigned_abs(), out),
-            Self::Timestamp(timestamp) => datetime::write_timestamp(*timestamp, "", out),
-            Self::TimestampTz(instant) => datetime::write_timestamp(*instant, "+00", out),
-            Self::Interval(interval) => datetime::write_interval(*interval, out),
+            Self::Timestamp(timestamp) => datetime::write_timestamp(*timestamp, style, out),
+            Self::TimestampTz(instant) => datetime::write_instant(*instant, style, out),
+            Self::Interval(interval) => {
+                datetime::write_interval(*interval, style.interval_output, out)
+            }
             Self::Uuid(uuid) => {
                 out.extend_from_slice(uuid.hyphenated().encode_lower(&mut [0; 36]).as_bytes());
             }

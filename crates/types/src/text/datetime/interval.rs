@@ -2,6 +2,7 @@
 
 use super::tokens::{Clock, Keyword, Shape, Token, fraction, keyword, leading_integer, tokenize};
 use super::{Fault, Parsed, require};
+use crate::IntervalOutput;
 use crate::temporal::DAYS_PER_MONTH;
 use crate::{Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND};
 
@@ -73,15 +74,16 @@ struct Total {
     micros: i64,
 }
 
-pub(super) fn parse(text: &str) -> Parsed<Interval> {
-    match tokenize(text, 256).and_then(|tokens| parse_words(&tokens)) {
+pub(super) fn parse(text: &str, style: IntervalOutput) -> Parsed<Interval> {
+    match tokenize(text, 256).and_then(|tokens| parse_words(&tokens, style)) {
         Err(Fault::Syntax) => parse_iso(text),
         other => other,
     }
 }
 
 /// Reads from the end, so that a unit is known before its number.
-fn parse_words(tokens: &[Token]) -> Parsed<Interval> {
+fn parse_words(tokens: &[Token], style: IntervalOutput) -> Parsed<Interval> {
+    let is_all_negative = style == IntervalOutput::SqlStandard && has_lone_minus(tokens);
     let (mut total, mut given) = (Total::default(), 0);
     let (mut unit, mut awaits_number) = (Some(Unit::Second), false);
     let (mut is_ago, mut infinity) = (false, None);
@@ -98,10 +100,14 @@ fn parse_words(tokens: &[Token]) -> Parsed<Interval> {
             }
             0
         } else if let Some(micros) = clock_micros(*shape, text)? {
+            let micros = if is_all_negative { -micros.abs() } else { micros };
             (total.micros, unit, awaits_number) = (micros, Some(Unit::Day), false);
             Unit::Hour.and_smaller()
         } else {
-            let (quantity, is_months) = parse_quantity(text)?;
+            let (mut quantity, is_months) = parse_quantity(text)?;
+            if is_all_negative && *shape != Shape::Signed {
+                quantity = Quantity { whole: -quantity.whole, fraction: -quantity.fraction };
+            }
             let own = if is_months { Unit::Month } else { unit.ok_or(Fault::Syntax)? };
             total.add(quantity, own)?;
             (unit, awaits_number) = (Some(if own == Unit::Hour { Unit::Day } else { own }), false);
@@ -116,6 +122,13 @@ fn parse_words(tokens: &[Token]) -> Parsed<Interval> {
         total = total.negated().ok_or(Fault::FieldOverflow)?;
     }
     infinity.map_or_else(|| total.finish(), |negative| Ok(Interval::infinity(negative)))
+}
+
+/// Whether the first token is negative and no other has a sign.
+fn has_lone_minus(tokens: &[Token]) -> bool {
+    tokens.split_first().is_some_and(|(first, rest)| {
+        first.text.starts_with('-') && !rest.iter().any(|it| it.text.starts_with(['+', '-']))
+    })
 }
 
 /// The length of a token such as `4:05` or `-4:05:06`; None if it is of another kind.

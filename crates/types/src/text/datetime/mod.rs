@@ -9,8 +9,10 @@ mod plain;
 mod reading;
 mod tokens;
 mod write;
+mod write_interval;
 
-pub(super) use write::{write_date, write_interval, write_time, write_timestamp};
+pub(super) use write::{write_date, write_instant, write_time, write_timestamp};
+pub(super) use write_interval::write_interval;
 
 use super::invalid_input;
 use crate::temporal::field_overflow;
@@ -32,14 +34,14 @@ type Parsed<T> = Result<T, Fault>;
 
 #[inline]
 pub(super) fn parse(text: &str, ty: Type, style: &Style, now: Option<Timestamp>) -> Result<Value> {
-    match plain::parse(text.as_bytes(), ty) {
+    match plain::parse(text.as_bytes(), ty, &style.zone) {
         Some(value) => Ok(value),
-        None => reading::parse(text, ty, style.date_order, now).map_err(|it| it.report(ty, text)),
+        None => reading::parse(text, ty, style, now).map_err(|it| it.report(ty, text)),
     }
 }
 
-pub(super) fn parse_interval(text: &str) -> Result<Interval> {
-    interval::parse(text).map_err(|fault| fault.report(Type::Interval, text))
+pub(super) fn parse_interval(text: &str, style: &Style) -> Result<Interval> {
+    interval::parse(text, style.interval_output).map_err(|fault| fault.report(Type::Interval, text))
 }
 
 pub(super) fn mentions_clock(text: &str) -> bool {

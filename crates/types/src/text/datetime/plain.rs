@@ -3,10 +3,10 @@
 //! It declines anything else, out-of-range fields included, so it never decides an error.
 
 use crate::{CalendarDate, ClockTime, Date, MICROS_PER_DAY, MICROS_PER_MINUTE, Time, Timestamp};
-use crate::{Type, Value};
+use crate::{MICROS_PER_SECOND, TimeZone, Type, Value};
 
 #[inline]
-pub(super) fn parse(text: &[u8], ty: Type) -> Option<Value> {
+pub(super) fn parse(text: &[u8], ty: Type, session_zone: &TimeZone) -> Option<Value> {
     if let Type::Time(_) = ty {
         let (time, rest) = time(text)?;
         return rest.is_empty().then_some(Value::Time(time));
@@ -25,6 +25,10 @@ pub(super) fn parse(text: &[u8], ty: Type) -> Option<Value> {
     Some(match ty {
         Type::Date => Value::Date(date),
         Type::Timestamp(_) => Value::Timestamp(Timestamp(local)),
+        _ if zone.is_empty() => {
+            let offset = session_zone.offset_for_clock(local.div_euclid(MICROS_PER_SECOND));
+            Value::TimestampTz(Timestamp(local).shifted(-offset))
+        }
         _ => Value::TimestampTz(Timestamp(local - offset)),
     })
 }

@@ -5,7 +5,7 @@ use super::tokens::{fraction, fraction_as_micros, leading_integer};
 use super::{Fault, Parsed, require};
 use crate::temporal::days_in_month;
 use crate::{CalendarDate, Date, DateOrder, MICROS_PER_DAY, MICROS_PER_SECOND, Time, TimeZone};
-use crate::{Timestamp, Type, Value};
+use crate::{Style, Timestamp, Type, Value};
 
 /// A set of the fields below.
 type Fields = u16;
@@ -43,16 +43,14 @@ struct Reading {
     is_afternoon: bool,
     zone: Option<TimeZone>,
     has_zone_name: bool,
+    /// An abbreviation that the session's zone has used, which goes before its usual meaning.
+    own_abbreviation: Option<String>,
     /// The word `DST` moves a standard time an hour east.
     has_summer_word: bool,
 }
 
-pub(super) fn parse(
-    text: &str,
-    ty: Type,
-    order: DateOrder,
-    now: Option<Timestamp>,
-) -> Parsed<Value> {
+pub(super) fn parse(text: &str, ty: Type, style: &Style, now: Option<Timestamp>) -> Parsed<Value> {
+    let order = style.date_order;
     let is_time_only = matches!(ty, Type::Time(_));
     let tokens = tokenize(text, if is_time_only || ty == Type::Date { 129 } else { 153 })?;
     let mut reading = Reading { is_time_only, ..Reading::default() };
@@ -63,13 +61,13 @@ pub(super) fn parse(
             Shape::Number => reading.number(text, may_be_date, order)?,
             Shape::Clock => reading.time(text)?,
             Shape::Signed => reading.offset(text)?,
-            Shape::Word => reading.word(text, now)?,
+            Shape::Word => reading.word(text, &style.zone, now)?,
         };
         require(reading.filled & fields == 0, Fault::Syntax)?;
         reading.filled |= fields;
     }
     require(reading.announced.is_none(), Fault::Syntax)?;
-    reading.finish(ty)
+    reading.finish(ty, &style.zone)
 }
 
 /// Whether the text of a `time` has a date in front.
@@ -242,8 +240,17 @@ impl Reading {
         Some(ZONE)
     }
 
-    fn word(&mut self, word: &str, now: Option<Timestamp>) -> Parsed<Fields> {
+    fn word(
+        &mut self,
+        word: &str,
+        session_zone: &TimeZone,
+        now: Option<Timestamp>,
+    ) -> Parsed<Fields> {
         let Some(keyword) = keyword(word) else {
+            if session_zone.offset_called(word, 0).is_some() {
+                self.own_abbreviation = Some(word.into());
+                return Ok(ZONE);
+            }
             let Some((zone, is_summer)) = TimeZone::from_abbreviation(word) else {
                 return self.zone_name(word).ok_or(Fault::Syntax);
             };
@@ -265,9 +272,14 @@ impl Reading {
                 self.has_summer_word = true;
                 SUMMER
             }
-            Keyword::Midnight => self.set_time(Time::MIDNIGHT) | ZONE,
+            Keyword::Midnight => {
+                self.zone = Some(TimeZone::UTC);
+                self.set_time(Time::MIDNIGHT) | ZONE
+            }
             Keyword::Now => {
-                let now = now();
+                let instant = now();
+                let now = session_zone.reading_at(instant);
+                self.zone = Some(TimeZone::fixed(session_zone.offset_at(instant)));
                 let time = self.set_time(now.time().unwrap_or(Time::MIDNIGHT));
                 time | if self.is_time_only { 0 } else { self.set_date(now.date().0.into()) | ZONE }
             }
@@ -280,7 +292,9 @@ impl Reading {
             Keyword::Label => return Err(Fault::Syntax),
             _ if self.is_time_only => return Err(Fault::Syntax),
             Keyword::Weekday => WEEKDAY,
-            Keyword::Day(from_today) => self.set_date(i64::from(now().date().0) + from_today),
+            Keyword::Day(from_today) => {
+                self.set_date(i64::from(session_zone.reading_at(now()).date().0) + from_today)
+            }
             Keyword::Epoch | Keyword::Infinity(_) => {
                 self.special = Some(match keyword {
                     Keyword::Infinity(true) => Timestamp::NEG_INFINITY,
@@ -354,7 +368,7 @@ impl Reading {
         Ok(Some(CalendarDate { year, month, day }.to_days()))
     }
 
-    fn finish(mut self, ty: Type) -> Parsed<Value> {
+    fn finish(mut self, ty: Type, session_zone: &TimeZone) -> Parsed<Value> {
         let wrap = |point: Timestamp| match ty {
             Type::Date => Value::Date(point.date()),
             Type::Timestamp(_) => Value::Timestamp(point),
@@ -385,7 +399,10 @@ impl Reading {
         let mut micros = i128::from(days) * i128::from(MICROS_PER_DAY) + self.clock.total_micros();
         if let Type::TimestampTz(_) = ty {
             let seconds = micros.div_euclid(MICROS_PER_SECOND.into()) as i64;
-            let offset = self.zone.map_or(0, |zone| zone.offset_for_clock(seconds));
+            let called =
+                self.own_abbreviation.and_then(|it| session_zone.offset_called(&it, seconds));
+            let zone = self.zone.as_ref().unwrap_or(session_zone);
+            let offset = called.unwrap_or_else(|| zone.offset_for_clock(seconds));
             let offset = offset + i32::from(self.has_summer_word) * 3600;
             micros -= i128::from(offset) * i128::from(MICROS_PER_SECOND);
         }
