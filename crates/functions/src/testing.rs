@@ -48,7 +48,7 @@ pub(crate) fn samples(ty: Type) -> Vec<Value> {
             "2024-02-29 12:34:56.789;1999-12-31 23:59:59.999999;0001-01-01 BC;4714-11-24 BC;\
              294276-12-31 23:59:59.999999;infinity;-infinity"
         }
-        Type::Interval => {
+        Type::Interval | Type::LimitedInterval(_) => {
             "1 day;24 hours;1 mon -1 day 1.5 sec;0;-90 min;178956970 years;2147483647 days;\
              2562047788 hours;infinity;-infinity"
         }

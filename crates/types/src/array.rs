@@ -55,8 +55,16 @@ impl Array {
         }
     }
 
-    /// Item by item, with NULL last; then by length; then by the first subscript.
+    pub(crate) fn sorts_by_length(&self) -> bool {
+        self.is_vector && self.element == Type::Oid
+    }
+
+    /// Item by item, with NULL last; then by length; then by the first subscript. For an
+    /// `oidvector` the length comes first.
     pub(crate) fn compare(&self, other: &Self) -> Ordering {
+        if self.sorts_by_length() && self.items.len() != other.items.len() {
+            return self.items.len().cmp(&other.items.len());
+        }
         let mut orders =
             self.items.iter().zip(&other.items).map(|(a, b)| self.element.compare(a, b));
         let shape = |array: &Self| (array.items.len(), array.lower);

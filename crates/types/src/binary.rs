@@ -40,7 +40,7 @@ impl Type {
             ),
             Self::Timestamp(_) => Value::Timestamp(timestamp(rest)?),
             Self::TimestampTz(_) => Value::TimestampTz(timestamp(rest)?),
-            Self::Interval => Value::Interval(Interval {
+            Self::Interval | Self::LimitedInterval(_) => Value::Interval(Interval {
                 micros: i64::from_be_bytes(take(rest)?),
                 days: i32::from_be_bytes(take(rest)?),
                 months: i32::from_be_bytes(take(rest)?),

@@ -24,8 +24,9 @@ pub fn context(from: Type, to: Type) -> Option<CastContext> {
     if let (Some(from), Some(to)) = (numeric_rank(from), numeric_rank(to)) {
         return Some(if from <= to { Implicit } else { Assignment });
     }
+    let (from, to) = (from.unconstrained(), to.unconstrained());
     Some(match (from, to) {
-        _ if from.unconstrained() == to.unconstrained() => Implicit,
+        _ if from == to => Implicit,
         (Unknown, _) | (Time(_), Interval) => Implicit,
         (Date, Timestamp(_) | TimestampTz(_)) | (Timestamp(_), TimestampTz(_)) => Implicit,
         (Timestamp(_) | TimestampTz(_), Date | Time(_) | Timestamp(_)) => Assignment,
@@ -73,14 +74,14 @@ pub fn cast(value: &Value, from: Type, to: Type, fit: Fit, style: &Style) -> Res
     };
     let converted = match (value, to) {
         (Value::Null, _) => return Ok(Value::Null),
-        (Value::Text(text), Type::Text | Type::Varchar(_) | Type::Name | Type::InternalChar)
+        (Value::Text(text), Type::Text | Type::Varchar(_) | Type::Name)
             if matches!(from, Type::Char(_)) =>
         {
             return cast(&Value::text(text.trim_end_matches(' ')), Type::Text, to, fit, style);
         }
         (Value::Text(_), Type::Text | Type::Varchar(_) | Type::Char(_)) => value.clone(),
         (Value::Text(_), Type::NodeTree) if from == to => value.clone(),
-        (Value::Text(text), _) => return to.parse(text, style),
+        (Value::Text(text), _) => to.unconstrained().parse(text, style)?,
         (Value::Array(array), Type::Array(element))
             if value.natural_type() != to.unconstrained() =>
         {
@@ -137,7 +138,9 @@ fn convert(value: &Value, to: Type, zone: &TimeZone) -> Option<Result<Value>> {
         }
         (Value::Timestamp(local), _) => Ok(from_timestamp(*local, to)?),
         (Value::TimestampTz(instant), _) => Ok(from_timestamp(zone.reading_at(*instant), to)?),
-        (Value::Time(time), Type::Interval) => Ok(Value::Interval(time.since(Time::MIDNIGHT))),
+        (Value::Time(time), Type::Interval | Type::LimitedInterval(_)) => {
+            Ok(Value::Interval(time.since(Time::MIDNIGHT)))
+        }
         (Value::Interval(interval), Type::Time(_)) => time_of_interval(*interval),
         _ => from_integer(value.as_i64()?, to)?,
     })

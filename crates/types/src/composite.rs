@@ -152,6 +152,9 @@ pub(crate) fn write_ordered(value: &Value, out: &mut Vec<u8>) -> Option<()> {
         Value::Reg(reg) => reg.oid.write(out),
         Value::Record(record) => write_ordered_parts(record.typed_values(), out),
         Value::Array(array) => {
+            if array.sorts_by_length() {
+                write_count(array.items().len(), out);
+            }
             write_ordered_parts(array.items().iter().map(|item| (array.element(), item)), out);
             array.lower().write(out);
         }
@@ -179,6 +182,9 @@ pub(crate) fn read_ordered(ty: Type, mut bytes: &[u8]) -> Option<Value> {
         Type::Reg(kind) => Some(Value::unnamed_reg(kind, u32::read(bytes)?)),
         _ => {
             let (part, mut items) = (ascending(ty.element()?.unconstrained()), Vec::new());
+            if ty == Type::OidVector {
+                read_count(&mut bytes)?;
+            }
             loop {
                 match *bytes.split_off_first()? {
                     PRESENT => items.push(part.decode(&mut bytes).ok()?),

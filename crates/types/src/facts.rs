@@ -85,7 +85,7 @@ impl Type {
                 (1114, 1115, "_timestamp", "timestamp without time zone", 8, DateTime),
             Self::TimestampTz(_) =>
                 (1184, 1185, "_timestamptz", "timestamp with time zone", 8, DateTime),
-            Self::Interval => (1186, 1187, "_interval", "interval", 16, Timespan),
+            Self::Interval | Self::LimitedInterval(_) => (1186, 1187, "_interval", "interval", 16, Timespan),
             Self::Uuid => (2950, 2951, "_uuid", "uuid", 16, UserDefined),
             Self::Json => (114, 199, "_json", "json", -1, UserDefined),
             Self::Jsonb => (3802, 3807, "_jsonb", "jsonb", -1, UserDefined),
@@ -150,7 +150,7 @@ impl Type {
     /// Whether an ambiguity within the type's category is settled in its favour.
     pub fn is_preferred(self) -> bool {
         matches!(self, Self::Bool | Self::Float8 | Self::Oid | Self::Text)
-            || matches!(self, Self::TimestampTz(_) | Self::Interval)
+            || matches!(self, Self::TimestampTz(_) | Self::Interval | Self::LimitedInterval(_))
     }
 
     /// `typarray`, which is zero if there are no arrays of the type.
@@ -175,7 +175,8 @@ impl Type {
     pub fn alignment(self) -> u8 {
         match (self, self.wire_size()) {
             (Self::Array(element), _) if element.plain().alignment() == b'd' => b'd',
-            (Self::Record | Self::Interval | Self::AclItem, _) | (_, 8) => b'd',
+            (Self::Record | Self::Interval | Self::LimitedInterval(_) | Self::AclItem, _)
+            | (_, 8) => b'd',
             (Self::Unknown | Self::Name | Self::Uuid, _) | (_, 1) => b'c',
             (_, 2) => b's',
             _ => b'i',

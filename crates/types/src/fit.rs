@@ -40,6 +40,9 @@ impl Type {
             (Self::TimestampTz(Some(digits)), Value::TimestampTz(instant)) => {
                 Value::TimestampTz(round_timestamp(instant, digits)?)
             }
+            (Self::LimitedInterval(limit), Value::Interval(interval)) => {
+                Value::Interval(limit.fit(interval)?)
+            }
             (Self::Name, Value::Text(mut text)) => {
                 text.truncate(text.floor_char_boundary(MAX_NAME_BYTES));
                 Value::Text(text)

@@ -149,7 +149,7 @@ impl KeyPart {
     #[inline]
     pub fn fixed_width(&self) -> Option<usize> {
         let width = match self.ty {
-            Type::Interval => INTERVAL_SPAN_WIDTH,
+            Type::Interval | Type::LimitedInterval(_) => INTERVAL_SPAN_WIDTH,
             ty => ty.stored_width()?,
         };
         Some(self.marker_width() + width)
@@ -232,7 +232,7 @@ impl KeyPart {
             Type::Float8 if out[start..] == (-0f64).to_ordered() => {
                 out[start..].copy_from_slice(&0f64.to_ordered())
             }
-            Type::Interval => out.truncate(start + INTERVAL_SPAN_WIDTH),
+            Type::Interval | Type::LimitedInterval(_) => out.truncate(start + INTERVAL_SPAN_WIDTH),
             Type::Numeric(_) if self.ty.decimal().is_none() => out.truncate(out.len() - 2),
             _ => {}
         }
@@ -242,7 +242,9 @@ impl KeyPart {
     #[inline]
     fn read(&self, form: &[u8]) -> Option<Value> {
         match (self.ty, self.ty.stored_width()) {
-            (Type::Interval, _) => Interval::from_span(i128::read(form)?).map(Value::Interval),
+            (Type::Interval | Type::LimitedInterval(_), _) => {
+                Interval::from_span(i128::read(form)?).map(Value::Interval)
+            }
             (_, Some(_)) => self.ty.try_decode_stored(form),
             (Type::Numeric(size), None) => {
                 let scale = size.map(|size| size.scale.max(0) as u16);
@@ -274,7 +276,12 @@ impl Type {
     pub fn key_is_lossless(self) -> bool {
         !matches!(
             self,
-            Self::Float4 | Self::Float8 | Self::Numeric(None) | Self::Char(None) | Self::Interval
+            Self::Float4
+                | Self::Float8
+                | Self::Numeric(None)
+                | Self::Char(None)
+                | Self::Interval
+                | Self::LimitedInterval(_)
         ) && !self.is_composite()
     }
 }

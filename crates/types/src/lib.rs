@@ -52,8 +52,8 @@ pub use sql_state::SqlState;
 pub use sql_type::{Element, NumericSize, Type};
 pub use style::{ByteaOutput, DateOrder, DateOutput, IntervalOutput, Style};
 pub use temporal::{
-    CalendarDate, ClockTime, Date, Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE,
-    MICROS_PER_SECOND, Time, TimeZone, Timestamp,
+    CalendarDate, ClockTime, Date, Interval, IntervalLimit, MICROS_PER_DAY, MICROS_PER_HOUR,
+    MICROS_PER_MINUTE, MICROS_PER_SECOND, Time, TimeZone, Timestamp,
 };
 pub use text::utf8;
 pub use value::Value;

@@ -67,7 +67,7 @@ impl Type {
     /// None for NULL, and where that comparison does not keep this type's values apart.
     ///
     /// A string is always `Exact`, even if too long for the type: keys and stored forms take any
-    /// length. For `char` it is compared as a `bpchar`.
+    /// length. So are arrays and intervals. For `char` it is compared as a `bpchar`.
     pub fn nearest(self, value: &Value) -> Option<Nearest> {
         let exact = |value| Some(Nearest::Exact(value));
         match (self, value) {
@@ -77,9 +77,13 @@ impl Type {
             }
             (_, Value::Text(_)) if self.holds_text() => exact(value.clone()),
             _ if self == value.natural_type() => exact(value.clone()),
-            (_, Value::Array(_)) if self.unconstrained() == value.natural_type() => {
+            // Like a string's, their forms do not depend on the modifier.
+            (_, Value::Array(_) | Value::Interval(_))
+                if self.unconstrained() == value.natural_type() =>
+            {
                 exact(value.clone())
             }
+            (Self::Xid, Value::Oid(_)) => exact(value.clone()),
             (Self::Float8, _) => exact(Value::float8(as_float(value)?)),
             (Self::Float4, _) => Some(nearest_real(as_float(value)?)),
             (_, Value::Float4(_) | Value::Float8(_)) => self.nearest_to_float(as_float(value)?),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Category, RegKind, SqlError, SqlState};
+use crate::{Category, IntervalLimit, RegKind, SqlError, SqlState};
 
 /// PostgreSQL counts its length header into the modifiers of numerics and strings.
 const MODIFIER_OFFSET: i32 = 4;
@@ -33,6 +33,8 @@ pub enum Type {
     Timestamp(Option<u8>),
     TimestampTz(Option<u8>),
     Interval,
+    /// An interval with fields or a precision. Its unconstrained type is `Interval`.
+    LimitedInterval(IntervalLimit),
     Uuid,
     Json,
     Jsonb,
@@ -181,6 +183,7 @@ impl Type {
             Self::Time(Some(digits))
             | Self::Timestamp(Some(digits))
             | Self::TimestampTz(Some(digits)) => digits as i32,
+            Self::LimitedInterval(limit) => limit.modifier(),
             Self::Array(element) => element.modifier,
             _ => -1,
         }
@@ -201,6 +204,9 @@ impl Type {
             Self::Time(_) => Self::Time(digits),
             Self::Timestamp(_) => Self::Timestamp(digits),
             Self::TimestampTz(_) => Self::TimestampTz(digits),
+            Self::Interval | Self::LimitedInterval(_) => {
+                IntervalLimit::from_modifier(modifier).ty()
+            }
             Self::Array(element) => {
                 Self::Array(Element::new(element.plain().with_modifier(modifier)))
             }
@@ -217,6 +223,7 @@ impl Type {
             Self::Time(_) => Self::Time(None),
             Self::Timestamp(_) => Self::Timestamp(None),
             Self::TimestampTz(_) => Self::TimestampTz(None),
+            Self::LimitedInterval(_) => Self::Interval,
             Self::Array(element) => Self::Array(Element { modifier: -1, ..element }),
             plain => plain,
         }
@@ -300,6 +307,7 @@ impl fmt::Display for Type {
             Self::Time(Some(digits)) => write!(f, "time({digits}) without time zone"),
             Self::Timestamp(Some(digits)) => write!(f, "timestamp({digits}) without time zone"),
             Self::TimestampTz(Some(digits)) => write!(f, "timestamp({digits}) with time zone"),
+            Self::LimitedInterval(limit) => write!(f, "{name}{limit}"),
             _ => f.write_str(name),
         }
     }

@@ -158,7 +158,7 @@ impl Type {
             }
             (_, Value::Text(text)) if self.holds_text() => out.extend_from_slice(text.as_bytes()),
             (Self::Bytea, Value::Bytes(bytes)) => out.extend_from_slice(bytes),
-            (Self::Interval, Value::Interval(interval)) => {
+            (Self::Interval | Self::LimitedInterval(_), Value::Interval(interval)) => {
                 interval.span().write(out);
                 interval.months.write(out);
                 interval.days.write(out);
@@ -207,7 +207,7 @@ impl Type {
             Self::Time(_) => Value::Time(Time::from_micros(i64::read(bytes)?)?),
             Self::Timestamp(_) => Value::Timestamp(Timestamp::from_raw(i64::read(bytes)?)?),
             Self::TimestampTz(_) => Value::TimestampTz(Timestamp::from_raw(i64::read(bytes)?)?),
-            Self::Interval => Value::Interval(read_interval(bytes)?),
+            Self::Interval | Self::LimitedInterval(_) => Value::Interval(read_interval(bytes)?),
             Self::Uuid => Value::Uuid(Uuid::from_slice(bytes).ok()?),
             Self::Oid | Self::Xid => Value::Oid(u32::read(bytes)?),
             Self::InternalChar => Value::InternalChar(u8::read(bytes)?),
@@ -237,7 +237,7 @@ impl Type {
             Self::Time(_) | Self::Timestamp(_) | Self::TimestampTz(_) => Some(8),
             Self::Numeric(_) => self.decimal().map(|(precision, _)| decimal_width(precision)),
             Self::Uuid => Some(16),
-            Self::Interval => Some(INTERVAL_WIDTH),
+            Self::Interval | Self::LimitedInterval(_) => Some(INTERVAL_WIDTH),
             _ => None,
         }
     }
@@ -266,7 +266,7 @@ impl Type {
                 return Some(((-0f64).to_ordered().into(), end));
             }
             (Self::Numeric(_), _) if self.decimal().is_none() => size_of::<u16>(),
-            (Self::Interval, _) => INTERVAL_WIDTH - INTERVAL_SPAN_WIDTH,
+            (Self::Interval | Self::LimitedInterval(_), _) => INTERVAL_WIDTH - INTERVAL_SPAN_WIDTH,
             _ => 0,
         };
         // The last bytes only tell equal values apart, so the range takes them all.

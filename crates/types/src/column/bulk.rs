@@ -79,7 +79,7 @@ pub fn from_keys(
     }
     let fits = offset + part.fixed_width().unwrap_or(1) <= stride;
     let keys = data.get(..rows * stride).filter(|_| fits).ok_or_else(|| part.ty.damaged())?;
-    if part.fixed_width().is_none() || part.ty == Type::Interval {
+    if part.fixed_width().is_none() || part.ty.unconstrained() == Type::Interval {
         let mut builder = Builder::new(part.ty, rows);
         for key in keys.chunks_exact(stride) {
             builder.push_key(part, &mut &key[offset..])?;
@@ -159,7 +159,7 @@ pub(super) fn fixed_width_array(
         (Type::Timestamp(_) | Type::TimestampTz(_), _) => {
             parts.numbers::<TimestampMicrosecondType, 8>(i64::from_ordered)
         }
-        (Type::Interval, _) => parts.opaque::<INTERVAL_WIDTH>(),
+        (Type::Interval | Type::LimitedInterval(_), _) => parts.opaque::<INTERVAL_WIDTH>(),
         _ => parts.opaque::<16>(),
     }
 }

@@ -55,7 +55,7 @@ impl Type {
             Self::TimestampTz(_) => {
                 DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into()))
             }
-            Self::Interval => DataType::FixedSizeBinary(INTERVAL_SIZE),
+            Self::Interval | Self::LimitedInterval(_) => DataType::FixedSizeBinary(INTERVAL_SIZE),
             Self::Uuid => DataType::FixedSizeBinary(UUID_SIZE),
         }
     }

@@ -6,6 +6,7 @@
 mod abbreviations;
 mod date;
 mod interval;
+pub(crate) mod interval_limit;
 mod time;
 mod timestamp;
 mod zone;
@@ -14,6 +15,7 @@ mod zone_names;
 pub(crate) use date::days_in_month;
 pub use date::{CalendarDate, Date};
 pub use interval::Interval;
+pub use interval_limit::IntervalLimit;
 pub use time::{ClockTime, Time};
 pub use timestamp::Timestamp;
 pub use zone::TimeZone;

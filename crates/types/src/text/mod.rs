@@ -16,7 +16,7 @@ pub(crate) use integer::{split_radix, split_sign, take_digits};
 use std::fmt::Display;
 use std::sync::Arc;
 
-use crate::{Category, Jsonb, json, quote_literal};
+use crate::{Category, IntervalLimit, Jsonb, json, quote_literal};
 use crate::{Fit, Result, SqlError, SqlState, Style, Timestamp, Type, Value};
 
 /// Checks that bytes are UTF-8 without a NUL.
@@ -75,7 +75,12 @@ impl Type {
             Self::Date | Self::Time(_) | Self::Timestamp(_) | Self::TimestampTz(_) => {
                 datetime::parse(text, self, style, now)?
             }
-            Self::Interval => Value::Interval(datetime::parse_interval(text, style)?),
+            Self::Interval => {
+                Value::Interval(datetime::parse_interval(text, IntervalLimit::NONE, style)?)
+            }
+            Self::LimitedInterval(limit) => {
+                Value::Interval(datetime::parse_interval(text, limit, style)?)
+            }
             Self::Uuid => {
                 Value::Uuid(bytes::parse_uuid(text).ok_or_else(|| invalid_input(self, text))?)
             }

@@ -1,14 +1,18 @@
 //! Tables of what PostgreSQL 18 answered, in the folder of the same name.
 //!
 //! A line is `operation | operand | ... => answer`. An error is `!`, its SQLSTATE, its message and
-//! any detail or hint. `␣` stands for a space at either end of an operand or answer.
+//! any detail, hint or context. `␣` stands for a space at either end of an operand or answer.
 
 use bennu_types::cast::{self, CastContext};
-use bennu_types::{DateOrder, Fit, Numeric, Result, Style, TimeZone, Timestamp, Type, Value};
+use bennu_types::{DateOrder, DateOutput, Fit, IntervalOutput, Numeric};
+use bennu_types::{Result, Style, TimeZone, Timestamp, Type, Value};
 
 use crate::random::numeric;
 
 fn type_named(name: &str) -> Type {
+    if let Some(element) = name.strip_suffix("[]") {
+        return Type::array_of(type_named(element));
+    }
     let (name, modifier) = name.trim_end_matches(')').split_once('(').unwrap_or((name, ""));
     let numbers: Vec<i16> = modifier.split(',').filter_map(|it| it.parse().ok()).collect();
     match (name, &numbers[..]) {
@@ -16,16 +20,53 @@ fn type_named(name: &str) -> Type {
         ("varchar", &[length]) => Type::Varchar(Some(length as u32)),
         ("bpchar", &[length]) => Type::Char(Some(length as u32)),
         ("time", &[digits]) => Type::Time(Some(digits as u8)),
+        _ if name.starts_with("interval") => {
+            let digits = numbers.first().map(|&digits| digits as u8);
+            Type::interval(name.trim_start_matches("interval").trim_start(), digits).unwrap()
+        }
         ("timestamp", &[digits]) => Type::Timestamp(Some(digits as u8)),
         _ => Type::ALL.into_iter().find(|ty| ty.internal_name() == name).unwrap(),
     }
 }
 
 fn conversion(case: &[&str]) -> Result<Value> {
-    let style = Style::default();
+    conversion_in(Style::default(), case)
+}
+
+fn with_setting(mut style: Style, name: &str, value: &str) -> Style {
+    match (name, value) {
+        ("timezone", _) => style.zone = TimeZone::from_name(value).unwrap(),
+        ("intervalstyle", "sql_standard") => style.interval_output = IntervalOutput::SqlStandard,
+        ("intervalstyle", "iso_8601") => style.interval_output = IntervalOutput::Iso,
+        ("intervalstyle", _) => style.interval_output = IntervalOutput::Verbose,
+        _ => {
+            let (output, order) = value.split_once(", ").unwrap();
+            style.date_order = if order == "DMY" { DateOrder::Dmy } else { DateOrder::Mdy };
+            style.date_output = match output {
+                "SQL" => DateOutput::Sql,
+                "German" => DateOutput::German,
+                _ => DateOutput::Postgres,
+            };
+        }
+    }
+    style
+}
+
+fn conversion_in(style: Style, case: &[&str]) -> Result<Value> {
     let read = |ty, text| type_named(ty).parse(text, &style);
     Ok(match *case {
         [ty, text] => read(ty, text)?,
+        ["set", name, value, ref rest @ ..] => {
+            let style = with_setting(style, name, value);
+            Value::text(conversion_in(style.clone(), rest)?.to_text(&style))
+        }
+        ["order", ty, a, b] => Value::text(format!("{:?}", read(ty, a)?.cmp(&read(ty, b)?))),
+        ["add", instant, span] => match (read("timestamptz", instant)?, read("interval", span)?) {
+            (Value::TimestampTz(instant), Value::Interval(span)) => {
+                Value::TimestampTz(style.zone.add(instant, span)?)
+            }
+            other => panic!("{other:?}"),
+        },
         ["dmy", ty, text] => {
             type_named(ty).parse(text, &Style { date_order: DateOrder::Dmy, ..style })?
         }
@@ -114,9 +155,10 @@ fn check(table: &str, evaluate: fn(&[&str]) -> Result<Value>) {
             Err(error) => {
                 let more = error.detail.as_deref().or(error.hint.as_deref());
                 format!(
-                    "!{} {error}{}",
+                    "!{} {error}{}{}",
                     error.state,
-                    more.map_or(String::new(), |it| format!(". {it}"))
+                    more.map_or(String::new(), |it| format!(". {it}")),
+                    error.context.as_ref().map_or(String::new(), |it| format!(" {it}"))
                 )
             }
         };
@@ -140,6 +182,59 @@ fn dates_and_times_as_text() {
 #[test]
 fn casts_and_binary_forms() {
     check(include_str!("answers/casts.txt"), conversion);
+}
+
+#[test]
+fn json() {
+    check(include_str!("answers/json.txt"), conversion);
+}
+
+#[test]
+fn arrays() {
+    check(include_str!("answers/arrays.txt"), conversion);
+}
+
+#[test]
+fn the_types_of_the_catalog() {
+    check(include_str!("answers/system.txt"), conversion);
+}
+
+#[test]
+fn time_zones_and_styles() {
+    check(include_str!("answers/styles.txt"), conversion);
+}
+
+#[test]
+fn intervals_with_fields_and_precisions() {
+    check(include_str!("answers/intervals.txt"), conversion);
+    let ty = type_named("interval day to second(3)");
+    assert_eq!(
+        (ty.to_string().as_str(), ty.type_modifier()),
+        ("interval day to second(3)", 470_286_339)
+    );
+    assert_eq!(Type::interval("day", Some(3)), None);
+}
+
+#[test]
+fn the_rows_of_pg_type() {
+    let mut types: Vec<_> = Type::all().collect();
+    types.sort_by_key(|ty| ty.oid());
+    let truth = |truth| if truth { 't' } else { 'f' };
+    let row = |ty: Type| {
+        let (oid, name, size) = (ty.oid(), ty.internal_name(), ty.wire_size());
+        let (element, collation) = (ty.element_oid(), ty.collation_oid());
+        let [preferred, by_value] = [ty.is_preferred(), ty.is_by_value()].map(truth);
+        let [category, align, storage] =
+            [ty.category().code(), ty.alignment(), ty.storage()].map(char::from);
+        assert_eq!(Type::from_oid(oid), Some(ty));
+        format!(
+            "{oid} | {name} | {ty} | {size} | {category} | {preferred} | {element} | {by_value} \
+             | {align} | {storage} | {collation}"
+        )
+    };
+    let expected: Vec<_> = include_str!("answers/facts.txt").lines().collect();
+    assert_eq!(types.len(), expected.len());
+    types.into_iter().zip(expected).for_each(|(ty, expected)| assert_eq!(row(ty), expected));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use bennu_types::column::{self, Builder, Values};
 use bennu_types::{Type, Value};
 
 use crate::forms::{for_samples, key, stored};
-use crate::random::{compare, key_parts};
+use crate::random::key_parts;
 
 fn with_nulls(values: &[Value]) -> Vec<Value> {
     let rows = values.iter().enumerate();
@@ -95,7 +95,7 @@ fn arrow_orders_the_types_that_compare_natively() {
         let arrow_order = make_comparator(&array, &array, Default::default()).unwrap();
         let mut pairs =
             (0..values.len()).flat_map(|left| (0..left).map(move |right| (left, right)));
-        let agrees = pairs.all(|(a, b)| arrow_order(a, b) == compare(ty, &values[a], &values[b]));
+        let agrees = pairs.all(|(a, b)| arrow_order(a, b) == ty.compare(&values[a], &values[b]));
         assert!(agrees || !ty.compares_natively(), "{ty}");
     });
 }

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use bennu_types::{ByteaOutput, KeyPart, NullsOrder, SortOrder, Style, Type, Value};
 use fastrand::Rng;
 
-use crate::random::{column_types, compare, key_parts, numeric, rounds, values};
+use crate::random::{column_types, key_parts, numeric, rounds, values};
 
 pub fn key(part: &KeyPart, value: &Value) -> Vec<u8> {
     let mut key = Vec::new();
@@ -69,7 +69,7 @@ fn a_key_is_read_back_whatever_follows_it() {
                 let mut rest = &longer[..];
                 let read = part.decode(&mut rest).unwrap();
                 assert_eq!(rest, b"\x00\xff");
-                assert!(compare(ty, &read, value).is_eq(), "{part:?} {value:?} {read:?}");
+                assert!(ty.compare(&read, value).is_eq(), "{part:?} {value:?} {read:?}");
                 assert!(!ty.key_is_lossless() || read.is_identical(value), "{part:?} {value:?}");
             }
         }
@@ -79,13 +79,13 @@ fn a_key_is_read_back_whatever_follows_it() {
 #[test]
 fn keys_sort_as_their_values_and_none_is_a_prefix_of_another() {
     for_samples(3, 200, |ty, mut values| {
-        values.sort_by(|left, right| compare(ty, left, right));
+        values.sort_by(|left, right| ty.compare(left, right));
         for part in key_parts(ty) {
             let keys: Vec<_> = values.iter().map(|value| key(&part, value)).collect();
             for (values, keys) in values.windows(2).zip(keys.windows(2)) {
                 let expected = match part.order {
-                    SortOrder::Ascending => compare(ty, &values[0], &values[1]),
-                    SortOrder::Descending => compare(ty, &values[1], &values[0]),
+                    SortOrder::Ascending => ty.compare(&values[0], &values[1]),
+                    SortOrder::Descending => ty.compare(&values[1], &values[0]),
                 };
                 assert_eq!(keys[0].cmp(&keys[1]), expected, "{part:?} {values:?}");
                 let is_prefix = keys[0].starts_with(&keys[1]) || keys[1].starts_with(&keys[0]);
@@ -133,7 +133,8 @@ fn a_stored_range_parts_lesser_equal_and_greater_values() {
         let forms: Vec<_> = values.iter().map(|value| stored(ty, value).unwrap()).collect();
         for constant in &values {
             let range = ty.stored_range(constant);
-            assert_eq!(range.is_none(), ty == Type::Char(None));
+            let has_parts = ty.element().is_some() || ty == Type::Jsonb;
+            assert_eq!(range.is_none(), ty == Type::Char(None) || has_parts);
             let Some((start, end)) = range else { continue };
             for (value, form) in values.iter().zip(&forms) {
                 let place = match (*form < start, *form < end) {
@@ -141,7 +142,7 @@ fn a_stored_range_parts_lesser_equal_and_greater_values() {
                     (false, true) => Ordering::Equal,
                     (false, false) => Ordering::Greater,
                 };
-                assert_eq!(place, compare(ty, value, constant), "{ty} {value:?} {constant:?}");
+                assert_eq!(place, ty.compare(value, constant), "{ty} {value:?} {constant:?}");
             }
         }
     });
@@ -172,6 +173,20 @@ fn the_bytes_stay_as_they_are() {
         (Type::Char(Some(3)), "a", "61", "6100"),
         (Type::Bytea, "\\x0001ff", "0001ff", "01010102ff00"),
         (Type::Date, "2000-01-02", "80000001", "80000001"),
+        (Type::Oid, "258", "00000102", "00000102"),
+        (Type::Jsonb, "[]", "0700", "00"),
+        (
+            Type::Jsonb,
+            r#"{"a": [0.0, "b"]}"#,
+            "08016100070204030001036200",
+            "080102610101070204030362010100",
+        ),
+        (
+            Type::array_of(Type::Int2),
+            "{258,NULL}",
+            "8000000103810200",
+            "03810204028001010101010200",
+        ),
         (
             Type::Interval,
             "1 day",

@@ -5,4 +5,6 @@ mod arrays;
 mod forms;
 mod mangled;
 mod nearest;
+mod nested;
 mod random;
+mod zones;

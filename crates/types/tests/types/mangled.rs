@@ -22,16 +22,21 @@ fn mangle(
 #[test]
 fn mangled_text() {
     let (mut rng, style) = (Rng::with_seed(1), Style::default());
-    let pieces: Vec<_> = "|.|-|+|:|/| |_|e|T|P|J|é|\\|0x|0|99|2147483647|feb|pm|bc|ago|days|UTC+"
-        .split('|')
-        .collect();
+    let pieces: Vec<_> =
+        "|.|-|+|:|/| |_|e|T|P|J|é|\\|0x|0|99|2147483647|feb|pm|bc|ago|days|UTC+|{|[|\"|,|\\u"
+            .split('|')
+            .collect();
     for_samples(1, 300, |ty, values| {
         for value in values {
             let noise = |rng: &mut Rng| pieces[rng.usize(..pieces.len())].into();
             let text = mangle(&mut rng, value.to_text(&style).into(), noise);
             match utf8(&text).and_then(|text| ty.parse(text, &style)) {
                 Ok(read) => assert_eq!(ty.decode_stored(&stored(ty, &read).unwrap()), Ok(read)),
-                Err(error) => assert!(error.state.to_string().starts_with("22"), "{error}"),
+                Err(error) if error.state.as_str().starts_with("22") => {}
+                // An array may have gained a dimension, or bounds that are too large.
+                Err(error) => {
+                    assert!(ty.is_array() && error.state != SqlState::INTERNAL_ERROR, "{error}")
+                }
             }
         }
     });

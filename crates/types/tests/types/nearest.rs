@@ -6,7 +6,7 @@ use bennu_types::cast::cast;
 use bennu_types::{Fit, Nearest, Style, Timestamp, Type, Value};
 use fastrand::Rng;
 
-use crate::random::{column_types, compare, numeric, rounds, values};
+use crate::random::{column_types, numeric, rounds, values};
 
 fn convert(value: &Value, from: Type, to: Type) -> Option<Value> {
     cast(value, from, to, Fit::Assignment, &Style::default()).ok()
@@ -15,7 +15,7 @@ fn convert(value: &Value, from: Type, to: Type) -> Option<Value> {
 /// How a value of `narrow` compares with a constant of `wide`.
 fn compare_widely(value: &Value, narrow: Type, constant: &Value, wide: Type) -> Ordering {
     match (convert(value, narrow, wide), constant) {
-        (Some(widened), _) => compare(wide, &widened, constant),
+        (Some(widened), _) => wide.compare(&widened, constant),
         // A date beyond the last timestamp still comes before infinity.
         (None, Value::Timestamp(point) | Value::TimestampTz(point)) if narrow == Type::Date => {
             if *point == Timestamp::INFINITY {
@@ -41,11 +41,11 @@ fn for_embeddings(seed: u64, mut check: impl FnMut(&mut Rng, Type, Type)) {
 fn an_embedding_keeps_values_apart_and_in_order() {
     for_embeddings(1, |rng, narrow, wide| {
         let mut values = values(rng, narrow, 60);
-        values.sort_by(|left, right| compare(narrow, left, right));
+        values.sort_by(|left, right| narrow.compare(left, right));
         for pair in values.windows(2) {
             if let Some(widened) = convert(&pair[0], narrow, wide) {
                 let order = compare_widely(&pair[1], narrow, &widened, wide);
-                assert_eq!(order, compare(narrow, &pair[1], &pair[0]), "{narrow} {wide} {pair:?}");
+                assert_eq!(order, narrow.compare(&pair[1], &pair[0]), "{narrow} {wide} {pair:?}");
             }
         }
     });
@@ -63,11 +63,11 @@ fn no_value_lies_between_a_constant_and_its_neighbours() {
             let is_member = |value: &Value| {
                 let fitted = narrow.fit(value.clone(), Fit::Assignment);
                 value.natural_type() == column[0].natural_type()
-                    && (value.as_str().is_some() || fitted.is_ok_and(|it| it.is_identical(value)))
+                    && fitted.is_ok_and(|it| it.is_identical(value))
             };
             match nearest.expect(&case) {
-                Nearest::Exact(value) if value.as_str().is_some() => {
-                    assert!(compare(wide, &value, &constant).is_eq(), "{case}");
+                Nearest::Exact(value @ (Value::Text(_) | Value::Array(_) | Value::Interval(_))) => {
+                    assert!(wide.compare(&value, &constant).is_eq(), "{case}");
                 }
                 Nearest::Exact(value) => {
                     assert!(is_member(&value) && side(&value).is_eq(), "{case}")

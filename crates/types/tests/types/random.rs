@@ -23,6 +23,11 @@ pub fn column_types() -> Vec<Type> {
         .chain(elements.into_iter().chain(more).map(Type::array_of))
         .chain(sizes.map(|(precision, scale)| numeric(precision, scale)))
         .chain([numeric(3, -2), numeric(2, 5), Type::Varchar(Some(3)), Type::Char(Some(3))])
+        .chain(
+            [Type::interval("day to hour", None), Type::interval("", Some(2))]
+                .into_iter()
+                .flatten(),
+        )
         .chain([Type::Time(Some(1)), Type::Timestamp(Some(0)), Type::TimestampTz(Some(3))])
         .collect()
 }
@@ -35,16 +40,6 @@ pub fn key_parts(ty: Type) -> impl Iterator<Item = KeyPart> {
             nulls,
         })
     })
-}
-
-/// SQL's order, which for `char` ignores trailing spaces.
-pub fn compare(ty: Type, left: &Value, right: &Value) -> std::cmp::Ordering {
-    match (ty, left.as_str(), right.as_str()) {
-        (Type::Char(_), Some(left), Some(right)) => {
-            left.trim_end_matches(' ').cmp(right.trim_end_matches(' '))
-        }
-        _ => left.cmp(right),
-    }
 }
 
 /// Values of the type, none of them NULL.
@@ -117,7 +112,7 @@ fn tree(rng: &mut Rng, depth: u8) -> Jsonb {
 }
 
 fn unfitted(rng: &mut Rng, ty: Type) -> Option<Value> {
-    let length = pick(rng, &[0, 1, 1, 2, 2, 3, 5, 80]);
+    let length = pick(rng, &[0, 1, 1, 2, 2, 3, 5, if ty.is_array() { 9 } else { 80 }]);
     Some(match ty {
         Type::Bool => Value::Bool(rng.bool()),
         Type::Int2 => Value::integer(ty, integer(rng, 16))?,
@@ -139,7 +134,7 @@ fn unfitted(rng: &mut Rng, ty: Type) -> Option<Value> {
         Type::Time(_) => Value::Time(Time::from_micros(integer(rng, 38))?),
         Type::Timestamp(_) => Value::Timestamp(timestamp(rng)?),
         Type::TimestampTz(_) => Value::TimestampTz(timestamp(rng)?),
-        Type::Interval => Value::Interval(match rng.u8(..8) {
+        Type::Interval | Type::LimitedInterval(_) => Value::Interval(match rng.u8(..8) {
             0 => pick(rng, &[Interval::INFINITY, Interval::NEG_INFINITY]),
             1..4 => Interval {
                 months: rng.i32(-1..=1),

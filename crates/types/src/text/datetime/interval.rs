@@ -2,9 +2,10 @@
 
 use super::tokens::{Clock, Keyword, Shape, Token, fraction, keyword, leading_integer, tokenize};
 use super::{Fault, Parsed, require};
-use crate::IntervalOutput;
 use crate::temporal::DAYS_PER_MONTH;
+use crate::temporal::interval_limit::{DAY, HOUR, MINUTE, MONTH, SECOND, YEAR};
 use crate::{Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND};
+use crate::{IntervalLimit, IntervalOutput};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Unit {
@@ -42,6 +43,17 @@ impl Unit {
         })
     }
 
+    fn last_of(limit: IntervalLimit) -> Self {
+        match limit.last_field() {
+            YEAR => Self::Year,
+            MONTH => Self::Month,
+            DAY => Self::Day,
+            HOUR => Self::Hour,
+            MINUTE => Self::Minute,
+            _ => Self::Second,
+        }
+    }
+
     /// The set of this unit alone. No unit may be given twice.
     fn alone(self) -> u16 {
         1 << self as u16
@@ -74,18 +86,18 @@ struct Total {
     micros: i64,
 }
 
-pub(super) fn parse(text: &str, style: IntervalOutput) -> Parsed<Interval> {
-    match tokenize(text, 256).and_then(|tokens| parse_words(&tokens, style)) {
+pub(super) fn parse(text: &str, limit: IntervalLimit, style: IntervalOutput) -> Parsed<Interval> {
+    match tokenize(text, 256).and_then(|tokens| parse_words(&tokens, limit, style)) {
         Err(Fault::Syntax) => parse_iso(text),
         other => other,
     }
 }
 
 /// Reads from the end, so that a unit is known before its number.
-fn parse_words(tokens: &[Token], style: IntervalOutput) -> Parsed<Interval> {
+fn parse_words(tokens: &[Token], limit: IntervalLimit, style: IntervalOutput) -> Parsed<Interval> {
     let is_all_negative = style == IntervalOutput::SqlStandard && has_lone_minus(tokens);
     let (mut total, mut given) = (Total::default(), 0);
-    let (mut unit, mut awaits_number) = (Some(Unit::Second), false);
+    let (mut unit, mut awaits_number) = (Some(Unit::last_of(limit)), false);
     let (mut is_ago, mut infinity) = (false, None);
     for (from_end, Token { shape, text }) in tokens.iter().rev().enumerate() {
         let units = if *shape == Shape::Word {
@@ -95,11 +107,11 @@ fn parse_words(tokens: &[Token], style: IntervalOutput) -> Parsed<Interval> {
                 _ if unit.is_some() => awaits_number = true,
                 None if text == "ago" && from_end == 0 => is_ago = true,
                 Some(Keyword::Infinity(negative)) if from_end == 0 => infinity = Some(negative),
-                Some(Keyword::Noise) => unit = Some(Unit::Second),
+                Some(Keyword::Noise) => unit = Some(Unit::last_of(limit)),
                 _ => return Err(Fault::Syntax),
             }
             0
-        } else if let Some(micros) = clock_micros(*shape, text)? {
+        } else if let Some(micros) = clock_micros(*shape, text, limit)? {
             let micros = if is_all_negative { -micros.abs() } else { micros };
             (total.micros, unit, awaits_number) = (micros, Some(Unit::Day), false);
             Unit::Hour.and_smaller()
@@ -132,9 +144,13 @@ fn has_lone_minus(tokens: &[Token]) -> bool {
 }
 
 /// The length of a token such as `4:05` or `-4:05:06`; None if it is of another kind.
-fn clock_micros(shape: Shape, text: &str) -> Parsed<Option<i64>> {
-    let length =
-        |text| i64::try_from(Clock::parse(text)?.total_micros()).map_err(|_| Fault::FieldOverflow);
+fn clock_micros(shape: Shape, text: &str, limit: IntervalLimit) -> Parsed<Option<i64>> {
+    let length = |text: &str| {
+        let lacks_hours = limit.fields == MINUTE | SECOND && text.matches(':').count() == 1;
+        let clock =
+            if lacks_hours { Clock::parse(&format!("0:{text}")) } else { Clock::parse(text) };
+        i64::try_from(clock?.total_micros()).map_err(|_| Fault::FieldOverflow)
+    };
     Ok(match shape {
         Shape::Clock => Some(length(text)?),
         Shape::Signed => {

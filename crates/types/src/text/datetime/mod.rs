@@ -16,7 +16,7 @@ pub(super) use write_interval::write_interval;
 
 use super::invalid_input;
 use crate::temporal::field_overflow;
-use crate::{Interval, Result, SqlError, SqlState, Style, Timestamp, Type, Value};
+use crate::{Interval, IntervalLimit, Result, SqlError, SqlState, Style, Timestamp, Type, Value};
 
 /// What is wrong with the input. The message, which quotes all of it, is made last.
 #[derive(Debug, PartialEq, Eq)]
@@ -40,8 +40,9 @@ pub(super) fn parse(text: &str, ty: Type, style: &Style, now: Option<Timestamp>)
     }
 }
 
-pub(super) fn parse_interval(text: &str, style: &Style) -> Result<Interval> {
-    interval::parse(text, style.interval_output).map_err(|fault| fault.report(Type::Interval, text))
+pub(super) fn parse_interval(text: &str, limit: IntervalLimit, style: &Style) -> Result<Interval> {
+    interval::parse(text, limit, style.interval_output)
+        .map_err(|fault| fault.report(Type::Interval, text))
 }
 
 pub(super) fn mentions_clock(text: &str) -> bool {
