@@ -26,8 +26,8 @@ impl Session {
             Upkeep::Vacuum { targets, full: true } => {
                 (store.compact(&self.storages(targets)?).await, "VACUUM")
             }
-            Upkeep::Vacuum { targets, .. } => (Ok(drop(self.storages(targets)?)), "VACUUM"),
-            Upkeep::Analyze(targets) => (Ok(drop(self.storages(targets)?)), "ANALYZE"),
+            Upkeep::Vacuum { targets, .. } => return self.storages(targets).map(|_| "VACUUM"),
+            Upkeep::Analyze(targets) => return self.storages(targets).map(|_| "ANALYZE"),
         };
         done.map(|()| tag).map_err(store_error)
     }
