@@ -21,6 +21,7 @@ mod flush;
 mod folder;
 mod level;
 mod log;
+mod lookup;
 mod manifest;
 mod memtable;
 mod options;

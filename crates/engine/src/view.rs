@@ -6,23 +6,20 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bennu_kv::{
-    Batch, Cursor, Error, Filter, Projection, Reader, Result, RowRef, Scan, Snapshot, SpaceId,
-    Span, StoredRow, Version,
+    Batch, Cursor, Filter, Projection, Reader, Result, Scan, Snapshot, SpaceId, Span, StoredRow,
+    Version,
 };
-use smallvec::SmallVec;
 
 use crate::{
-    block::{Caching, OpenBlock, Picked},
+    block::Caching,
     draft::Overlay,
     estimate,
-    level::{Level, Position},
+    level::Level,
+    lookup,
     memtable::Memtable,
     scan::{ScanCursor, Source},
     tree::{Content, Layer, Tree},
 };
-
-/// A column of a batch counts its bytes in 32 bits.
-const MAX_BATCH_BYTES: usize = 2 << 30;
 
 pub struct View {
     pub version: Version,
@@ -137,33 +134,7 @@ impl Reader for View {
     ) -> Result<(Batch, Vec<u32>)> {
         let stack =
             self.stack(space, || Some((*keys.iter().min()?, keys.iter().max().copied())))?;
-        let mut lookups: SmallVec<[Lookup<'_>; 4]> = stack
-            .layers()
-            .map(|(content, version)| Lookup { content, version, last: None, is_likely: false })
-            .collect();
-        if let Some(oldest) = lookups.last_mut() {
-            oldest.is_likely = true;
-        }
-        let (mut batch, mut found) = (Batch::new(projection), Vec::with_capacity(keys.len()));
-        for (index, key) in keys.iter().enumerate() {
-            for lookup in &mut lookups {
-                if lookup.fetch(key, projection, filter, &mut batch)? {
-                    break;
-                }
-            }
-            if batch.rows > found.len() {
-                found.push(index as u32);
-                let size = batch.data_bytes();
-                if size > MAX_BATCH_BYTES {
-                    return Err(Error::TooLarge {
-                        what: "batch of rows",
-                        size,
-                        limit: MAX_BATCH_BYTES,
-                    });
-                }
-            }
-        }
-        Ok((batch, found))
+        lookup::multi_get(stack.layers(), keys, projection, filter)
     }
 
     fn scan(&self, scan: Scan) -> Box<dyn Cursor> {
@@ -186,57 +157,5 @@ impl Reader for View {
         let stack = self.stack_for(space, std::slice::from_ref(span));
         let stack = stack.unwrap_or_else(|_| self.committed_stack(space));
         estimate::split_points(stack.layers().map(|(content, _)| content), span, parts)
-    }
-}
-
-/// One layer's part in a multi-get.
-struct Lookup<'a> {
-    content: &'a Content,
-    version: u64,
-    /// Sorted keys often fall in the same block.
-    last: Option<(Position, OpenBlock)>,
-    is_likely: bool,
-}
-
-impl Lookup<'_> {
-    /// Says whether the layer has the key, and adds its row if it is live and passes the filter.
-    #[inline]
-    fn fetch(
-        &mut self,
-        key: &[u8],
-        projection: &Projection,
-        filter: Option<&Filter>,
-        batch: &mut Batch,
-    ) -> Result<bool> {
-        let level = match self.content {
-            Content::Runs(level) => level,
-            Content::Memory(memtable) => {
-                let rows = memtable.read();
-                let entry = rows.get(key, self.version);
-                let passes = |row: &RowRef<'_>| filter.is_none_or(|filter| filter.matches(*row));
-                if let Some(row) = entry.and_then(|entry| entry.row()).filter(passes) {
-                    batch.push(projection, key, row);
-                }
-                return Ok(entry.is_some());
-            }
-        };
-        let Some(position) = level.block_for(key)? else { return Ok(false) };
-        let block = match &mut self.last {
-            Some((last, block)) if *last == position => block,
-            last => &mut last.insert((position, level.open(position, Caching::Use)?)).1,
-        };
-        let Some(row) = block.find(key, self.is_likely)? else { return Ok(false) };
-        let passes = match filter {
-            None => !block.is_tombstone(row),
-            Some(filter) => {
-                let mut mask = block.live(&(row..row + 1));
-                block.retain(filter, &(row..row + 1), &mut mask)?;
-                mask.contains(row)
-            }
-        };
-        if passes {
-            Picked::One(block, &[row as u16]).add_to(batch, projection)?;
-        }
-        Ok(true)
     }
 }

@@ -85,6 +85,19 @@ impl Chunk {
         }
     }
 
+    /// Reads from where a row's value is, for the sake of the read alone.
+    #[inline]
+    pub fn touch(&self, row: usize) -> u64 {
+        match self {
+            Self::Numbers { numbers, .. } | Self::Dictionary { codes: numbers, .. } => {
+                numbers.get(row)
+            }
+            Self::Strings(cells) => {
+                cells.get(row).and_then(<[u8]>::first).map_or(0, |&byte| byte.into())
+            }
+        }
+    }
+
     /// Adds the cells of these rows to `out`.
     pub fn gather(&self, rows: &[u16], present: Option<&Mask>, out: &mut Cells) {
         let row = |index: usize| usize::from(rows[index]);

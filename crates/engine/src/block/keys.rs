@@ -79,12 +79,18 @@ impl Keys {
     #[inline]
     pub fn find(&self, key: &[u8]) -> Result<usize, usize> {
         let (data, rows) = (self.cells.data(), self.cells.len());
-        let units = (word_at(key, self.shared) >> 1).saturating_sub(self.first_word) as i64;
-        let guess = ((units as f64 * self.rows_per_unit + 0.5) as u32 as usize).min(rows - 1);
+        let guess = self.guess(key);
         match self.cells.fixed_width() {
             Some(width) => gallop(rows, guess, |row| compare(&data[row * width..][..width], key)),
             None => gallop(rows, guess, |row| compare(self.get(row), key)),
         }
+    }
+
+    /// The row at which `key` would be if the keys were evenly spread.
+    #[inline]
+    pub fn guess(&self, key: &[u8]) -> usize {
+        let units = (word_at(key, self.shared) >> 1).saturating_sub(self.first_word) as i64;
+        ((units as f64 * self.rows_per_unit + 0.5) as u32 as usize).min(self.cells.len() - 1)
     }
 
     /// How many keys are less than `key`.

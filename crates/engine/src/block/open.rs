@@ -4,11 +4,13 @@
 
 use std::{
     cmp::Ordering,
+    hint::black_box,
     ops::Deref,
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
 use bennu_kv::{Cells, ColumnId, Result, RowBuilder, StoredRow, Version};
+use smallvec::SmallVec;
 
 use super::{
     Block, Column, Keys, Stored,
@@ -151,6 +153,13 @@ impl OpenBlock {
         Ok(self.keys()?.find(key).ok())
     }
 
+    /// Reads from about where `key` would be, for the sake of the read alone.
+    #[inline]
+    pub fn touch_key(&self, key: &[u8]) -> u8 {
+        let near = self.block.keys.decoded.get().map(|keys| keys.get(keys.guess(key)));
+        near.and_then(<[u8]>::last).copied().unwrap_or_default()
+    }
+
     fn linked_version(&self) -> Option<Version> {
         self.run.as_ref().and_then(|run| run.linked_version())
     }
@@ -176,7 +185,7 @@ impl OpenBlock {
     }
 
     #[inline]
-    pub(super) fn gather_column(&self, id: ColumnId, rows: &[u16], out: &mut Cells) -> Result<()> {
+    pub fn gather_column(&self, id: ColumnId, rows: &[u16], out: &mut Cells) -> Result<()> {
         let Some(column) = self.column(id) else {
             out.extend_absent(rows.len());
             return Ok(());
@@ -189,6 +198,15 @@ impl OpenBlock {
             chunk.gather(rows, column.present.as_deref(), out);
         }
         Ok(())
+    }
+
+    /// Starts to bring one cell of each of these rows into the processor's cache.
+    #[inline]
+    pub fn warm<'a>(id: ColumnId, rows: impl Iterator<Item = (&'a Self, u16)>) {
+        let chunk =
+            |(block, row): (&'a Self, u16)| Some((block.column(id)?.chunk.decoded.get()?, row));
+        let chunks: SmallVec<[_; 32]> = rows.filter_map(chunk).collect();
+        black_box(chunks.iter().fold(0, |sum, &(chunk, row)| sum ^ chunk.touch(row.into())));
     }
 
     /// An empty cell for each tombstone.
