@@ -3,7 +3,8 @@
 //! Code that computes calls [`Interrupt::check`] between batches; code that waits races its future
 //! against [`Interrupt::raised`]. A statement that never has to wait arms no timer.
 
-use std::pin::pin;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::{Context, Poll, Waker};
@@ -80,13 +81,19 @@ impl Interrupt {
         }
     }
 
-    /// Runs `work`, and drops it if the statement is interrupted while it waits.
-    pub async fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        tokio::select! {
-            biased;
-            result = work => result,
-            error = self.raised() => Err(error),
-        }
+    /// Runs `work`, and gives it up if the statement is interrupted while it waits. It is passed
+    /// pinned because statements' futures are large, and dear to move.
+    pub async fn guard<T>(&self, mut work: Pin<&mut impl Future<Output = Result<T>>>) -> Result<T> {
+        let mut raised = None;
+        poll_fn(|context| match work.as_mut().poll(context) {
+            Poll::Pending => raised
+                .get_or_insert_with(|| Box::pin(self.raised()))
+                .as_mut()
+                .poll(context)
+                .map(Err),
+            done => done,
+        })
+        .await
     }
 
     /// The same for synchronous code. What is ready at once, as a cached read is, costs one poll.
@@ -100,6 +107,6 @@ impl Interrupt {
     }
 
     pub fn block_on<T>(&self, work: impl Future<Output = T>, runtime: &Handle) -> Result<T> {
-        tokio::task::block_in_place(|| runtime.block_on(self.guard(async { Ok(work.await) })))
+        tokio::task::block_in_place(|| runtime.block_on(self.guard(pin!(async { Ok(work.await) }))))
     }
 }

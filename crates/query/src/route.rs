@@ -54,18 +54,25 @@ impl From<Rows> for RowStream {
 impl RowStream {
     /// The next row, whose values may be taken.
     pub async fn next(&mut self) -> Result<Option<&mut [Value]>> {
-        if !self.fill().await? {
-            return Ok(None);
+        if self.position == self.chunk.rows.len() {
+            self.fill().await?;
         }
-        self.position += 1;
-        Ok(Some(self.chunk.rows.get_mut(self.position - 1)))
+        Ok(self.next_at_hand())
     }
 
-    /// Waits for a row, and returns false at the end.
-    async fn fill(&mut self) -> Result<bool> {
+    /// The next row, unless it has to be waited for.
+    #[inline]
+    pub fn next_at_hand(&mut self) -> Option<&mut [Value]> {
+        let row = Some(self.position).filter(|&row| row < self.chunk.rows.len())?;
+        self.position += 1;
+        Some(self.chunk.rows.get_mut(row))
+    }
+
+    /// Waits for a row, or for the end.
+    async fn fill(&mut self) -> Result<()> {
         while self.position == self.chunk.rows.len() {
             if let Some(end) = &self.chunk.end {
-                return end.clone().map(|()| false);
+                return end.clone();
             }
             let next = match &mut self.producer {
                 Some(producer) => producer.chunks.recv().await,
@@ -74,7 +81,7 @@ impl RowStream {
             self.chunk = next.ok_or_else(|| SqlError::internal("the query ended unexpectedly"))?;
             self.position = 0;
         }
-        Ok(true)
+        Ok(())
     }
 
     /// The number of rows left, if they all fit in the first chunk.
@@ -147,10 +154,7 @@ pub(crate) fn start(program: &Program, plan: &Plan, execution: &Arc<Execution>) 
 
 fn run_here(program: &Program, decision: &Decision, frame: &mut Frame) -> RowStream {
     let mut rows = Rows::with_capacity(program.columns.len(), decision.rows.min(256.0) as usize);
-    let end = rows::for_each(decision, frame, |frame| {
-        rows.push(frame.row(&program.columns));
-        Ok(())
-    });
+    let end = rows::collect(decision, &program.columns, frame, &mut rows);
     RowStream { chunk: Chunk { rows, end: Some(end) }, position: 0, producer: None }
 }
 

@@ -40,6 +40,20 @@ impl Rows {
         debug_assert_eq!(self.values.len(), self.count * self.width);
     }
 
+    /// Adds a row whose value for each column comes from `value`, unless one fails.
+    #[inline]
+    pub fn try_push<E>(
+        &mut self,
+        mut value: impl FnMut(usize) -> Result<Value, E>,
+    ) -> Result<(), E> {
+        self.values.truncate(self.count * self.width);
+        for column in 0..self.width {
+            self.values.push(value(column)?);
+        }
+        self.count += 1;
+        Ok(())
+    }
+
     #[inline]
     pub fn get(&self, row: usize) -> &[Value] {
         &self.values[row * self.width..][..self.width]

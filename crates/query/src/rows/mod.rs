@@ -73,11 +73,45 @@ pub(crate) fn for_each(
     run(decision, frame, &mut |frame| each(frame).map(Continue)).map(drop)
 }
 
+/// Appends every row of a node. A scan that leaves nothing to test decodes straight into `rows`.
+pub(crate) fn collect(
+    decision: &Decision,
+    columns: &[Variable],
+    frame: &mut Frame,
+    rows: &mut Rows,
+) -> Result<()> {
+    let is_plain = !decision.is_vectorised && frame.execution.profile.is_none();
+    let (Operation::Scan(scan), Method::Scan(chosen), true) =
+        (&decision.node.operation, &decision.method, is_plain)
+    else {
+        return for_each(decision, frame, |frame| {
+            rows.push(frame.row(columns));
+            Ok(())
+        });
+    };
+    for reader in &mut ScanReader::open(scan, chosen, &frame.execution, 1) {
+        while let Some(batch) = reader.next(frame)? {
+            let decoding = reader.decoding();
+            if reader.tests().next().is_none() {
+                decoding.append(&batch, columns, rows)?;
+                continue;
+            }
+            for row in 0..batch.rows {
+                decoding.load(&batch, row, frame)?;
+                if Scalar::all_hold(reader.tests(), frame)? {
+                    rows.push(frame.row(columns));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
 fn operate(decision: &Decision, frame: &mut Frame, sink: Sink) -> Flow {
     let inputs = &decision.inputs;
     match (&decision.node.operation, &decision.method) {
         (Operation::Scan(scan), Method::Scan(chosen)) => {
-            for mut reader in ScanReader::open(scan, chosen, &frame.execution, 1) {
+            for reader in &mut ScanReader::open(scan, chosen, &frame.execution, 1) {
                 while let Some(batch) = reader.next(frame)? {
                     let decoding = reader.decoding();
                     for row in 0..batch.rows {

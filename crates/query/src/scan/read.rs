@@ -10,13 +10,14 @@ use std::time::Instant;
 use bennu_kv::{Batch, Direction, Filter, Scan, SpaceId, Span};
 use bennu_plan::{Access, Actual, Condition, PathScan, ScanKind, TABLE, ValueSet};
 use bennu_table::{Decoder, Field, RowKey, RowKeys};
-use bennu_types::Result;
+use bennu_types::{Result, SqlError};
 use smallvec::SmallVec;
 
 use super::regions::{Cursors, fetch};
 use super::{ScanDecision, TableScan};
 use crate::execution::{Execution, Frame};
 use crate::profile::Part;
+use crate::rows::Rows;
 use crate::scalar::{Scalar, Variable};
 
 const BATCH_ROWS: usize = 8192;
@@ -31,6 +32,17 @@ pub(crate) struct Decoding {
 }
 
 impl Decoding {
+    /// Adds the batch's rows, with these of its variables as their columns.
+    pub fn append(&self, batch: &Batch, columns: &[Variable], rows: &mut Rows) -> Result<()> {
+        let place = |column| self.variables.iter().position(|own| own == column);
+        let places: Option<SmallVec<[usize; 16]>> = columns.iter().map(place).collect();
+        let places =
+            places.ok_or_else(|| SqlError::internal("a scan lacks a column of its result"))?;
+        (0..batch.rows).try_for_each(|row| {
+            rows.try_push(|column| self.decoder.value(batch, row, places[column]))
+        })
+    }
+
     #[inline]
     pub fn load(&self, batch: &Batch, row: usize, frame: &mut Frame) -> Result<()> {
         for (place, &variable) in self.variables.iter().enumerate() {
@@ -71,7 +83,7 @@ pub(crate) struct ScanReader {
     scan: Arc<TableScan>,
     decision: Arc<ScanDecision>,
     execution: Arc<Execution>,
-    paths: SmallVec<[PathReader; 1]>,
+    paths: Vec<PathReader>,
     /// Unless the path covers the query.
     lookup: Option<Stage>,
     /// The keys that a union has found and not yet looked up, last first.
@@ -87,7 +99,7 @@ impl ScanReader {
         decision: &Arc<ScanDecision>,
         execution: &Arc<Execution>,
         at_most: usize,
-    ) -> SmallVec<[Self; 1]> {
+    ) -> Vec<Self> {
         let reader = |paths, lookup| Self {
             scan: scan.clone(),
             decision: decision.clone(),
@@ -100,7 +112,7 @@ impl ScanReader {
                 .limit
                 .map_or(SMALL_BATCH_ROWS, |limit| (limit as usize).clamp(1, SMALL_BATCH_ROWS)),
         };
-        let mut readers = SmallVec::new();
+        let mut readers = Vec::with_capacity(at_most);
         match &decision.choice.access {
             Access::Empty => {}
             Access::Path(path) => {
@@ -114,7 +126,7 @@ impl ScanReader {
                     let lookup =
                         (!path.is_covering).then(|| scan.stage(decision, TABLE, late, false));
                     readers.push(reader(
-                        [scan.path_reader(decision, path, 0, early, pieces)].into(),
+                        vec![scan.path_reader(decision, path, 0, early, pieces)],
                         lookup,
                     ));
                 }
@@ -153,13 +165,14 @@ impl ScanReader {
         self.batch_rows =
             (max_rows * 4).min(if is_careful { SMALL_BATCH_ROWS } else { BATCH_ROWS });
         let (scan, execution) = (&self.scan, &*self.execution);
+        if let (Access::Path(path), None) = (&self.decision.choice.access, &self.lookup) {
+            return self.paths[0].next(scan, path, max_rows, execution);
+        }
         let (mut spaces, mut bytes, mut ends) =
-            (Vec::new(), Vec::new(), vec![0; usize::from(self.lookup.is_some())]);
+            (Vec::with_capacity(32), Vec::with_capacity(512), Vec::with_capacity(32));
+        ends.push(0);
         match &self.decision.choice.access {
             Access::Empty => return Ok(None),
-            Access::Path(path) if path.is_covering => {
-                return self.paths[0].next(scan, path, max_rows, execution);
-            }
             Access::Path(path) => {
                 let reader = &mut self.paths[0];
                 let Some(batch) = reader.next(scan, path, max_rows, execution)? else {

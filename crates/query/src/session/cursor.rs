@@ -3,6 +3,7 @@
 //! A cursor reads the snapshot of the statement that opened it. It goes backwards over rows that it
 //! has kept: all of them with SCROLL, and without either word as long as they are few.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use bennu_binder::OutputColumn;
@@ -66,6 +67,15 @@ impl Cursor {
         client: &mut dyn Client,
     ) -> Result<u64> {
         let mut sent = 0;
+        if self.kept.is_none() {
+            while sent < limit
+                && !client.is_full()
+                && let Some(row) = self.results.rows.next_at_hand()
+            {
+                client.row(row, formats, style);
+                (sent, self.read, self.position) = (sent + 1, self.read + 1, self.read + 1);
+            }
+        }
         while sent < limit
             && let Some(row) = self.forward().await?
         {
@@ -259,7 +269,10 @@ impl Session {
     pub(super) async fn keep_held_cursors(&mut self) -> Result<()> {
         for portal in self.portals.values_mut().filter(|portal| portal.is_held) {
             if let PortalState::Open(Cursor { results, .. }) = &mut portal.state {
-                self.shared.interrupt.guard(results.rows.settle(results.columns.len())).await?;
+                self.shared
+                    .interrupt
+                    .guard(pin!(results.rows.settle(results.columns.len())))
+                    .await?;
             }
         }
         Ok(())

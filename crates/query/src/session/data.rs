@@ -69,7 +69,7 @@ impl Session {
                 } else {
                     TableLock::RowShare
                 };
-                transaction.lock_table(table.oid, lock, Wait::Block).await?;
+                Box::pin(transaction.lock_table(table.oid, lock, Wait::Block)).await?;
                 if transaction.catalog().version() != context.catalog.version() {
                     break;
                 }

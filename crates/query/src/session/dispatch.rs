@@ -1,5 +1,6 @@
 //! Sending each kind of statement to what runs it.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use bennu_syntax::{
@@ -48,8 +49,12 @@ impl Session {
             _ => None,
         };
         stands_alone.map_or(Ok(()), |command| self.refuse_in_block(command))?;
-        let outcome =
-            self.shared.interrupt.clone().guard(self.dispatch(statement, given, client)).await?;
+        let outcome = self
+            .shared
+            .interrupt
+            .clone()
+            .guard(pin!(self.dispatch(statement, given, client)))
+            .await?;
         if stands_alone.is_some() {
             self.end_implicit().await?;
         }

@@ -1,5 +1,6 @@
 //! The steps of the extended query protocol: Parse, Bind, Describe, Execute, Close and Sync.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use bennu_binder::{OutputColumn, Parameters};
@@ -185,7 +186,9 @@ impl Session {
                 let outcome = match &prepared.statement {
                     None if prepared.has_data() => {
                         self.refuse_if_failed()?;
-                        interrupt.guard(self.run_data(Text::Prepared(&prepared), values)).await
+                        interrupt
+                            .guard(pin!(self.run_data(Text::Prepared(&prepared), values)))
+                            .await
                     }
                     None => {
                         client.empty_query();
@@ -210,7 +213,8 @@ impl Session {
         *place = state;
         allowed?;
         let PortalState::Open(cursor) = place else { return Err(cannot_run(name)) };
-        let sent = interrupt.guard(cursor.send(limit, formats, &settings.style, client)).await?;
+        let sent =
+            interrupt.guard(pin!(cursor.send(limit, formats, &settings.style, client))).await?;
         if sent == limit {
             client.suspended();
             return Ok(());

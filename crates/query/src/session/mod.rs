@@ -12,6 +12,7 @@ mod transaction;
 mod upkeep;
 mod variables;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -109,11 +110,9 @@ impl Session {
         let interrupt = self.shared.interrupt.clone();
         if self.status() != Status::Failed && self.scratch.read(sql) {
             self.start_clock();
-            let run = async {
-                let outcome = self.run_data(Text::Shaped(sql), Vec::new()).await?;
-                self.send_all(outcome, client).await
-            };
-            let tag = interrupt.guard(run).await?;
+            let outcome =
+                interrupt.guard(pin!(self.run_data(Text::Shaped(sql), Vec::new()))).await?;
+            let tag = interrupt.guard(pin!(self.send_all(outcome, client))).await?;
             return self.complete(tag, true, client).await;
         }
         let statements = parse(sql)?;
@@ -126,7 +125,7 @@ impl Session {
         while let Some(parsed) = statements.next() {
             self.start_clock();
             let outcome = Box::pin(self.run_statement(&parsed.statement, None, client)).await?;
-            let tag = interrupt.guard(self.send_all(outcome, client)).await?;
+            let tag = interrupt.guard(pin!(self.send_all(outcome, client))).await?;
             self.complete(tag, statements.peek().is_none(), client).await?;
         }
         Ok(())

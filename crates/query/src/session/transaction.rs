@@ -3,6 +3,8 @@
 //! A rollback undoes writes, settings, modes and portals together. An error does so at once, back
 //! to the last savepoint, so that a failed transaction holds no lock that it cannot use.
 
+use std::pin::pin;
+
 use bennu_syntax::{IsolationLevel, TransactionControl, TransactionModes};
 use bennu_table::{Isolation, Savepoint, Transaction};
 use bennu_types::{Notice, Result, SqlError, SqlState, Timestamp};
@@ -177,13 +179,13 @@ impl Session {
 
     async fn commit(&mut self) -> Result<()> {
         let Some(Open { transaction, start, builds, .. }) = self.open.take() else { return Ok(()) };
-        let committing = async {
-            if self.portals.values().any(|portal| portal.is_held) {
-                Box::pin(self.keep_held_cursors()).await?;
-            }
-            transaction.commit().await
-        };
-        let committed = committing.await;
+        let mut committed = Ok(());
+        if self.portals.values().any(|portal| portal.is_held) {
+            committed = Box::pin(self.keep_held_cursors()).await;
+        }
+        if committed.is_ok() {
+            committed = transaction.commit().await;
+        }
         self.portals.retain(|_, portal| portal.is_held);
         if committed.is_err() {
             self.undo(&start);
@@ -191,7 +193,7 @@ impl Session {
         }
         self.shared.settings.lock().commit();
         for build in builds {
-            Box::pin(self.shared.interrupt.guard(build.run())).await?;
+            self.shared.interrupt.guard(pin!(Box::pin(build.run()))).await?;
         }
         Ok(())
     }
@@ -258,7 +260,7 @@ impl Session {
             TransactionControl::SetConstraints { names, deferred } => {
                 self.warn_outside_block("SET CONSTRAINTS");
                 let interrupt = self.shared.interrupt.clone();
-                interrupt.guard(self.set_constraints(names, *deferred)).await?;
+                interrupt.guard(pin!(self.set_constraints(names, *deferred))).await?;
                 "SET CONSTRAINTS"
             }
         };
