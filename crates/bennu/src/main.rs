@@ -17,10 +17,6 @@ use tracing_subscriber::filter::LevelFilter;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Expressions are walked by recursion, to a depth that the parser bounds. Only the pages that are
-/// touched cost memory.
-const STACK_BYTES: usize = 256 << 20;
-
 #[derive(Parser)]
 #[command(version, about)]
 enum Command {
@@ -70,7 +66,7 @@ fn run(command: Command) -> Result<ExitCode, Error> {
     }
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
-        .thread_stack_size(STACK_BYTES)
+        .thread_stack_size(bennu_server::STACK_BYTES)
         .build()?;
     // Spawned, since the main thread's stack is small.
     let outcome = runtime.block_on(runtime.spawn(async {

@@ -4,6 +4,7 @@
 //! session ends by being dropped, whatever it was doing, which rolls it back and frees its locks.
 
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use crate::registry::Registry;
 use crate::reply::{Replies, Signal};
 use crate::request::{Body, Target};
 use crate::startup::{self, Opening};
+use crate::vigil::Vigil;
 use crate::wire::Wire;
 
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
@@ -27,7 +29,12 @@ const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a client that does not read may hold up the last message to it.
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(crate) async fn run(socket: TcpStream, instance: Arc<Instance>, registry: Arc<Registry>) {
+pub(crate) async fn run(
+    socket: TcpStream,
+    instance: Arc<Instance>,
+    registry: Arc<Registry>,
+    vigil: Arc<Vigil>,
+) {
     let opened = tokio::select! {
         opened = timeout(STARTUP_TIMEOUT, startup::open(socket)) => opened.ok().flatten(),
         () = registry.stopping() => None,
@@ -41,7 +48,9 @@ pub(crate) async fn run(socket: TcpStream, instance: Arc<Instance>, registry: Ar
         Opening::Malformed(error) => Err(error),
         Opening::Startup(startup) => {
             match startup::log_in(&startup, &instance, &mut wire.replies) {
-                Ok((session, secret)) => converse(session, secret, &registry, &mut wire).await,
+                Ok((session, secret)) => {
+                    converse(session, secret, &registry, vigil, &mut wire).await
+                }
                 Err(error) => Err(error),
             }
         }
@@ -58,10 +67,11 @@ async fn converse(
     session: Session,
     secret: Vec<u8>,
     registry: &Registry,
+    vigil: Arc<Vigil>,
     wire: &mut Wire<'_>,
 ) -> Result<()> {
     let mut membership = registry.join(session.process_id(), secret, session.canceller());
-    let mut connection = Connection { session, wire, is_skipping: false };
+    let mut connection = Connection { session, wire, vigil, is_skipping: false };
     tokio::select! {
         biased;
         _ = &mut membership.ended => Err(SqlError::new(
@@ -75,6 +85,7 @@ async fn converse(
 struct Connection<'a, 'link> {
     session: Session,
     wire: &'a mut Wire<'link>,
+    vigil: Arc<Vigil>,
     /// After an error in the extended protocol, everything up to the next Sync is dropped.
     is_skipping: bool,
 }
@@ -86,6 +97,7 @@ impl Connection<'_, '_> {
         loop {
             if is_reply_due || self.wire.is_full() {
                 self.wire.send().await?;
+                self.vigil.note_reply();
             }
             let message = match self.wire.link.buffered()? {
                 Some(message) => message,
@@ -126,10 +138,14 @@ impl Connection<'_, '_> {
     /// Handles a message and reports its error, if any. Returns whether it succeeded.
     async fn attempt(&mut self, message: &Message) -> Result<bool> {
         let link = self.wire.link;
-        let outcome = tokio::select! {
-            biased;
-            outcome = AssertUnwindSafe(self.handle(message)).catch_unwind() => outcome,
-            error = link.gone() => return Err(error),
+        let outcome = {
+            // Pinned here, since a future this large is dear to move.
+            let handling = pin!(self.handle(message));
+            tokio::select! {
+                biased;
+                outcome = AssertUnwindSafe(handling).catch_unwind() => outcome,
+                error = link.gone() => return Err(error),
+            }
         };
         let error = match outcome {
             Ok(Ok(())) => return Ok(true),

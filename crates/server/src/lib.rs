@@ -6,11 +6,13 @@
 //! write, and the statement runs on the task that read it.
 
 mod connection;
+mod lanes;
 mod link;
 mod registry;
 mod reply;
 mod request;
 mod startup;
+mod vigil;
 mod wire;
 
 use std::io;
@@ -22,6 +24,8 @@ use bennu_query::Instance;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 
+use self::lanes::Lanes;
+pub use self::lanes::STACK_BYTES;
 use self::registry::Registry;
 
 /// How many connections may wait to be accepted.
@@ -42,6 +46,7 @@ pub enum Error {
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
+    lanes: Lanes,
 }
 
 impl Server {
@@ -54,7 +59,8 @@ impl Server {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(true)?;
             socket.bind(address)?;
-            Ok(Server { address: socket.local_addr()?, listener: socket.listen(BACKLOG)? })
+            let (address, lanes) = (socket.local_addr()?, Lanes::start()?);
+            Ok(Server { address, listener: socket.listen(BACKLOG)?, lanes })
         };
         listen().map_err(|error| Error::Listen(address, error))
     }
@@ -74,15 +80,14 @@ impl Server {
             tokio::select! {
                 () = &mut stop => break,
                 Some(_) = connections.join_next() => {}
-                accepted = self.listener.accept() => match accepted {
-                    Ok((socket, _)) => {
-                        connections.spawn(connection::run(socket, instance.clone(), registry.clone()));
-                    }
-                    Err(error) => {
+                accepted = self.listener.accept() => {
+                    let serve = |socket, vigil| connection::run(socket, instance.clone(), registry.clone(), vigil);
+                    let spawn = |(socket, _)| self.lanes.spawn(&mut connections, socket, serve);
+                    if let Err(error) = accepted.and_then(spawn) {
                         tracing::warn!(%error, "could not accept a connection");
                         tokio::time::sleep(ACCEPT_PAUSE).await;
                     }
-                },
+                }
             }
         }
         drop(self.listener);
