@@ -28,6 +28,8 @@ pub struct Answer {
     pub columns: Vec<Column>,
     pub parameter_types: Vec<u32>,
     pub rows: Vec<Vec<Option<Vec<u8>>>>,
+    /// The exact bytes of a `COPY TO`.
+    pub copied: Vec<u8>,
     pub tags: Vec<String>,
     pub notices: Vec<Report>,
     pub error: Option<Report>,
@@ -265,7 +267,10 @@ impl Connection {
             b'S' => drop(self.parameters.insert(body.string(), body.string())),
             b'T' => answer.columns = body.list(Body::column),
             b'Z' => answer.status = Some(body.0[0].into()),
-            b'd' => answer.rows.push(vec![Some(body.0.strip_suffix(b"\n").unwrap().to_vec())]),
+            b'd' => {
+                answer.copied.extend(body.0);
+                answer.rows.push(vec![Some(body.0.strip_suffix(b"\n").unwrap_or(body.0).to_vec())]);
+            }
             b't' => answer.parameter_types = body.list(|body| body.int32() as u32),
             _ => {}
         }

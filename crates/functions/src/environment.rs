@@ -34,6 +34,9 @@ pub trait Environment: Send + Sync + Debug {
     /// The qualified name of the sequence behind a serial or identity column.
     fn serial_sequence(&self, table: &str, column: &str) -> Result<Option<String>>;
 
+    /// Takes or releases advisory locks. False if the lock was busy, or was not held.
+    fn advise(&self, request: crate::Advisory) -> Result<bool>;
+
     /// Blocks, but fails early if the statement is cancelled or times out.
     fn sleep(&self, duration: Duration) -> Result<()>;
     /// Fails if the statement has been cancelled or has timed out.

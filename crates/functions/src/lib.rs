@@ -32,6 +32,7 @@ pub use datafusion_expr::Volatility;
 pub use environment::Environment;
 pub use function::{Function, Kind};
 pub use registry::{Class, class_of, resolve_function, resolve_operator};
+pub use scalar::advisory::{Advisory, AdvisoryKey};
 pub use scalar::like::{PrefixMatch, like_prefix};
 pub use series::{SetFunction, SetValues, resolve_set_function};
 pub use unify::{common_type, comparison_type};

@@ -137,6 +137,10 @@ impl Environment for EmptySession {
     fn serial_sequence(&self, _: &str, _: &str) -> Result<Option<String>> {
         lacking()
     }
+    fn advise(&self, _: crate::Advisory) -> Result<bool> {
+        Ok(false)
+    }
+
     fn sleep(&self, _: Duration) -> Result<()> {
         Ok(())
     }

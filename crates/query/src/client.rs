@@ -40,14 +40,14 @@ pub trait Client: Send {
     fn parameter_status(&mut self, name: &str, value: &str);
 
     /// Asks for the data of a `COPY FROM STDIN`.
-    async fn start_copy_in(&mut self, columns: usize) -> Result<()>;
+    async fn start_copy_in(&mut self, columns: usize, format: Format) -> Result<()>;
 
     /// Appends more COPY data to `data`, cut anywhere.
     async fn read_copy_data(&mut self, data: &mut Vec<u8>) -> Result<CopyProgress>;
 
-    fn start_copy_out(&mut self, columns: usize);
+    fn start_copy_out(&mut self, columns: usize, format: Format);
 
-    /// Buffers one line of a `COPY TO STDOUT`, with its line end.
+    /// Buffers one row of a `COPY TO STDOUT`, with its line end if it is text.
     fn copy_line(&mut self, line: &[u8]);
 
     fn finish_copy_out(&mut self);

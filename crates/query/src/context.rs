@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bennu_binder::{BoundExpression, Names, bind_default, bind_stored};
-use bennu_functions::Environment;
+use bennu_functions::{Advisory, Environment};
 use bennu_syntax::{IsolationLevel, Name, parse_name};
 use bennu_table::{
-    Catalog, Column, Evaluator, Isolation, Oid, Relation, RowExpression, Sequence, StoredSql, Table,
+    AdvisoryLocks, Catalog, Column, Evaluator, Isolation, Oid, Relation, RowExpression, Sequence,
+    StoredSql, Table,
 };
 use bennu_types::{
     Notice, Result, SqlError, SqlState, Style, Timestamp, Type, Value, quote_identifier,
@@ -36,6 +37,7 @@ pub(crate) struct Shared {
     pub database: Oid,
     pub database_name: String,
     pub settings: Mutex<Settings>,
+    pub advisory_locks: Arc<AdvisoryLocks>,
     pub drawn: Mutex<Drawn>,
     pub notices: Mutex<Vec<Notice>>,
 }
@@ -332,6 +334,10 @@ impl Environment for Context {
             }
             _ => None,
         }))
+    }
+
+    fn advise(&self, request: Advisory) -> Result<bool> {
+        crate::advisory::advise(request, self)
     }
 
     fn sleep(&self, duration: Duration) -> Result<()> {

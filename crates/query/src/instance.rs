@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
 use bennu_kv::Store;
-use bennu_table::{Database, Oid, Tables, store_error};
+use bennu_table::{AdvisoryLocks, Database, Oid, Tables, store_error};
 use bennu_types::{Result, SqlError, SqlState};
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -14,6 +14,7 @@ use quick_cache::sync::Cache;
 
 use crate::cache::StatementCache;
 use crate::context::{Context, Shared, StoredKey};
+use crate::copy::Copies;
 use crate::interrupt::Interrupt;
 use crate::scalar::Scalar;
 use crate::settings::Settings;
@@ -38,6 +39,7 @@ pub struct Instance {
     pub(crate) workers: Workers,
     pub(crate) statements: StatementCache,
     pub(crate) stored_scalars: Cache<StoredKey, Arc<Scalar>>,
+    pub(crate) copies: Copies,
     /// The database of each open session, by process id.
     connected: Mutex<HashMap<i32, Oid>>,
     last_process_id: AtomicI32,
@@ -54,6 +56,7 @@ impl Instance {
             workers: Workers::start(&options)?,
             statements: StatementCache::new(),
             stored_scalars: Cache::new(CACHED_EXPRESSIONS),
+            copies: Copies::default(),
             connected: Mutex::default(),
             last_process_id: AtomicI32::new(0),
         });
@@ -106,6 +109,7 @@ impl Instance {
             database,
             database_name: name.to_owned(),
             settings: Mutex::new(Settings::new(user, startup)?),
+            advisory_locks: AdvisoryLocks::new(&self.tables),
             drawn: Mutex::default(),
             notices: Mutex::default(),
         }))

@@ -10,6 +10,7 @@
 //! | `route` | starts `rows`, the short route, or `vector`, which is DataFusion | for each execution |
 //! | `write` | applies a write to the rows that come | for each execution |
 
+mod advisory;
 mod cache;
 mod client;
 mod context;

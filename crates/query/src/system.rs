@@ -22,9 +22,44 @@ const INDEX_PROGRESS: SystemView = SystemView {
     ],
 };
 
-pub(crate) const VIEWS: &[SystemView] = &[INDEX_PROGRESS];
+const COPY_PROGRESS: SystemView = SystemView {
+    name: "pg_stat_progress_copy",
+    columns: &[
+        ("pid", Type::Int4),
+        ("datid", Type::Int8),
+        ("datname", Type::Text),
+        ("relid", Type::Int8),
+        ("command", Type::Text),
+        ("type", Type::Text),
+        ("bytes_processed", Type::Int8),
+        ("bytes_total", Type::Int8),
+        ("tuples_processed", Type::Int8),
+        ("tuples_excluded", Type::Int8),
+        ("tuples_skipped", Type::Int8),
+    ],
+};
+
+pub(crate) const VIEWS: &[SystemView] = &[INDEX_PROGRESS, COPY_PROGRESS];
 
 pub(crate) fn rows(view: &SystemView, context: &Context) -> Result<Rows> {
+    if *view == COPY_PROGRESS {
+        let rows = context.session.instance.copies.running().into_iter().map(|copy| {
+            [
+                Value::Int4(copy.process_id),
+                Value::Int8(copy.database.0.into()),
+                Value::text(copy.database_name.as_str()),
+                Value::Int8(copy.table.map_or(0, |table| table.0.into())),
+                Value::text(copy.command),
+                Value::text("PIPE"),
+                Value::Int8(copy.bytes.get() as i64),
+                Value::Int8(0),
+                Value::Int8(copy.rows.get() as i64),
+                Value::Int8(0),
+                Value::Int8(copy.skipped.get() as i64),
+            ]
+        });
+        return Ok(Rows::of(view.columns.len(), rows));
+    }
     if *view != INDEX_PROGRESS {
         return Err(SqlError::internal(format!("{} has no rows", view.name)));
     }

@@ -128,12 +128,12 @@ impl Replies {
         self.message(b'C', |out| drop(write!(out, "{tag}\0")));
     }
 
-    pub fn start_copy_in(&mut self, columns: usize) {
-        self.message(b'G', |out| put_text_formats(out, columns));
+    pub fn start_copy_in(&mut self, columns: usize, format: Format) {
+        self.message(b'G', |out| put_formats(out, columns, format));
     }
 
-    pub fn start_copy_out(&mut self, columns: usize) {
-        self.message(b'H', |out| put_text_formats(out, columns));
+    pub fn start_copy_out(&mut self, columns: usize, format: Format) {
+        self.message(b'H', |out| put_formats(out, columns, format));
     }
 
     pub fn copy_data(&mut self, data: &[u8]) {
@@ -165,10 +165,11 @@ fn put_string(out: &mut Vec<u8>, text: &str) {
     out.push(0);
 }
 
-fn put_text_formats(out: &mut Vec<u8>, columns: usize) {
-    out.push(0);
+fn put_formats(out: &mut Vec<u8>, columns: usize, format: Format) {
+    let is_binary = format == Format::Binary;
+    out.put_u8(is_binary.into());
     out.put_u16(columns as u16);
-    out.put_bytes(0, 2 * columns);
+    (0..columns).for_each(|_| out.put_u16(is_binary.into()));
 }
 
 fn put_report(out: &mut Vec<u8>, severity: &str, report: &Report) {

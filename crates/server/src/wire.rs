@@ -65,8 +65,8 @@ impl Client for Wire<'_> {
         self.replies.parameter_status(name, value);
     }
 
-    async fn start_copy_in(&mut self, columns: usize) -> Result<()> {
-        self.replies.start_copy_in(columns);
+    async fn start_copy_in(&mut self, columns: usize, format: Format) -> Result<()> {
+        self.replies.start_copy_in(columns, format);
         self.send().await
     }
 
@@ -95,8 +95,8 @@ impl Client for Wire<'_> {
         Ok(CopyProgress::More)
     }
 
-    fn start_copy_out(&mut self, columns: usize) {
-        self.replies.start_copy_out(columns);
+    fn start_copy_out(&mut self, columns: usize, format: Format) {
+        self.replies.start_copy_out(columns, format);
     }
 
     fn copy_line(&mut self, line: &[u8]) {

@@ -35,7 +35,7 @@ pub use catalog::*;
 pub use error::{RowError, store_error};
 pub use evaluator::{Evaluator, RowExpression};
 pub use layout::{Cell, Decoder, Field, KeyField, Layout, RowKey, RowKeys};
-pub use lock::{RowLock, TableLock, Wait};
+pub use lock::{AdvisoryLock, AdvisoryLocks, RowLock, TableLock, Tenure, Wait};
 pub use sequence::{Position, Sequences};
 pub use tables::{Limits, Tables};
 pub use transaction::{Isolation, Savepoint, Transaction};

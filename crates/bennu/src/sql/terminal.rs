@@ -110,7 +110,7 @@ impl Client for Terminal {
 
     fn parameter_status(&mut self, _: &str, _: &str) {}
 
-    async fn start_copy_in(&mut self, _: usize) -> Result<()> {
+    async fn start_copy_in(&mut self, _: usize, _: Format) -> Result<()> {
         self.flush().await
     }
 
@@ -118,7 +118,7 @@ impl Client for Terminal {
         self.script.read_copy_data(data).await
     }
 
-    fn start_copy_out(&mut self, _: usize) {
+    fn start_copy_out(&mut self, _: usize, _: Format) {
         self.is_copying_out = true;
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Text has the C collation: it compares by bytes, and only ASCII letters have a case.
 
+pub(crate) mod advisory;
 mod arithmetic;
 mod bytes;
 pub(crate) mod conditional;
@@ -23,6 +24,7 @@ pub(crate) use arithmetic::{checked_float, float_sum};
 use crate::declare::Overload;
 
 pub(crate) static CHAPTERS: &[&[Overload]] = &[
+    advisory::OVERLOADS,
     arithmetic::OVERLOADS,
     bytes::OVERLOADS,
     conditional::OVERLOADS,

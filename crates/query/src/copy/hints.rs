@@ -71,7 +71,7 @@ fn other_encoding(bytes: &[u8], tried: Encoding) -> Option<String> {
     if bytes.iter().filter(|&&byte| byte == 0).count() * 3 > bytes.len().max(3) {
         return Some(UTF_16.to_owned());
     }
-    (tried == Encoding::Utf8 && Encoding::Windows1252.decode(bytes).is_ok()).then(|| {
+    (tried == Encoding::Utf8 && Encoding::windows_1252().decode(bytes).is_ok()).then(|| {
         "The file is not in UTF-8. If it was saved on Windows in a Western European language, \
          ENCODING 'WIN1252' reads it; otherwise save it as UTF-8."
             .to_owned()

@@ -13,7 +13,7 @@ use super::bad_format;
 use super::options::Quoting;
 
 /// Four times the largest row, which leaves room for any escaping.
-const MAX_LINE_BYTES: usize = 128 << 20;
+pub(super) const MAX_LINE_BYTES: usize = 128 << 20;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 

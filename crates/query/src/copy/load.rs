@@ -13,10 +13,12 @@ use bennu_table::{RowError, Table, Transaction, Writer};
 use bennu_types::{Notice, Result, SqlError, SqlState};
 use tokio::task::JoinHandle;
 
-use super::lines::Splitter;
+use super::binary::RowSplitter;
+use super::lines::{Block, Splitter};
 use super::options::{Direction, Options, Verbosity};
+use super::progress::{Listing, Progress};
 use super::rows::{RowReader, Rows, Skipped};
-use crate::client::{Client, CopyProgress, Tag};
+use crate::client::{Client, CopyProgress, Format, Tag};
 use crate::context::Context;
 use crate::settings::Values;
 
@@ -44,14 +46,15 @@ pub(crate) async fn copy_in(
     let options = Options::new(options, Direction::In, &names)?;
     let reader = Arc::new(RowReader::new(table.clone(), positions, options, context)?);
     let writer = transaction.writer(table.oid, context).await?;
-    client.start_copy_in(reader.positions.len()).await?;
+    let listing = Listing::new(&context.session, Some(table.oid), Direction::In);
+    client.start_copy_in(reader.positions.len(), reader.options.format).await?;
 
-    let settings = &context.settings;
-    let mut load = Load { reader, writer, client, settings, loaded: 0, skipped: 0 };
+    let (settings, progress) = (&context.settings, &*listing.progress);
+    let mut load = Load { reader, writer, client, settings, progress };
     load.run().await?;
     load.report_skips();
     load.writer.finish().await?;
-    Ok(Tag::Copy(load.loaded))
+    Ok(Tag::Copy(progress.rows.get()))
 }
 
 struct Load<'a> {
@@ -59,8 +62,43 @@ struct Load<'a> {
     writer: Writer<'a>,
     client: &'a mut dyn Client,
     settings: &'a Values,
-    loaded: u64,
-    skipped: u64,
+    progress: &'a Progress,
+}
+
+/// What finds the rows in the stream.
+enum Cutter {
+    Text(Splitter),
+    Binary(RowSplitter),
+}
+
+impl Cutter {
+    fn input(&mut self) -> &mut Vec<u8> {
+        match self {
+            Cutter::Text(splitter) => splitter.input(),
+            Cutter::Binary(splitter) => splitter.input(),
+        }
+    }
+
+    fn backlog(&self) -> usize {
+        match self {
+            Cutter::Text(splitter) => splitter.backlog(),
+            Cutter::Binary(splitter) => splitter.backlog(),
+        }
+    }
+
+    fn split(&mut self, is_last: bool) -> (Block, Result<()>) {
+        match self {
+            Cutter::Text(splitter) => splitter.split(is_last),
+            Cutter::Binary(splitter) => splitter.split(is_last),
+        }
+    }
+
+    fn line_number(&self) -> Option<u64> {
+        match self {
+            Cutter::Text(splitter) => Some(splitter.line_number()),
+            Cutter::Binary(splitter) => splitter.line_number(),
+        }
+    }
 }
 
 impl Load<'_> {
@@ -68,7 +106,10 @@ impl Load<'_> {
         let encoder = self.writer.encoder();
         let most_under_way = if self.reader.draws_numbers() { 1 } else { *BLOCKS_UNDER_WAY };
         let mut under_way = VecDeque::new();
-        let mut splitter = Splitter::new(self.reader.options.dialect.csv);
+        let mut splitter = match self.reader.options.format {
+            Format::Text => Cutter::Text(Splitter::new(self.reader.options.dialect.csv)),
+            Format::Binary => Cutter::Binary(RowSplitter::new(self.reader.positions.len())),
+        };
         let mut header_left =
             usize::try_from(self.reader.options.header.lines()).unwrap_or(usize::MAX);
         let outcome = loop {
@@ -95,12 +136,16 @@ impl Load<'_> {
             self.write(rows).await?;
         }
         self.flush().await?;
-        outcome.map_err(|error| error.with_context(self.reader.context(splitter.line_number())))
+        outcome
+            .map_err(|error| located(&self.reader, RowError { tag: splitter.line_number(), error }))
     }
 
-    async fn receive(&mut self, splitter: &mut Splitter) -> Result<CopyProgress> {
+    async fn receive(&mut self, splitter: &mut Cutter) -> Result<CopyProgress> {
         while splitter.backlog() < BLOCK_BYTES {
-            if self.client.read_copy_data(splitter.input()).await? == CopyProgress::Done {
+            let before = splitter.backlog();
+            let progress = self.client.read_copy_data(splitter.input()).await?;
+            self.progress.bytes.add(splitter.backlog() - before);
+            if progress == CopyProgress::Done {
                 return Ok(CopyProgress::Done);
             }
         }
@@ -108,7 +153,7 @@ impl Load<'_> {
     }
 
     async fn write(&mut self, rows: Rows) -> Result<()> {
-        self.loaded += rows.chunk.len() as u64;
+        self.progress.rows.add(rows.chunk.len());
         self.writer.write_chunk(rows.chunk).await.map_err(|fault| located(&self.reader, fault))?;
         let outcome = rows.skipped.into_iter().try_for_each(|row| self.skip(row)).and(rows.outcome);
         if outcome.is_err() {
@@ -127,13 +172,14 @@ impl Load<'_> {
 
     fn skip(&mut self, row: Skipped) -> Result<()> {
         let Some(tolerance) = self.reader.options.tolerance else { return Ok(()) };
-        self.skipped += 1;
+        self.progress.skipped.add(1);
         if tolerance.verbosity == Verbosity::EachRow {
             let mut notice = notice(format!("skipping row {INCOMPATIBLE} at {}", row.place));
             notice.report.context = Some(format!("COPY {}", self.reader.table.name));
             self.notify(&notice);
         }
-        let Some(limit) = tolerance.limit.filter(|&limit| self.skipped > limit) else {
+        let Some(limit) = tolerance.limit.filter(|&limit| self.progress.skipped.get() > limit)
+        else {
             return Ok(());
         };
         let mut error = SqlError::new(
@@ -145,7 +191,8 @@ impl Load<'_> {
     }
 
     fn report_skips(&mut self) {
-        let rows = match (self.skipped, self.reader.options.tolerance.map(|t| t.verbosity)) {
+        let verbosity = self.reader.options.tolerance.map(|tolerance| tolerance.verbosity);
+        let rows = match (self.progress.skipped.get(), verbosity) {
             (0, _) | (_, Some(Verbosity::Silent)) => return,
             (1, _) => "1 row was".to_owned(),
             (count, _) => format!("{count} rows were"),

@@ -1,9 +1,10 @@
-//! `COPY FROM STDIN` and `COPY TO STDOUT`, in PostgreSQL's text and CSV formats.
+//! `COPY FROM STDIN` and `COPY TO STDOUT`, in PostgreSQL's text, CSV and binary formats.
 //!
 //! What PostgreSQL loads, loads the same. Beyond that, a byte order mark is dropped, blank lines
 //! are skipped where there are several columns, and `HEADER n` skips n lines. A file that fails is
 //! never read again on a guess: the error's hint names the likely cause instead.
 
+mod binary;
 mod encoding;
 mod fields;
 mod hints;
@@ -11,6 +12,7 @@ mod lines;
 mod load;
 mod options;
 mod out;
+mod progress;
 mod rows;
 
 use bennu_table::Table;
@@ -18,6 +20,7 @@ use bennu_types::{Result, SqlError, SqlState};
 
 pub(crate) use self::load::copy_in;
 pub(crate) use self::out::CopyOut;
+pub(crate) use self::progress::Copies;
 
 /// The control characters that the text format spells as a backslash and a letter.
 const CONTROL_ESCAPES: [(u8, u8); 6] =

@@ -4,6 +4,7 @@ use bennu_syntax::{NamedOption, OptionValue};
 use bennu_types::{Result, SqlError, SqlState};
 
 use super::encoding::Encoding;
+use crate::client::Format;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Direction {
@@ -73,6 +74,8 @@ pub(super) struct Forced {
 
 #[derive(Clone, Debug)]
 pub(super) struct Options {
+    pub format: Format,
+    /// Unused in the binary format.
     pub dialect: Dialect,
     pub header: Header,
     pub tolerance: Option<Tolerance>,
@@ -102,7 +105,10 @@ const KNOWN: [(&str, bool, Option<Direction>); 15] = [
 impl Options {
     pub fn new(given: &[NamedOption], direction: Direction, columns: &[&str]) -> Result<Options> {
         let given = Given(given);
-        let is_csv = given.is_csv()?;
+        let (format, is_csv) = given.format()?;
+        if format == Format::Binary {
+            given.check_binary()?;
+        }
         given.check_names(is_csv, direction)?;
         // FREEZE spares PostgreSQL a later vacuum, and cannot change what is loaded.
         if given.find("freeze").map(NamedOption::boolean).transpose()? == Some(true)
@@ -116,6 +122,7 @@ impl Options {
         let forced =
             |at: usize| Forced { quote: quote[at], null: null[at], not_null: not_null[at] };
         Ok(Options {
+            format,
             dialect: given.dialect(is_csv)?,
             header: given.header(direction)?,
             tolerance: given.tolerance()?,
@@ -140,13 +147,29 @@ impl Given<'_> {
             .transpose()
     }
 
-    fn is_csv(&self) -> Result<bool> {
+    /// Also whether it is CSV.
+    fn format(&self) -> Result<(Format, bool)> {
         match self.text("format")? {
-            None | Some("text") => Ok(false),
-            Some("csv") => Ok(true),
-            Some("binary") => Err(SqlError::unsupported("COPY in binary format")),
+            None | Some("text") => Ok((Format::Text, false)),
+            Some("csv") => Ok((Format::Text, true)),
+            Some("binary") => Ok((Format::Binary, false)),
             Some(other) => Err(invalid(format!("COPY format \"{other}\" not recognized"))),
         }
+    }
+
+    fn check_binary(&self) -> Result<()> {
+        let conflict = |message| Err(SqlError::new(SqlState::SYNTAX_ERROR, message));
+        if let Some(option) = ["delimiter", "null", "default"].iter().find_map(|n| self.find(n)) {
+            let title = option.name.to_ascii_uppercase();
+            return conflict(format!("cannot specify {title} in BINARY mode"));
+        }
+        if self.header(Direction::In)? != Header::Lines(0) {
+            return Err(refused("cannot specify HEADER in BINARY mode"));
+        }
+        if self.tolerance()?.is_some() {
+            return conflict("only ON_ERROR STOP is allowed in BINARY mode".to_owned());
+        }
+        Ok(())
     }
 
     fn check_names(&self, is_csv: bool, direction: Direction) -> Result<()> {

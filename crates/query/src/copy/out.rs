@@ -1,11 +1,14 @@
-//! `COPY TO STDOUT`: rows as lines that `COPY FROM` reads back unchanged.
+//! `COPY TO STDOUT`: rows in a form that `COPY FROM` reads back unchanged.
 
 use bennu_syntax::NamedOption;
+use bennu_table::Oid;
 use bennu_types::{Result, Style, Value};
 
-use super::CONTROL_ESCAPES;
 use super::options::{Dialect, Direction, Header, Options, Quoting};
-use crate::client::{Client, Tag};
+use super::progress::Listing;
+use super::{CONTROL_ESCAPES, binary};
+use crate::client::{Client, Format, Tag};
+use crate::context::Context;
 
 /// One COPY's output. The caller flushes the client whenever it is full.
 pub(crate) struct CopyOut {
@@ -13,7 +16,7 @@ pub(crate) struct CopyOut {
     style: Style,
     line: Vec<u8>,
     field: Vec<u8>,
-    rows: u64,
+    listing: Listing,
 }
 
 impl CopyOut {
@@ -21,37 +24,54 @@ impl CopyOut {
     pub fn start(
         options: &[NamedOption],
         columns: &[&str],
-        style: &Style,
+        table: Option<Oid>,
+        context: &Context,
         client: &mut dyn Client,
     ) -> Result<CopyOut> {
         let options = Options::new(options, Direction::Out, columns)?;
-        let mut copy =
-            CopyOut { options, style: style.clone(), line: Vec::new(), field: Vec::new(), rows: 0 };
-        client.start_copy_out(columns.len());
-        if copy.options.header == Header::Lines(1) {
+        let listing = Listing::new(&context.session, table, Direction::Out);
+        let style = context.settings.style.clone();
+        let mut copy = CopyOut { options, style, line: Vec::new(), field: Vec::new(), listing };
+        client.start_copy_out(columns.len(), copy.options.format);
+        if copy.options.format == Format::Binary {
+            // Drivers expect it in one message with the first row.
+            binary::write_header(&mut copy.line);
+        } else if copy.options.header == Header::Lines(1) {
             let names: Vec<_> = columns.iter().copied().map(Value::text).collect();
             copy.format(&names, |_, _| false)?;
-            client.copy_line(&copy.line);
+            copy.send(client);
         }
         Ok(copy)
     }
 
     pub fn row(&mut self, values: &[Value], client: &mut dyn Client) -> Result<()> {
-        self.format(values, |options, column| options.forced[column].quote)?;
-        client.copy_line(&self.line);
-        self.rows += 1;
+        match self.options.format {
+            Format::Text => self.format(values, |options, column| options.forced[column].quote)?,
+            Format::Binary => binary::write_row(values, &mut self.line),
+        }
+        self.send(client);
+        self.listing.progress.rows.add(1);
         Ok(())
     }
 
-    pub fn finish(self, client: &mut dyn Client) -> Tag {
+    pub fn finish(mut self, client: &mut dyn Client) -> Tag {
+        if self.options.format == Format::Binary {
+            binary::write_trailer(&mut self.line);
+            self.send(client);
+        }
         client.finish_copy_out();
-        Tag::Copy(self.rows)
+        Tag::Copy(self.listing.progress.rows.get())
+    }
+
+    fn send(&mut self, client: &mut dyn Client) {
+        client.copy_line(&self.line);
+        self.listing.progress.bytes.add(self.line.len());
+        self.line.clear();
     }
 
     fn format(&mut self, values: &[Value], is_forced: fn(&Options, usize) -> bool) -> Result<()> {
         let CopyOut { options, style, line, field, .. } = self;
         let dialect = &options.dialect;
-        line.clear();
         for (column, value) in values.iter().enumerate() {
             if column > 0 {
                 line.push(dialect.delimiter);

@@ -10,7 +10,8 @@ use bennu_types::{Result, SqlError, Style, Timestamp, Value};
 use super::fields::{Field, Fields};
 use super::lines::{Block, Line};
 use super::options::{Forced, Header, Options};
-use super::{bad_format, hints};
+use super::{bad_format, binary, hints};
+use crate::client::Format;
 use crate::context::Context;
 
 /// The most of a line or a value that a message repeats.
@@ -97,6 +98,10 @@ impl RowReader {
         let mut rows = Rows { chunk, skipped: Vec::new(), outcome: Ok(()) };
         let mut fields = Fields::default();
         let mut row = vec![Value::Null; self.table.columns.len()];
+        if self.options.format == Format::Binary {
+            let mut read = |line| self.read_binary(block, line, &mut row, &mut rows.chunk);
+            return Rows { outcome: block.lines.iter().try_for_each(&mut read), ..rows };
+        }
         for (index, line) in block.lines.iter().enumerate() {
             let bytes = &block.bytes[line.place.clone()];
             let read = if index < header_lines {
@@ -114,6 +119,28 @@ impl RowReader {
             }
         }
         rows
+    }
+
+    fn read_binary(
+        &self,
+        block: &Block,
+        line: &Line,
+        row: &mut [Value],
+        chunk: &mut Chunk,
+    ) -> Result<()> {
+        let mut rest = &block.bytes[line.place.clone()];
+        row.fill(Value::Null);
+        for &position in &self.positions {
+            let Column { name, ty, .. } = &self.table.columns[position];
+            row[position] = binary::take_field(&mut rest)
+                .and_then(|field| field.map_or(Ok(Value::Null), |bytes| ty.parse_binary(bytes)))
+                .map_err(|error| {
+                    error.with_context(format!("{}, column {name}", self.context(line.number)))
+                })?;
+        }
+        self.fill_omitted(row)
+            .and_then(|()| chunk.push(row, line.number))
+            .map_err(|error| error.with_context(self.context(line.number)))
     }
 
     /// Only a line that could not be a row counts as blank.
@@ -143,6 +170,10 @@ impl RowReader {
             let name = &self.table.columns[position].name;
             return Err(bad_format(format!("missing data for column \"{name}\"")).into());
         }
+        Ok(self.fill_omitted(row)?)
+    }
+
+    fn fill_omitted(&self, row: &mut [Value]) -> Result<()> {
         for &position in &self.omitted {
             row[position] = self.default(position)?;
         }

@@ -136,6 +136,8 @@ impl Session {
                 self.deallocate(selection).map(|()| "DEALLOCATE")?
             }
             Statement::Discard(discard) => self.discard(*discard)?,
+            // LISTEN is refused, so there is never a channel to leave.
+            Statement::Unlisten => "UNLISTEN",
         };
         Ok(Outcome::Done(Tag::Plain(tag)))
     }
@@ -148,6 +150,7 @@ impl Session {
             Discard::All => {
                 self.close_cursors(&Selection::All)?;
                 self.deallocate(&Selection::All)?;
+                self.shared.advisory_locks.unlock_all();
                 self.reset(&Selection::All).map(|()| "DISCARD ALL")?
             }
             Discard::Sequences => "DISCARD SEQUENCES",
@@ -265,7 +268,12 @@ impl Session {
             return Err(no_rows());
         };
         let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-        let mut out = CopyOut::start(&copy.options, &names, &self.settings().style, client)?;
+        let context = self.context();
+        let table = match &copy.direction {
+            CopyDirection::Out { table, .. } => Some(context.names().table(table)?.oid),
+            _ => None,
+        };
+        let mut out = CopyOut::start(&copy.options, &names, table, &context, client)?;
         while let Some(row) = results.rows.next().await? {
             out.row(row, client)?;
             if client.is_full() {

@@ -198,6 +198,8 @@ impl Drop for Session {
     fn drop(&mut self) {
         // Stops whatever a worker is still doing for this session.
         self.canceller().cancel();
+        self.shared.advisory_locks.release_to(0);
+        self.shared.advisory_locks.unlock_all();
         self.shared.instance.disconnect(self.shared.process_id);
     }
 }

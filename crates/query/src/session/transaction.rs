@@ -43,6 +43,7 @@ struct Undo {
     modes: Modes,
     portals_made: u64,
     builds: usize,
+    advisory_locks: usize,
 }
 
 impl Open {
@@ -79,6 +80,7 @@ impl Session {
             let mut transaction =
                 self.shared.instance.tables.begin(settings.current().default_isolation);
             transaction.set_read_only(modes.is_read_only);
+            self.shared.advisory_locks.adopt(&mut transaction);
             Open {
                 transaction,
                 block: Block::Implicit,
@@ -92,6 +94,7 @@ impl Session {
                     modes,
                     portals_made: self.portals_made,
                     builds: 0,
+                    advisory_locks: 0,
                 },
                 savepoints: Vec::new(),
             }
@@ -192,6 +195,7 @@ impl Session {
             return committed;
         }
         self.shared.settings.lock().commit();
+        self.shared.advisory_locks.release_to(0);
         for build in builds {
             self.shared.interrupt.guard(pin!(Box::pin(build.run()))).await?;
         }
@@ -220,6 +224,7 @@ impl Session {
 
     fn undo(&mut self, undo: &Undo) {
         self.shared.settings.lock().roll_back_to(undo.settings.clone());
+        self.shared.advisory_locks.release_to(undo.advisory_locks);
         self.portals.retain(|_, portal| portal.number <= undo.portals_made);
     }
 
@@ -232,9 +237,15 @@ impl Session {
             TransactionControl::Savepoint(name) => {
                 let (settings, portals_made) =
                     (self.shared.settings.lock().checkpoint(), self.portals_made);
+                let advisory_locks = self.shared.advisory_locks.mark();
                 let open = self.explicit("SAVEPOINT")?;
-                let undo =
-                    Undo { settings, modes: open.modes, portals_made, builds: open.builds.len() };
+                let undo = Undo {
+                    settings,
+                    modes: open.modes,
+                    portals_made,
+                    builds: open.builds.len(),
+                    advisory_locks,
+                };
                 open.savepoints.push((name.clone(), open.transaction.savepoint(), undo));
                 "SAVEPOINT"
             }

@@ -28,7 +28,7 @@ const MISSING: &[&str] = &[
     "call", "cluster", "comment on", "commit prepared", "do", "grant", "import foreign schema",
     "listen", "load", "merge", "notify", "prepare transaction", "reassign owned",
     "refresh materialized view", "revoke", "rollback prepared", "security label", "trace",
-    "unlisten", "update statistics", "use",
+    "update statistics", "use",
 ];
 
 /// A statement, and the bytes of the text that it came from.

@@ -21,6 +21,11 @@ impl Cursor<'_> {
             Statement::Reset(self.settings()?)
         } else if self.eat("show") {
             Statement::Show(self.settings()?)
+        } else if self.eat("unlisten") {
+            if !self.eat_token(Token::Mul) {
+                self.identifier()?;
+            }
+            Statement::Unlisten
         } else if self.eat("lock") {
             Statement::Lock(self.lock()?)
         } else if self.eat("declare") {

@@ -44,6 +44,7 @@ pub enum Statement {
     Execute(Execute),
     Deallocate(Selection),
     Discard(Discard),
+    Unlisten,
 }
 
 /// A query or a write.

@@ -4,6 +4,7 @@
 //! a transaction locks all keys of a table at once, so that its memory stays bounded; that is only
 //! ever tried, never insisted on, so it cannot itself be refused or deadlock.
 
+mod advisory;
 mod mode;
 mod state;
 
@@ -21,6 +22,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+pub use advisory::{AdvisoryLock, AdvisoryLocks, Tenure};
 pub(crate) use mode::{KeyLock, Mode};
 pub use mode::{RowLock, TableLock, Wait};
 pub(crate) use state::{Attempt, Resource};
@@ -44,6 +46,8 @@ pub(crate) struct Locks {
 pub(crate) struct Locker {
     locks: Arc<Locks>,
     owner: Owner,
+    /// The other owner of the same session, which stands still while this one waits; or zero.
+    partner: AtomicU64,
 }
 
 /// How long a request may wait.
@@ -96,11 +100,12 @@ impl Resource {
 
 impl Locks {
     pub fn new(key_bound: usize) -> Arc<Self> {
-        Arc::new(Self { state: Mutex::default(), last_owner: AtomicU64::new(0), key_bound })
+        Arc::new(Self { state: Mutex::default(), last_owner: AtomicU64::new(1), key_bound })
     }
 
     pub fn locker(self: &Arc<Self>) -> Locker {
-        Locker { locks: self.clone(), owner: self.last_owner.fetch_add(1, Ordering::Relaxed) }
+        let owner = self.last_owner.fetch_add(1, Ordering::Relaxed);
+        Locker { locks: self.clone(), owner, partner: AtomicU64::new(0) }
     }
 }
 
@@ -118,6 +123,11 @@ impl Drop for Queued<'_> {
 }
 
 impl Locker {
+    pub fn pair_with(&self, other: &Locker) {
+        self.partner.store(other.owner, Ordering::Relaxed);
+        other.partner.store(self.owner, Ordering::Relaxed);
+    }
+
     pub async fn lock(
         &self,
         resource: Resource,
@@ -214,7 +224,12 @@ impl Locker {
             if state.attempt(self.owner, resource, mode) != Attempt::Busy {
                 return Ok(());
             }
-            state.enqueue(self.owner, resource, mode, true)
+            let (ticket, granted) = state.enqueue(self.owner, resource, mode, true);
+            match self.partner.load(Ordering::Relaxed) {
+                0 => {}
+                partner => state.stall(partner, resource, ticket),
+            }
+            (ticket, granted)
         };
         let _queued = Queued { locks: &self.locks, resource, ticket };
         let deadline = limit.map(|limit| Instant::now() + limit);

@@ -27,12 +27,17 @@ pub(crate) enum Resource {
     Name(u64),
     /// Held by a transaction so that another can wait for its end.
     Transaction(Owner),
+    /// An application's key in a database.
+    Advisory(Oid, u64),
+    AdvisoryPair(Oid, u64),
 }
 
 #[derive(Default)]
 pub(super) struct State {
     locks: HashMap<Resource, Lock>,
     owners: HashMap<Owner, Holdings>,
+    /// The owners that wait only in that another of their session does, with its request.
+    stalled: HashMap<Owner, (Resource, u64)>,
     last_ticket: u64,
 }
 
@@ -47,6 +52,7 @@ struct Lock {
 struct Waiter {
     ticket: u64,
     owner: Owner,
+    partner: Option<Owner>,
     mode: Mode,
     granted: oneshot::Sender<()>,
 }
@@ -171,11 +177,20 @@ impl State {
         self.last_ticket += 1;
         let (ticket, (granted, receiver)) = (self.last_ticket, oneshot::channel());
         let queue = self.locks.entry(resource).or_default().queue.get_or_insert_default();
-        queue.push_back(Waiter { ticket, owner, mode, granted });
+        queue.push_back(Waiter { ticket, owner, partner: None, mode, granted });
         if can_deadlock {
             self.owners.entry(owner).or_default().waits.push((resource, ticket));
         }
         (ticket, receiver)
+    }
+
+    /// Counts the request that has just been queued as a wait of `partner` too.
+    pub fn stall(&mut self, partner: Owner, resource: Resource, ticket: u64) {
+        let queue = self.locks.get_mut(&resource).and_then(|lock| lock.queue.as_mut());
+        if let Some(waiter) = queue.and_then(|queue| queue.back_mut()) {
+            waiter.partner = Some(partner);
+            self.stalled.insert(partner, (resource, ticket));
+        }
     }
 
     /// Leaves a queue. False if the request was granted meanwhile.
@@ -234,7 +249,12 @@ impl State {
         let (mut seen, mut unexplored) = (HashSet::default(), vec![start]);
         while let Some(owner) = unexplored.pop() {
             let waits = self.owners.get(&owner).into_iter().flat_map(|holdings| &holdings.waits);
+            let waits = waits.chain(self.stalled.get(&owner));
             for (lock, place, waiter) in waits.filter_map(|wait| self.waiter(wait.0, wait.1)) {
+                if owner != start && waiter.owner == start {
+                    return true;
+                }
+                let owner = waiter.owner;
                 let ahead = lock.ahead(owner, waiter.mode, if counting_queues { place } else { 0 });
                 for awaited in lock.rivals(owner, waiter.mode).chain(ahead) {
                     if awaited == start {
@@ -261,6 +281,9 @@ impl State {
         let waiter = self.locks.get_mut(&resource)?.queue.as_mut()?.remove(place)?;
         if let Some(holdings) = self.owners.get_mut(&waiter.owner) {
             holdings.waits.retain(|wait| wait.1 != ticket);
+        }
+        if let Some(partner) = waiter.partner {
+            self.stalled.remove(&partner);
         }
         Some(waiter)
     }

@@ -23,7 +23,7 @@ use pinned::Pinned;
 use crate::{
     Catalog, Object, Oid, Table, TableLock, Tables, Wait,
     error::{FromStore, concurrent_definition},
-    lock::{KeyRequest, Locker, Outcome, Patience, Resource},
+    lock::{AdvisoryLocks, KeyRequest, Locker, Outcome, Patience, Resource},
     references::{Deferred, Events},
 };
 
@@ -62,6 +62,7 @@ pub struct Transaction {
     pub(crate) events: Events,
     pub(crate) deferred: Deferred,
     locker: Option<Arc<Locker>>,
+    pub(crate) session: Option<Arc<AdvisoryLocks>>,
 }
 
 /// A point to which a transaction can be rolled back, any number of times. Forget it to release it.
@@ -92,6 +93,7 @@ impl Transaction {
             events: Events::default(),
             deferred: Deferred::default(),
             locker: None,
+            session: None,
         }
     }
 
@@ -356,7 +358,13 @@ impl Transaction {
     }
 
     pub(crate) fn locker(&mut self) -> &Arc<Locker> {
-        self.locker.get_or_insert_with(|| Arc::new(self.tables.0.locks.locker()))
+        self.locker.get_or_insert_with(|| {
+            let locker = self.tables.0.locks.locker();
+            if let Some(session) = &self.session {
+                locker.pair_with(&session.locker);
+            }
+            Arc::new(locker)
+        })
     }
 
     pub(crate) fn patience(&self) -> Patience {
