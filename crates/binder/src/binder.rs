@@ -32,6 +32,7 @@ pub(crate) struct Binder<'a> {
     pub context: Context,
     pub parameters: ParameterTypes,
     pub steps: Vec<Step>,
+    pub warnings: Vec<String>,
     pub tables: Vec<(Arc<Table>, TableUse)>,
     /// The views being expanded, outermost first.
     pub views: Vec<Oid>,
@@ -76,6 +77,7 @@ impl<'a> Binder<'a> {
             context: Context::default(),
             parameters,
             steps: Vec::new(),
+            warnings: Vec::new(),
             tables: Vec::new(),
             views: Vec::new(),
             dependencies: None,

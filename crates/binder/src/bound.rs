@@ -25,6 +25,8 @@ pub struct Bound {
     pub columns: Option<Arc<[OutputColumn]>>,
     /// The tables that any part of the statement writes or locks rows of.
     pub tables: Vec<(Arc<Table>, TableUse)>,
+    /// To be given whenever the statement runs.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,6 +70,8 @@ pub struct Insert {
     /// What `returning` and `on_conflict` call the columns of the stored row.
     pub row: Vec<String>,
     pub returning: Vec<Expr>,
+    /// What `returning` calls the columns of the row that was overwritten, if it uses them.
+    pub old_row: Vec<String>,
 }
 
 /// Columns are given by their positions in the table. An arbiter is a unique index or the
@@ -104,6 +108,8 @@ pub struct Update {
     /// New values, by position in the table.
     pub assignments: Vec<(usize, Expr)>,
     pub returning: Vec<Expr>,
+    /// What `returning` calls the old values, if it uses them.
+    pub old_row: Vec<String>,
 }
 
 /// As [`Update`], without assignments.
@@ -114,4 +120,6 @@ pub struct Delete {
     pub row: Vec<String>,
     pub condition: Option<Expr>,
     pub returning: Vec<Expr>,
+    /// What `returning` calls the new values, which are NULL, if it uses them.
+    pub new_row: Vec<String>,
 }

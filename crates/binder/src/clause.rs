@@ -65,6 +65,12 @@ impl Clause {
         Err(error!(GROUPING_ERROR, "aggregate functions are not allowed in {}", self.description()))
     }
 
+    pub fn allow_grouping(self) -> Result<()> {
+        self.allow_aggregate().map_err(|_| {
+            error!(GROUPING_ERROR, "grouping operations are not allowed in {}", self.description())
+        })
+    }
+
     pub fn allow_window(self) -> Result<()> {
         if self == Clause::Select {
             return Ok(());

@@ -31,7 +31,7 @@ pub use bound::{
     Body, Bound, Delete, Insert, OnConflict, OutputColumn, Parameters, Step, TableUse, Update,
 };
 pub use names::{Names, SystemView};
-pub use nodes::{Expand, LockRows, Source};
+pub use nodes::{COMPUTED_OFFSET, Expand, LockRows, Source};
 pub use statement::bind;
 pub use stored::{
     BoundExpression, BoundView, Purpose, bind_default, bind_expression, bind_stored, bind_view,

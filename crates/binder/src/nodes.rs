@@ -8,12 +8,16 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use bennu_functions::SetFunction;
 use bennu_table::{RowLock, Table, Wait};
-use datafusion_common::{DFSchemaRef, Result, internal_err};
+use datafusion_common::{DFSchemaRef, Result, ScalarValue, internal_err};
 use datafusion_expr::{
     Expr, LogicalPlan, TableScan, TableSource, UserDefinedLogicalNodeCore as LogicalNode,
 };
 
 use crate::SystemView;
+
+/// In a bound of a window's frame, stands for an offset that follows the call's own arguments. In a
+/// RANGE frame the sort key at that offset from the current row follows too.
+pub const COMPUTED_OFFSET: ScalarValue = ScalarValue::Null;
 
 /// What a `TableScan` reads. The scan's columns match the source's by position.
 #[derive(Clone, Debug)]

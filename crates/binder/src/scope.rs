@@ -45,6 +45,8 @@ pub(crate) struct Item {
     pub nullable: bool,
     /// Whether naming it is an error, as from the right side of its own RIGHT JOIN.
     pub forbidden: bool,
+    /// Whether it is the `old` or `new` of RETURNING.
+    pub is_row_version: bool,
 }
 
 pub(crate) enum ItemKind {
@@ -140,6 +142,7 @@ impl Item {
             name_visible: true,
             nullable: false,
             forbidden: false,
+            is_row_version: false,
         }
     }
 

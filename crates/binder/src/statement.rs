@@ -29,6 +29,7 @@ pub fn bind(
         parameters: binder.parameters.finish()?,
         columns: attributes.map(|all| all.into_iter().map(OutputColumn::from).collect()),
         tables: binder.tables,
+        warnings: binder.warnings,
     })
 }
 

@@ -143,7 +143,9 @@ pub(crate) fn decide(node: &Arc<Node>, frame: &mut Frame, deciding: Deciding) ->
             *is_vectorised = (*is_vectorised || is_large) && keys.len() + calls.len() > 0;
             *cost += input_rows * ROW_COST;
         }
-        Operation::Window(_) => *is_vectorised = true,
+        Operation::Window(window) => {
+            *is_vectorised = !window.calls.iter().any(|call| call.has_computed_frame())
+        }
         Operation::Recursive { .. } => (*rows, *is_vectorised) = (input_rows + SOME_ROWS, false),
         Operation::Expand { function, arguments, .. } => {
             let is_known =

@@ -114,6 +114,7 @@ pub(crate) async fn load(writer: &mut Writer<'_>, source: &mut RowStream) -> Res
 
 impl Writing<'_> {
     async fn insert(&mut self, row: &mut [Value], conflict: &Conflict) -> Result<()> {
+        self.write.old_row.iter().for_each(|&column| self.frame.set(column, Value::Null));
         match conflict {
             Conflict::Fail => self.writer.insert(row).await?,
             Conflict::Nothing { arbiters } => {
@@ -124,6 +125,7 @@ impl Writing<'_> {
             Conflict::Upsert { named } => match self.writer.lock_or_reserve(row).await? {
                 None => self.writer.insert(row).await?,
                 Some(old) => {
+                    self.frame.load(&self.write.old_row, &old.values);
                     for position in (0..row.len()).filter(|position| !named.contains(position)) {
                         row[position].clone_from(&old.values[position]);
                     }
@@ -172,6 +174,7 @@ impl Writing<'_> {
     }
 
     async fn update(&mut self, old: &LockedRow, assignments: &[(usize, Scalar)]) -> Result<()> {
+        self.frame.load(&self.write.old_row, &old.values);
         let mut new = old.values.clone();
         for (position, value) in assignments {
             new[*position] = value.evaluate(&mut self.frame)?;

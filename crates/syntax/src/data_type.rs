@@ -1,7 +1,7 @@
 //! Type names and their modifiers, looked up.
 
 use bennu_types::{NumericSize, Result, SqlError, SqlState, Type};
-use sqlparser::ast::{DataType, TypeModifier};
+use sqlparser::ast::{ArrayElemTypeDef, DataType, TypeModifier};
 
 use crate::Name;
 use crate::name::located;
@@ -13,16 +13,15 @@ const MAX_SECOND_DIGITS: i64 = 6;
 /// The types of PostgreSQL and of Phoenix that bennu lacks.
 #[rustfmt::skip]
 const MISSING: &[&str] = &[
-    "aclitem", "binary", "bit", "box", "bson", "char", "cid", "cidr", "circle", "datemultirange",
-    "daterange", "double", "inet", "int2vector", "int4multirange", "int4range", "int8multirange",
-    "int8range", "json", "jsonb", "jsonpath", "line", "lseg", "macaddr", "macaddr8", "money", "name",
-    "nummultirange", "numrange", "oid", "oidvector", "path", "pg_lsn", "pg_snapshot", "point",
-    "polygon", "record", "refcursor", "regclass", "regcollation", "regconfig", "regdictionary",
-    "regnamespace", "regoper", "regoperator", "regproc", "regprocedure", "regrole", "regtype", "tid",
-    "timetz", "tinyint", "tsmultirange", "tsquery", "tsrange", "tstzmultirange", "tstzrange",
-    "tsvector", "txid_snapshot", "unsigned_date", "unsigned_double", "unsigned_float",
-    "unsigned_int", "unsigned_long", "unsigned_smallint", "unsigned_time", "unsigned_timestamp",
-    "unsigned_tinyint", "varbinary", "varbinary_encoded", "varbit", "xid", "xid8", "xml",
+    "binary", "bit", "box", "bson", "cid", "cidr", "circle", "datemultirange", "daterange",
+    "double", "inet", "int4multirange", "int4range", "int8multirange", "int8range", "jsonpath",
+    "line", "lseg", "macaddr", "macaddr8", "money", "nummultirange", "numrange", "path", "pg_lsn",
+    "pg_snapshot", "point", "polygon", "refcursor", "regcollation", "regconfig", "regdictionary",
+    "regoper", "regoperator", "tid", "timetz", "tinyint", "tsmultirange", "tsquery", "tsrange",
+    "tstzmultirange", "tstzrange", "tsvector", "txid_snapshot", "unsigned_date", "unsigned_double",
+    "unsigned_float", "unsigned_int", "unsigned_long", "unsigned_smallint", "unsigned_time",
+    "unsigned_timestamp", "unsigned_tinyint", "varbinary", "varbinary_encoded", "varbit", "xid8",
+    "xml",
 ];
 
 /// The type that a name stands for.
@@ -32,7 +31,11 @@ pub fn data_type(name: &DataType) -> Result<Type> {
             let name = Name::from_ast(name)?;
             look_up(&name, modifiers).map_err(|error| located(error, name.location))
         }
-        DataType::Array(_) => Err(SqlError::unsupported("an array type")),
+        DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) => {
+            let ty = data_type(element)?;
+            let message = || format!("type \"{}[]\" does not exist", ty.internal_name());
+            ty.array().ok_or_else(|| SqlError::new(SqlState::UNDEFINED_OBJECT, message()))
+        }
         other => Err(SqlError::unsupported(format_args!("type {other}"))),
     }
 }
@@ -42,11 +45,9 @@ fn look_up(name: &Name, modifiers: &[TypeModifier]) -> Result<Type> {
     if built_in && name.name == "float" {
         return float(&integers(modifiers)?);
     }
-    match Type::ALL.into_iter().find(|ty| built_in && ty.internal_name() == name.name) {
+    match Type::all().find(|ty| built_in && ty.internal_name() == name.name) {
         Some(ty) if modifiers.is_empty() => Ok(ty),
-        Some(Type::Interval) => {
-            Err(SqlError::unsupported("an interval with fields or a precision"))
-        }
+        Some(Type::Interval) => interval(modifiers),
         Some(ty) => modified(ty, &integers(modifiers)?),
         None if built_in && MISSING.contains(&name.name.as_str()) => {
             Err(SqlError::unsupported(format_args!("type \"{}\"", name.name)))
@@ -69,6 +70,20 @@ fn integers(modifiers: &[TypeModifier]) -> Result<Vec<i64>> {
 
 fn invalid<T>(message: impl Into<String>) -> Result<T> {
     Err(SqlError::new(SqlState::INVALID_PARAMETER_VALUE, message))
+}
+
+/// The modifiers are the first and the last field, if any, and then the precision, if any.
+fn interval(modifiers: &[TypeModifier]) -> Result<Type> {
+    let words = modifiers.iter().map(ToString::to_string);
+    let fields: Vec<_> = words.take_while(|word| word.starts_with(char::is_alphabetic)).collect();
+    let ty = match integers(&modifiers[fields.len()..])?[..] {
+        [] => Type::interval(&fields.join(" to "), None),
+        [digits @ 0..=i64::MAX] => {
+            Type::interval(&fields.join(" to "), Some(digits.min(MAX_SECOND_DIGITS) as u8))
+        }
+        _ => None,
+    };
+    ty.map_or_else(|| invalid("invalid INTERVAL type modifier"), Ok)
 }
 
 fn float(bits: &[i64]) -> Result<Type> {

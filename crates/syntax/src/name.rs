@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use bennu_types::{Location, Result, SqlError, SqlState};
+use bennu_types::{Location, Notice, Result, SqlError, SqlState};
 use sqlparser::ast::{Ident, ObjectName};
 use sqlparser::tokenizer::Span;
+
+use crate::lexer::{Kind, Lexer, quoted_text};
 
 /// Longer names are cut to this many bytes.
 pub const MAX_NAME_BYTES: usize = 63;
@@ -16,6 +18,24 @@ pub fn identifier(ident: &Ident) -> String {
         Some(_) => kept.to_owned(),
         None => kept.to_ascii_lowercase(),
     }
+}
+
+/// A notice for each name in the text that is too long, up to the first fault in it.
+pub fn truncations(sql: &str) -> Vec<Notice> {
+    let lexemes = Lexer::new(sql).map_while(Result::ok);
+    let names = lexemes.filter(|lexeme| lexeme.range.len() > MAX_NAME_BYTES).filter_map(|lexeme| {
+        match lexeme.kind {
+            Kind::Word => Some(sql[lexeme.range].to_ascii_lowercase()),
+            Kind::QuotedWord => Some(quoted_text(&sql[lexeme.range]).into_owned()),
+            _ => None,
+        }
+    });
+    let notice = |name: String| {
+        let kept = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
+        let message = format!("identifier \"{name}\" will be truncated to \"{kept}\"");
+        Notice::new(SqlState::NAME_TOO_LONG, message)
+    };
+    names.filter(|name| name.len() > MAX_NAME_BYTES).map(notice).collect()
 }
 
 /// Where a span begins, unless it is the empty span of a node that has none.

@@ -101,8 +101,22 @@ fn forms_that_sqlparser_lacks_are_respelled() {
         ("INSERT INTO a TABLE b", "INSERT INTO a SELECT * FROM b"),
         (
             "SELECT FROM a, b FOR NO KEY UPDATE OF a, b NOWAIT",
-            "SELECT FROM a, b FOR UPDATE OF a NOWAIT FOR UPDATE OF b NOWAIT",
+            "SELECT FROM a, b FOR UPDATE OF [WEAK].a NOWAIT FOR UPDATE OF [WEAK].b NOWAIT",
         ),
+        (
+            "SELECT FROM a JOIN b CROSS JOIN c JOIN d ON x ON y",
+            "SELECT FROM a JOIN (b CROSS JOIN c JOIN d ON x) ON y",
+        ),
+        ("SELECT a NOT LIKE ALL (b || c)", "SELECT a !~~ ALL(b || c)"),
+        (
+            "UPDATE t SET a[1][b] = 2, c = d[3]",
+            "UPDATE t SET a.[SUBSCRIPTS](a[1][b]) = 2, c = d[3]",
+        ),
+        (
+            "SELECT FROM f(VARIADIC a) AS (b int)",
+            "SELECT FROM f([VARIADIC](a)) AS [UNNAMED] (b int4)",
+        ),
+        ("SELECT rows FROM (SELECT 1) t", "SELECT rows FROM (SELECT 1) t"),
         (
             "SELECT ROW(1), (VALUES (1)), ((SELECT 1) UNION SELECT 2)",
             "SELECT (1), (VALUES (1)), ((SELECT 1) UNION SELECT 2)",
@@ -156,6 +170,11 @@ fn what_postgresql_refuses_is_a_syntax_error() {
         "SELECT a NOT NULL",
         "SELECT `a` b c",
         "SELECT [1]",
+        "SELECT ARRAY[1][1]",
+        "SELECT f(a)[1]",
+        "SELECT f(VARIADIC a, b)",
+        "SELECT interval '1' day to month",
+        "DELETE FROM user",
         "SELECT 1a",
         "SELECT 'a' 'b'",
         "SELECT \"\"",
@@ -193,9 +212,7 @@ fn what_bennu_lacks_is_refused_by_name() {
         ("SELECT a INTO u FROM t", "SELECT INTO"),
         ("DELETE FROM t LIMIT 1", "DELETE with ORDER BY or LIMIT"),
         ("DELETE FROM t WHERE CURRENT OF c", "WHERE CURRENT OF"),
-        ("SELECT substring(a SIMILAR 'b' ESCAPE '#')", "SUBSTRING ... SIMILAR"),
         ("SELECT B'01'", "a bit string"),
-        ("SELECT 1 FROM (SELECT ARRAY[1]) t", "ARRAY"),
         ("MERGE INTO t USING u ON true WHEN MATCHED THEN DELETE", "MERGE"),
     ] {
         assert_eq!(parse(sql).unwrap_err().message, format!("{feature} is not supported"));
@@ -232,9 +249,14 @@ fn type_names_are_looked_up() {
         ("varchar(0)", "22023"),
         ("text(1)", "42601"),
         ("\"integer\"", "42704"),
-        ("int[]", "0A000"),
-        ("jsonb", "0A000"),
-        ("interval day to second", "0A000"),
+        ("int[][]", "integer[]"),
+        ("varchar(3) ARRAY", "character varying(3)[]"),
+        ("_int8", "bigint[]"),
+        ("void[]", "42704"),
+        ("pg_catalog.\"char\"", "\"char\""),
+        ("jsonb", "jsonb"),
+        ("inet", "0A000"),
+        ("interval day to second(3)", "interval day to second(3)"),
     ] {
         let Expr::Cast { data_type: ty, .. } = parse_expression(&format!("a::{name}")).unwrap()
         else {
@@ -256,7 +278,7 @@ fn depth_is_bounded_and_length_is_not() {
         assert_eq!(state(&nested(MAX_NESTING + 1)), "54001");
         assert_eq!(state(&chained(" + 1", MAX_CHAIN)), "parsed");
         assert_eq!(state(&chained(" = 1 OR a", MAX_CHAIN - 1)), "parsed");
-        for link in [" + 1", " OR a", "::int", " ISNULL", " BETWEEN 1 AND 2"] {
+        for link in [" + 1", " OR a", "::int", " ISNULL", "[1]", " BETWEEN 1 AND 2"] {
             assert_eq!(state(&chained(link, MAX_CHAIN + 1)), "54001", "{link}");
         }
         assert_eq!(state(&format!("SELECT {}1", "+-".repeat(MAX_CHAIN))), "54001");

@@ -4,9 +4,9 @@
 //! in which it is written.
 
 use bennu_functions::{from_datafusion, resolve_aggregate};
-use bennu_types::Result;
+use bennu_types::{Result, Type};
 use datafusion_common::tree_node::{Transformed, TreeNode};
-use datafusion_expr::Expr;
+use datafusion_expr::{Expr, GroupingSet};
 
 use super::Typed;
 use super::call::{Call, types};
@@ -32,6 +32,9 @@ impl Binder<'_> {
         let (mark, effects) = (self.mark(), self.effects);
         let arguments = self.expressions(call.arguments.iter().copied())?;
         let filter = self.call_filter(call)?;
+        if call.distinct {
+            arguments.iter().try_for_each(Typed::require_equality)?;
+        }
         let aggregate = resolve_aggregate(&call.name, &types(&arguments))?;
         let mut order_by = Vec::with_capacity(call.order_by.len());
         for key in call.order_by {
@@ -44,11 +47,43 @@ impl Binder<'_> {
             order_by.push(self.sort_expr(key)?);
         }
         let arguments = self.pass(arguments, aggregate.arguments())?;
-        let mut expr = aggregate.expr(arguments, call.distinct, filter, order_by);
+        let expr = aggregate.expr(arguments, call.distinct, filter, order_by);
+        self.context.levels[self.innermost_level(mark)].clause.allow_aggregate()?;
+        self.add_aggregate(call, expr, aggregate.returns(), mark, effects)
+    }
 
-        let levels = self.references_since(mark).map(|reference| reference.level);
-        let level = levels.max().unwrap_or(self.depth());
-        self.context.levels[level].clause.allow_aggregate()?;
+    /// `GROUPING(...)` is placed as an aggregate is. Until its query's keys are known, it waits among
+    /// the aggregates as a `GroupingSet` of its arguments.
+    pub(super) fn grouping_call(&mut self, call: &Call) -> Result<Typed> {
+        if call.arguments.is_empty() {
+            return Err(error!(SYNTAX_ERROR, "syntax error at or near \")\""));
+        } else if call.arguments.len() >= i32::BITS as usize {
+            return Err(error!(TOO_MANY_ARGUMENTS, "GROUPING must have fewer than 32 arguments"));
+        }
+        call.check_is_plain()?;
+        let (mark, effects) = (self.mark(), self.effects);
+        let arguments = self.expressions(call.arguments.iter().copied())?;
+        self.context.levels[self.innermost_level(mark)].clause.allow_grouping()?;
+        let expr = Expr::GroupingSet(GroupingSet::Rollup(
+            arguments.into_iter().map(|it| it.expr).collect(),
+        ));
+        self.add_aggregate(call, expr, Type::Int4, mark, effects)
+    }
+
+    fn innermost_level(&self, mark: usize) -> usize {
+        self.references_since(mark).map(|reference| reference.level).max().unwrap_or(self.depth())
+    }
+
+    /// `mark` and `effects` are from before the call's arguments were bound.
+    fn add_aggregate(
+        &mut self,
+        call: &Call,
+        mut expr: Expr,
+        ty: Type,
+        mark: usize,
+        effects: usize,
+    ) -> Result<Typed> {
+        let level = self.innermost_level(mark);
         let mut used = self.context.references.split_off(mark);
         used.iter().try_for_each(|reference| self.check_within_aggregate(reference, level))?;
         if level < self.depth() {
@@ -61,12 +96,12 @@ impl Binder<'_> {
         let field = match known.find(|(known, _)| self.effects == effects && *known == expr) {
             Some((_, field)) => field.clone(),
             None => {
-                let field = self.new_field(&call.name, aggregate.returns());
+                let field = self.new_field(&call.name, ty);
                 self.context.levels[level].aggregates.push((expr, field.clone()));
                 field
             }
         };
-        Ok(Typed::new(self.refer(level, &field, call.location), aggregate.returns(), call.location))
+        Ok(Typed::new(self.refer(level, &field, call.location), ty, call.location))
     }
 
     pub(super) fn call_filter(&mut self, call: &Call) -> Result<Option<Expr>> {

@@ -111,7 +111,7 @@ impl<'e> Call<'e> {
         Ok(call)
     }
 
-    fn check_is_plain(&self) -> Result<()> {
+    pub(super) fn check_is_plain(&self) -> Result<()> {
         let name = &self.name;
         let written = match self {
             Call { star: true, .. } => &format!("{name}(*)"),
@@ -144,6 +144,7 @@ impl Binder<'_> {
             self.names.schema(&schema).map_err(|error| error.at(call.location))?;
         }
         let bound = match (class_of(name), &function.over) {
+            (None, None) if name == "grouping" => self.grouping_call(&call),
             (Some(Class::Aggregate), None) => self.aggregate_call(&call),
             (Some(class @ (Class::Aggregate | Class::Window)), Some(over)) => {
                 self.window_call(&call, class, over)

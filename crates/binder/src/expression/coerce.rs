@@ -43,6 +43,12 @@ impl Binder<'_> {
 
     fn convert(&mut self, value: Typed, to: Type, fit: Fit) -> Result<Typed> {
         let value = match value.ty {
+            // A client gives the name of an object as text, which the cast then looks up.
+            Type::Unknown if to.needs_catalog() && matches!(value.expr, Expr::Placeholder(_)) => {
+                self.give_type(value, if to.is_array() { Type::TEXT_ARRAY } else { Type::Text })?
+            }
+            // The fields of an interval give a unit to a literal's bare number.
+            Type::Unknown if matches!(to, Type::LimitedInterval(_)) => self.give_type(value, to)?,
             Type::Unknown if to != Type::Unknown => self.give_type(value, to.unconstrained())?,
             _ => value,
         };
@@ -188,17 +194,34 @@ impl Binder<'_> {
         values.into_iter().map(|value| Ok(Typed { declared, ..self.coerce(value, ty)? })).collect()
     }
 
-    /// A form of the value that Arrow sorts and groups as SQL does.
+    /// A form of the value that Arrow compares and groups as SQL does.
     pub fn comparable(&mut self, value: Typed) -> Result<Typed> {
         let value = self.settle(value)?;
-        if value.ty == Type::Void {
-            let error =
-                error!(UNDEFINED_FUNCTION, "could not identify an ordering operator for type void");
-            return Err(error.at(value.location));
-        }
+        value.require_equality()?;
         Ok(match comparable(value.ty) {
             Some(key) => Typed::new(key.expr(vec![value.expr]), key.returns(), value.location),
             None => value,
         })
+    }
+}
+
+impl Typed {
+    pub fn require_equality(&self) -> Result<()> {
+        if self.ty.has_equality() { Ok(()) } else { Err(self.lacks("an equality")) }
+    }
+
+    pub fn require_order(&self) -> Result<()> {
+        if self.ty.is_orderable() {
+            return Ok(());
+        }
+        Err(self
+            .lacks("an ordering")
+            .with_hint("Use an explicit ordering operator or modify the query."))
+    }
+
+    fn lacks(&self, operator: &str) -> bennu_types::SqlError {
+        let ty = type_name(self.ty);
+        error!(UNDEFINED_FUNCTION, "could not identify {operator} operator for type {ty}")
+            .at(self.location)
     }
 }

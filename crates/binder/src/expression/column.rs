@@ -9,6 +9,7 @@ use sqlparser::ast::Ident;
 
 use super::Typed;
 use super::literal::is_default_keyword;
+use super::suggest::with_nearest_column;
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{NOWHERE, error, start};
@@ -118,11 +119,11 @@ impl Binder<'_> {
             None if SYSTEM_COLUMNS.contains(&name.as_str()) && item.table().is_some() => {
                 Err(self.undefined_column(&name))
             }
-            None => Err(error!(
-                UNDEFINED_COLUMN,
-                "column {}.{name} does not exist",
-                item.display_name()
-            )),
+            None => {
+                let table = item.display_name();
+                let error = error!(UNDEFINED_COLUMN, "column {table}.{name} does not exist");
+                Err(with_nearest_column(error, self.all_items(), Some(table), &name))
+            }
         }
     }
 
@@ -167,7 +168,7 @@ impl Binder<'_> {
                  from this part of the query.",
                 item.display_name()
             )),
-            None => error,
+            None => with_nearest_column(error, self.all_items(), None, name),
         }
     }
 
@@ -200,10 +201,6 @@ impl Binder<'_> {
     }
 
     fn undefined_item(&self, name: &str) -> SqlError {
-        let returning = self.context.levels.iter().any(|level| level.clause == Clause::Returning);
-        if returning && matches!(name, "old" | "new") {
-            return SqlError::unsupported("OLD or NEW in RETURNING");
-        }
         if self.all_items().any(|item| item.name.as_deref() == Some(name)) {
             return invalid_reference(name).with_detail(out_of_reach(name));
         }

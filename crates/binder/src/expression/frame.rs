@@ -1,17 +1,30 @@
 //! The frame of a window: which rows around the current one a call sees.
+//!
+//! DataFusion finds the frames whose offsets are literals that it can add exactly. Any other frame
+//! is [computed](COMPUTED_OFFSET).
 
 use arrow::datatypes::IntervalMonthDayNano;
 use bennu_functions::from_scalar;
-use bennu_types::{Fit, Result, SqlError, Type, Value};
+use bennu_types::{Fit, Interval, Result, Type, Value};
 use datafusion_common::ScalarValue;
 use datafusion_expr::{Expr, WindowFrame, WindowFrameBound, WindowFrameUnits};
 use sqlparser::ast::{self, WindowFrameBound as Bound};
 
 use super::Typed;
 use super::window::windowing;
+use crate::COMPUTED_OFFSET;
 use crate::binder::Binder;
 use crate::errors::{error, refuse, type_name};
 use crate::query::SortKey;
+
+pub(super) struct Frame {
+    pub bounds: WindowFrame,
+    /// What a computed frame adds to the arguments of a call.
+    pub operands: Vec<Expr>,
+}
+
+type Offsets = [Option<Typed>; 2];
+type Distances = [Option<ScalarValue>; 2];
 
 /// Refuses frames that could hold no row, whatever their offsets are.
 fn check_bounds(first: &Bound, last: &Bound) -> Result<()> {
@@ -40,7 +53,7 @@ impl Binder<'_> {
         &mut self,
         frame: &ast::WindowFrame,
         keys: &mut [SortKey],
-    ) -> Result<WindowFrame> {
+    ) -> Result<Frame> {
         let ast::WindowFrame { units, start_bound: first, end_bound } = frame;
         let last = end_bound.as_ref().unwrap_or(&Bound::CurrentRow);
         if end_bound.is_none() && matches!(first, Bound::Following(Some(_))) {
@@ -51,25 +64,26 @@ impl Binder<'_> {
         for (bound, slot) in [first, last].into_iter().zip(&mut offsets) {
             *slot = offset(bound).map(|offset| self.frame_offset(offset, *units)).transpose()?;
         }
+        let mut operands = Vec::new();
         let (units, distances) = match (units, keys) {
             (ast::WindowFrameUnits::Rows, _) => {
-                (WindowFrameUnits::Rows, self.counts(offsets, "ROWS")?)
+                (WindowFrameUnits::Rows, self.counts(offsets, "ROWS", &mut operands)?)
             }
             (ast::WindowFrameUnits::Groups, []) => {
                 return Err(windowing("GROUPS mode requires an ORDER BY clause"));
             }
             (ast::WindowFrameUnits::Groups, _) => {
-                (WindowFrameUnits::Groups, self.counts(offsets, "GROUPS")?)
+                (WindowFrameUnits::Groups, self.counts(offsets, "GROUPS", &mut operands)?)
             }
             // Without an order all rows are peers, so any such frame is the whole partition.
             (ast::WindowFrameUnits::Range, []) if matches!(offsets, [None, None]) => {
-                return Ok(WindowFrame::new(None));
+                return Ok(Frame { bounds: WindowFrame::new(None), operands });
             }
             (ast::WindowFrameUnits::Range, _) if matches!(offsets, [None, None]) => {
                 (WindowFrameUnits::Range, [None, None])
             }
             (ast::WindowFrameUnits::Range, [key]) => {
-                (WindowFrameUnits::Range, self.distances(offsets, key)?)
+                (WindowFrameUnits::Range, self.range(offsets, [first, last], key, &mut operands)?)
             }
             (ast::WindowFrameUnits::Range, _) => {
                 return Err(windowing(
@@ -86,12 +100,19 @@ impl Binder<'_> {
             }
         };
         let [to_first, to_last] = distances;
-        Ok(WindowFrame::new_bounds(units, place(first, to_first), place(last, to_last)))
+        let bounds = WindowFrame::new_bounds(units, place(first, to_first), place(last, to_last));
+        Ok(Frame { bounds, operands })
     }
 
     fn frame_offset(&mut self, offset: &ast::Expr, units: ast::WindowFrameUnits) -> Result<Typed> {
         let mark = self.mark();
-        let offset = self.expression(offset)?;
+        // The parser takes a string here for an interval, whatever the key's type is.
+        let offset = match offset {
+            ast::Expr::Interval(ast::Interval { value, leading_field: None, .. }) => {
+                self.expression(value)?
+            }
+            _ => self.expression(offset)?,
+        };
         match self.own_reference_since(mark) {
             Some(column) => Err(error!(
                 INVALID_COLUMN_REFERENCE,
@@ -105,100 +126,113 @@ impl Binder<'_> {
     /// The offsets of a frame that counts rows or groups.
     fn counts(
         &mut self,
-        offsets: [Option<Typed>; 2],
+        mut offsets: Offsets,
         units: &str,
-    ) -> Result<[Option<ScalarValue>; 2]> {
-        let mut counts = [None, None];
-        for ((offset, count), end) in offsets.into_iter().zip(&mut counts).zip(ENDS) {
-            let Some(offset) = offset else { continue };
-            let value = constant_offset(&self.require(offset, Type::Int8, units)?, end)?;
-            let Some(number) = value.as_i64().and_then(|number| u64::try_from(number).ok()) else {
-                let message = format!("frame {end} offset must not be negative");
-                return Err(error!(INVALID_PRECEDING_OR_FOLLOWING_SIZE, "{message}"));
-            };
-            *count = Some(ScalarValue::UInt64(Some(number)));
+        operands: &mut Vec<Expr>,
+    ) -> Result<Distances> {
+        for offset in offsets.iter_mut().flatten() {
+            *offset = self.require(offset.clone(), Type::Int8, units)?;
         }
-        Ok(counts)
+        let count = |offset: &Typed| {
+            Some(ScalarValue::UInt64(Some(literal(offset)?.as_i64()?.try_into().ok()?)))
+        };
+        Ok(each_distance(&offsets, count).unwrap_or_else(|| {
+            operands.extend(offsets.iter().flatten().map(|offset| offset.expr.clone()));
+            computed(&offsets)
+        }))
     }
 
-    /// The offsets of a RANGE frame. The key is cast to a type whose Arrow form adds them exactly.
-    fn distances(
+    /// The offsets of a RANGE frame. The key is cast to a type in which they can be added to it.
+    fn range(
         &mut self,
-        offsets: [Option<Typed>; 2],
+        mut offsets: Offsets,
+        bounds: [&Bound; 2],
         key: &mut SortKey,
-    ) -> Result<[Option<ScalarValue>; 2]> {
-        let (key_type, offset_type) = match key.value.ty {
+        operands: &mut Vec<Expr>,
+    ) -> Result<Distances> {
+        let own = key.value.ty;
+        let (key_type, offset_type) = match own {
             Type::Int2 | Type::Int4 | Type::Int8 => (Type::Int8, Type::Int8),
             Type::Float4 | Type::Float8 => (Type::Float8, Type::Float8),
-            Type::Numeric(_) => (key.value.ty, Type::Numeric(None)),
+            Type::Numeric(_) => (own, Type::Numeric(None)),
             Type::Date => (Type::Timestamp(None), Type::Interval),
-            Type::Timestamp(_) | Type::TimestampTz(_) => (key.value.ty, Type::Interval),
+            Type::Timestamp(_) | Type::TimestampTz(_) => (own, Type::Interval),
+            // A time would wrap around at midnight.
+            Type::Time(_) | Type::Interval | Type::LimitedInterval(_) => {
+                (Type::Interval, Type::Interval)
+            }
             _ => (Type::Void, Type::Void),
         };
-        let column_type = type_name(key.value.ty);
-        let unsupported = |offset_type: &str| {
-            error!(
-                FEATURE_NOT_SUPPORTED,
-                "RANGE with offset PRECEDING/FOLLOWING is not supported for column type {column_type}{offset_type}"
-            )
-        };
-        if key_type == Type::Void || !key_type.compares_natively() {
-            return Err(unsupported(""));
-        }
-        key.value = self.coerce(key.value.clone(), key_type)?;
-        let mut distances = [None, None];
-        for ((offset, distance), end) in offsets.into_iter().zip(&mut distances).zip(ENDS) {
-            let Some(offset) = offset else { continue };
-            let unfit = unsupported(&format!(" and offset type {}", type_name(offset.ty)));
+        for offset in offsets.iter_mut().flatten() {
             let common = bennu_functions::common_type("RANGE", &[offset_type, offset.ty]);
-            if common.ok() != Some(offset_type) {
-                return Err(unfit);
+            if key_type == Type::Void || common.ok() != Some(offset_type) {
+                let mut types = format!("column type {}", type_name(own));
+                if key_type != Type::Void {
+                    types += &format!(" and offset type {}", type_name(offset.ty));
+                }
+                let message = "RANGE with offset PRECEDING/FOLLOWING is not supported for";
+                return Err(error!(FEATURE_NOT_SUPPORTED, "{message} {types}").at(offset.location));
             }
-            let value = constant_offset(&self.coerce(offset, offset_type)?, end)?;
-            *distance = Some(self.distance(&value, offset_type, key_type)?.ok_or(unfit)?);
+            if offset.ty == Type::Unknown && own.is_integer() {
+                *offset = self.coerce(offset.clone(), own)?;
+            }
+            *offset = self.coerce(offset.clone(), offset_type)?;
         }
-        Ok(distances)
+        if let Some(distances) = each_distance(&offsets, |offset| self.distance(offset, key_type)) {
+            key.value = self.coerce(key.value.clone(), key_type)?;
+            return Ok(distances);
+        }
+        refuse([(key.value.expr.is_volatile(), "this RANGE offset with a volatile ORDER BY")])?;
+        // Integers could overflow.
+        let key_type =
+            if own.is_integer() { Type::Numeric(None) } else { key_type.unconstrained() };
+        key.value = self.coerce(key.value.clone(), key_type)?;
+        for (offset, bound) in offsets.iter().zip(bounds) {
+            let Some(offset) = offset else { continue };
+            let symbol =
+                if matches!(bound, Bound::Preceding(_)) == key.descending { "+" } else { "-" };
+            let limit = self.operate(symbol, key.value.clone(), offset.clone())?;
+            let limit = self.coerce(limit, key_type)?;
+            operands.extend([offset.expr.clone(), self.comparable(limit)?.expr]);
+        }
+        Ok(computed(&offsets))
     }
 
-    /// `None` for an offset that the key's Arrow form cannot add: months, or too many digits.
-    fn distance(&self, offset: &Value, ty: Type, key: Type) -> Result<Option<ScalarValue>> {
-        let is_invalid = match offset {
-            Value::Int8(number) => *number < 0,
-            Value::Float8(number) => number.is_nan() || *number < 0.0,
-            Value::Numeric(number) => number.is_nan() || number.is_negative(),
-            Value::Interval(span) => span.months < 0 || span.days < 0 || span.micros < 0,
-            _ => true,
+    /// The offset in a form that Arrow adds exactly to the key, if there is one.
+    fn distance(&self, offset: &Typed, key: Type) -> Option<ScalarValue> {
+        let value = literal(offset).filter(|_| key.compares_natively())?;
+        let is_valid = match &value {
+            Value::Int8(number) => *number >= 0,
+            Value::Numeric(number) => !number.is_nan() && !number.is_negative(),
+            // Months differ in length, and so do the days of a time zone.
+            Value::Interval(Interval { months: 0, days: days @ 0.., micros: micros @ 0.. })
+                if *days == 0 || matches!(key, Type::Timestamp(_)) =>
+            {
+                let span = IntervalMonthDayNano::new(0, *days, micros.checked_mul(1000)?);
+                return Some(ScalarValue::IntervalMonthDayNano(Some(span)));
+            }
+            _ => false,
         };
-        if is_invalid {
-            let message = "invalid preceding or following size in window function";
-            return Err(error!(INVALID_PRECEDING_OR_FOLLOWING_SIZE, "{message}"));
-        }
-        if let Value::Interval(span) = offset {
-            let nanoseconds = span.micros.checked_mul(1000).filter(|_| span.months == 0);
-            let span =
-                nanoseconds.map(|nanoseconds| IntervalMonthDayNano::new(0, span.days, nanoseconds));
-            return Ok(span.map(|span| ScalarValue::IntervalMonthDayNano(Some(span))));
-        }
-        let exact =
-            self.cast_value(offset, ty, key, Fit::Assignment).ok().filter(|it| it == offset);
-        refuse([(
-            matches!(offset, Value::Float8(number) if number.is_infinite()),
-            "an infinite frame offset",
-        )])?;
-        exact.map(|offset| bennu_functions::to_scalar(&offset, key)).transpose()
+        let exact = self.cast_value(&value, offset.ty, key, Fit::Assignment).ok()?;
+        (is_valid && exact == value).then(|| bennu_functions::to_scalar(&exact, key).ok())?
     }
 }
 
-const ENDS: [&str; 2] = ["starting", "ending"];
+fn literal(offset: &Typed) -> Option<Value> {
+    if let Expr::Literal(scalar, _) = &offset.expr { from_scalar(scalar).ok() } else { None }
+}
 
-fn constant_offset(offset: &Typed, end: &str) -> Result<Value> {
-    let Expr::Literal(scalar, _) = &offset.expr else {
-        return Err(
-            SqlError::unsupported("a frame offset that is not a literal").at(offset.location)
-        );
-    };
-    match from_scalar(scalar)? {
-        Value::Null => Err(error!(NULL_VALUE_NOT_ALLOWED, "frame {end} offset must not be null")),
-        value => Ok(value),
-    }
+/// `None` unless every offset that is present has a distance.
+fn each_distance(
+    offsets: &Offsets,
+    distance: impl Fn(&Typed) -> Option<ScalarValue>,
+) -> Option<Distances> {
+    let [first, last] = offsets
+        .each_ref()
+        .map(|offset| offset.as_ref().map_or(Some(None), |offset| distance(offset).map(Some)));
+    Some([first?, last?])
+}
+
+fn computed(offsets: &Offsets) -> Distances {
+    offsets.each_ref().map(|offset| offset.as_ref().map(|_| COMPUTED_OFFSET))
 }

@@ -39,13 +39,13 @@ fn fallback(ast: &ast::Expr) -> Option<&'static str> {
     match ast {
         Ast::Nested(inner) | Ast::Collate { expr: inner, .. } => fallback(inner),
         Ast::Cast { data_type: name, .. }
-        | Ast::TypedString(ast::TypedString { data_type: name, .. }) => {
-            Some(data_type(name).ok()?.internal_name())
-        }
+        | Ast::TypedString(ast::TypedString { data_type: name, .. }) => data_type(name)
+            .ok()
+            .map(|ty| if ty.is_array() { ty.scalar() } else { ty }.internal_name()),
         Ast::Value(literal) => {
             matches!(literal.value, ast::Value::NationalStringLiteral(_)).then_some("bpchar")
         }
-        Ast::Interval(_) => Some("interval"),
+
         Ast::Case { .. } => Some("case"),
         _ => None,
     }

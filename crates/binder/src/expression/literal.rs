@@ -1,16 +1,17 @@
 //! Constants and parameters.
 
 use bennu_functions::to_scalar;
+
 use bennu_syntax::data_type;
 use bennu_types::{Location, NumericSize, Result, SqlError, Type, Value};
 use datafusion_common::ScalarValue;
 use datafusion_expr::Expr;
 use datafusion_expr::expr::Placeholder;
-use sqlparser::ast::{self, DateTimeField};
+use sqlparser::ast::{self};
 
 use super::{Typed, unparenthesized};
 use crate::binder::Binder;
-use crate::errors::{error, refuse, start};
+use crate::errors::{refuse, start};
 
 /// The most digits of a numeric that is kept as a scaled integer.
 const MAX_SCALED_DIGITS: u16 = 38;
@@ -119,36 +120,5 @@ impl Binder<'_> {
         refuse([(*uses_odbc_syntax, "an ODBC literal")])?;
         let text = self.literal(value)?;
         self.cast_explicitly(text, data_type(name)?)
-    }
-
-    /// A field is taken only after a bare number, as its unit. Elsewhere it would also truncate.
-    pub(super) fn interval(&mut self, interval: &ast::Interval) -> Result<Typed> {
-        let ast::Interval {
-            value,
-            leading_field,
-            leading_precision,
-            last_field,
-            fractional_seconds_precision,
-        } = interval;
-        let ast::Expr::Value(ast::ValueWithSpan {
-            value: ast::Value::SingleQuotedString(text),
-            span,
-        }) = &**value
-        else {
-            return Err(error!(SYNTAX_ERROR, "syntax error at or near \"{value}\""));
-        };
-        let is_number = match leading_field {
-            Some(DateTimeField::Second) => text.trim().replacen('.', "", 1).parse::<i64>().is_ok(),
-            _ => text.trim().parse::<i64>().is_ok(),
-        };
-        let has_precision = leading_precision.or(*fractional_seconds_precision).is_some();
-        refuse([
-            (has_precision, "an interval with a precision"),
-            (last_field.is_some(), "an interval with a range of fields"),
-            (leading_field.is_some() && !is_number, "an interval restricted to a field"),
-        ])?;
-        let with_unit = leading_field.as_ref().map(|unit| format!("{text} {unit}"));
-        let text = unknown(Some(with_unit.as_ref().unwrap_or(text)), start(*span));
-        self.cast_explicitly(text, Type::Interval)
     }
 }

@@ -9,11 +9,13 @@ mod coerce;
 mod column;
 mod compare;
 mod frame;
+
 mod label;
 mod literal;
 mod rows;
 mod special;
 mod subquery;
+mod suggest;
 mod window;
 
 use bennu_functions::resolve_operator;
@@ -106,7 +108,7 @@ impl Binder<'_> {
             Ast::CompoundIdentifier(parts) => self.column(parts),
             Ast::Value(value) => self.literal(value),
             Ast::TypedString(typed) => self.typed_literal(typed),
-            Ast::Interval(interval) => self.interval(interval),
+
             Ast::Nested(inner) => self.expression(inner),
             Ast::BinaryOp { left, op, right } => self.binary(left, op, right),
             Ast::UnaryOp { op, expr } => self.unary(op, expr),

@@ -1,7 +1,7 @@
 //! Functions and operators that SQL writes with keywords, and the forms that are refused.
 
 use bennu_syntax::identifier;
-use bennu_types::{Category, Result, SqlError, Type};
+use bennu_types::{Result, SqlError, Type};
 use sqlparser::ast::{self, DateTimeField, Spanned, TrimWhereField};
 
 use super::Typed;
@@ -54,6 +54,8 @@ impl Binder<'_> {
                 "overlay",
                 &[Some(expr), Some(overlay_what), Some(overlay_from), overlay_for.as_deref()],
             ),
+            Ast::GroupingSets(_) => Err(error!(SYNTAX_ERROR, "syntax error at or near \"SETS\"")),
+            Ast::Rollup(_) => Err(error!(SYNTAX_ERROR, "syntax error at or near \")\"")),
             Ast::Collate { expr, collation } => self.collate(expr, collation),
             _ => Err(SqlError::unsupported(feature(ast))),
         };
@@ -96,7 +98,7 @@ impl Binder<'_> {
 
     fn collate(&mut self, operand: &ast::Expr, collation: &ast::ObjectName) -> Result<Typed> {
         let operand = self.expression(operand)?;
-        if operand.ty != Type::Unknown && operand.ty.category() != Category::String {
+        if operand.ty != Type::Unknown && operand.ty.collation_oid() == 0 {
             let ty = type_name(operand.ty);
             return Err(error!(DATATYPE_MISMATCH, "collations are not supported by type {ty}"));
         }
@@ -127,9 +129,7 @@ fn feature(ast: &ast::Expr) -> &'static str {
             "a subscript or field selection"
         }
         Ast::Wildcard(_) | Ast::QualifiedWildcard(..) => "a reference to a whole row",
-        Ast::GroupingSets(_) => "GROUPING SETS",
-        Ast::Cube(_) => "CUBE",
-        Ast::Rollup(_) => "ROLLUP",
+
         Ast::IsJson { .. } => "IS JSON",
         Ast::IsNormalized { .. } => "IS NORMALIZED",
         Ast::Like { .. } | Ast::ILike { .. } => "LIKE ANY",

@@ -10,6 +10,7 @@ use sqlparser::ast;
 
 use super::Typed;
 use super::call::{Call, types};
+use super::frame::Frame;
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{error, start};
@@ -30,7 +31,7 @@ pub(crate) struct NamedWindow {
 struct Over {
     partition_by: Vec<Expr>,
     order_by: Vec<SortExpr>,
-    frame: Option<WindowFrame>,
+    frame: Option<Frame>,
 }
 
 impl WindowCall {
@@ -151,10 +152,14 @@ impl Binder<'_> {
             self.repeated(|binder| binder.over(&specification))?;
         let field = self.new_field(&call.name, ty);
         let mut bound = WindowCall::new(function, partition_by, order_by, field);
-        if let Some(frame) = frame {
-            bound.function.params.window_frame = frame;
-        }
         bound.function.params.args = arguments;
+        let uses_frame = class == Class::Aggregate || call.name.ends_with("_value");
+        if let Some(Frame { bounds, operands }) =
+            frame.filter(|frame| uses_frame || frame.operands.is_empty())
+        {
+            bound.function.params.window_frame = bounds;
+            bound.function.params.args.extend(operands);
+        }
         bound.function.params.filter = filter.map(Box::new);
 
         let mut known = self.level().windows.iter();

@@ -201,7 +201,7 @@ impl Binder<'_> {
         let mut targets = vec![Target::new(label, value)];
         if named.with_ordinality {
             let (numbered, field) =
-                self.number_rows(input, "ordinality", Vec::new(), Vec::new())?;
+                self.number_rows(input, "row_number", Vec::new(), Vec::new())?;
             let number = Typed::new(plans::column(&field), Type::Int8, NOWHERE);
             targets.push(Target::new("ordinality".to_owned(), number));
             input = numbered;

@@ -9,15 +9,16 @@ use arrow::datatypes::FieldRef;
 use bennu_functions::{from_datafusion, resolve_aggregate, to_datafusion};
 use bennu_types::{Result, SqlError, Type};
 use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion_expr::{Expr, LogicalPlan, Subquery};
-use sqlparser::ast;
+use datafusion_expr::expr::Case;
+use datafusion_expr::{Expr, GroupingSet, LogicalPlan, Subquery};
 
 use super::Target;
-use super::order::SelectList;
+use super::grouping_sets::Grouping;
+use super::select::expand;
 use crate::binder::Binder;
 use crate::clause::Clause;
-use crate::errors::{NOWHERE, error, refuse};
-use crate::expression::{SetCall, Typed, row_fields};
+use crate::errors::{NOWHERE, error};
+use crate::expression::{SetCall, Typed};
 use crate::plans;
 
 type FusionResult<T> = datafusion_common::Result<T>;
@@ -31,12 +32,14 @@ pub(super) struct Groups {
     pub calls: Vec<(Expr, FieldRef)>,
     /// Each key as the query wrote it, and the column that holds its value.
     values: Vec<(Expr, FieldRef)>,
+    /// The keys that some grouping sets lack.
+    partial: Vec<Expr>,
 }
 
 impl Groups {
     pub fn new(input: LogicalPlan) -> Groups {
         let (computed, keys, calls, values) = Default::default();
-        Groups { input, computed, keys, calls, values }
+        Groups { input, computed, keys, calls, values, partial: Vec::new() }
     }
 
     fn value_of(&self, expr: &Expr) -> Option<&FieldRef> {
@@ -96,29 +99,8 @@ fn redirect(subquery: &mut Subquery, old: &FieldRef, new: &FieldRef) -> FusionRe
 }
 
 impl Binder<'_> {
-    /// The entries of the select list that are the keys.
-    pub(super) fn group_by(
-        &mut self,
-        list: &mut SelectList,
-        asts: &[ast::Expr],
-    ) -> Result<Vec<usize>> {
-        let mut keys = Vec::with_capacity(asts.len());
-        for ast in asts {
-            if let Some(fields) = row_fields(ast) {
-                keys.extend(self.group_by(list, fields)?);
-                continue;
-            }
-            let key =
-                self.in_clause(Clause::GroupBy, |binder| binder.entry(list, ast, "GROUP BY"))?;
-            let value = &list.targets[key].value;
-            self.check_key(&value.expr).map_err(|error| error.at(value.location))?;
-            keys.push(key);
-        }
-        Ok(keys)
-    }
-
     /// An entry of the select list may hold calls that a key may not.
-    fn check_key(&self, key: &Expr) -> Result<()> {
+    pub(super) fn check_key(&self, key: &Expr) -> Result<()> {
         let (level, used) = (self.level(), key.column_refs());
         let is_used = |field: &FieldRef| used.iter().any(|column| column.name == *field.name());
         if level.aggregates.iter().any(|(_, field)| is_used(field)) {
@@ -139,7 +121,7 @@ impl Binder<'_> {
         }
         let written = value.expr.clone();
         let column = written.try_as_col().and_then(|column| groups.input_field(&column.name));
-        let field = if value.ty.compares_natively() && value.ty != Type::Void {
+        let field = if value.ty.compares_natively() && value.ty.has_equality() {
             let field = column.unwrap_or_else(|| self.new_field(label, value.ty));
             groups.keys.push((value.expr, field.clone()));
             field
@@ -159,6 +141,56 @@ impl Binder<'_> {
         };
         groups.values.push((written, field.clone()));
         Ok(field)
+    }
+
+    /// Groups by a value in the rows where `is_present` holds, and by NULL in the others.
+    fn add_partial_key(
+        &mut self,
+        groups: &mut Groups,
+        key: &Target,
+        is_present: Expr,
+    ) -> Result<FieldRef> {
+        let written = key.value.expr.clone();
+        let expr = Expr::Case(Case::new(
+            None,
+            vec![(Box::new(is_present), Box::new(written.clone()))],
+            None,
+        ));
+        let field = self.add_key(groups, &key.label, Typed { expr, ..key.value.clone() })?;
+        groups.values.push((written.clone(), field.clone()));
+        groups.partial.push(written);
+        Ok(field)
+    }
+
+    /// Adds the keys of GROUP BY, and the values of GROUPING as further keys.
+    fn start_groups(
+        &mut self,
+        input: LogicalPlan,
+        grouping: &Grouping,
+        targets: &mut [Target],
+    ) -> Result<Groups> {
+        let (input, number) = self.repeat_for_sets(input, grouping)?;
+        let mut groups = Groups::new(input);
+        groups.keys.extend(number.clone().map(|number| (plans::column(&number), number)));
+        for (call, field) in std::mem::take(&mut self.level_mut().aggregates) {
+            match call {
+                Expr::GroupingSet(GroupingSet::Rollup(arguments)) => groups
+                    .keys
+                    .push((grouping.absences(&arguments, targets, number.as_ref())?, field)),
+                call => groups.calls.push((call, field)),
+            }
+        }
+        for &key in &grouping.keys {
+            let target = &mut targets[key];
+            let Some(is_present) = grouping.presence(key, number.as_ref()) else {
+                self.add_key(&mut groups, &target.label, target.value.clone())?;
+                continue;
+            };
+            // No constant is replaced later, since an equal one may stand anywhere.
+            target.value.expr =
+                plans::column(&self.add_partial_key(&mut groups, target, is_present)?);
+        }
+        Ok(groups)
     }
 
     /// Groups by all the targets, which then refer to the groups.
@@ -181,31 +213,16 @@ impl Binder<'_> {
     pub(super) fn aggregate(
         &mut self,
         input: LogicalPlan,
-        keys: &[usize],
+        grouping: &Grouping,
         targets: &mut [Target],
         having: &mut Option<Expr>,
         mark: usize,
     ) -> Result<LogicalPlan> {
-        let used: Vec<_> =
-            keys.iter().flat_map(|&key| targets[key].value.expr.column_refs()).collect();
-        let is_key = |call: &SetCall| used.iter().any(|column| column.name == *call.field.name());
-        let input = match self.level().set_calls.last() {
-            Some(outermost) if is_key(outermost) => {
-                let mut arguments = self.level().set_calls.iter().flat_map(|call| &call.arguments);
-                arguments.try_for_each(|argument| self.check_key(argument))?;
-                self.expand_set_calls(input)?
-            }
-            _ => input,
-        };
-        refuse([(
-            self.level().set_calls.iter().any(is_key),
-            "grouping by a nested set-returning call",
-        )])?;
-        let mut groups = Groups::new(input);
-        groups.calls = std::mem::take(&mut self.level_mut().aggregates);
-        for &key in keys {
-            self.add_key(&mut groups, &targets[key].label, targets[key].value.clone())?;
-        }
+        let keys = grouping.keys.iter().map(|&key| &targets[key].value.expr);
+        let of_keys = self.take_set_calls_of(keys);
+        let mut arguments = of_keys.iter().flat_map(|call| &call.arguments);
+        arguments.try_for_each(|argument| self.check_key(argument))?;
+        let mut groups = self.start_groups(expand(input, of_keys)?, grouping, targets)?;
         let mut windows = std::mem::take(&mut self.level_mut().windows);
         let mut set_calls = std::mem::take(&mut self.level_mut().set_calls);
         let in_windows = windows.iter_mut().flat_map(|call| {
@@ -231,6 +248,21 @@ impl Binder<'_> {
             groups.calls.push((count, self.new_field("count", Type::Int8)));
         }
         groups.into_plan()
+    }
+
+    /// The set-returning calls that the keys use, directly or through other such calls.
+    fn take_set_calls_of<'e>(&mut self, keys: impl Iterator<Item = &'e Expr>) -> Vec<SetCall> {
+        let names = |expr: &Expr| {
+            expr.column_refs().into_iter().map(|column| column.name.clone()).collect::<Vec<_>>()
+        };
+        let mut used: Vec<String> = keys.flat_map(names).collect();
+        let calls = &mut self.level_mut().set_calls;
+        for call in calls.iter().rev() {
+            if used.contains(call.field.name()) {
+                used.extend(call.arguments.iter().flat_map(names));
+            }
+        }
+        calls.extract_if(.., |call| used.contains(call.field.name())).collect()
     }
 
     fn regroup(
@@ -293,7 +325,9 @@ impl Binder<'_> {
             let column = &table.columns[fields.iter().position(|own| own == field)?];
             let is_grouped = |number| {
                 let key = table.position(number).map(|position| plans::column(&fields[position]));
-                key.is_some_and(|key| groups.value_of(&key).is_some())
+                key.is_some_and(|key| {
+                    groups.value_of(&key).is_some() && !groups.partial.contains(&key)
+                })
             };
             let is_determined = table.key.iter().all(|part| is_grouped(part.column));
             is_determined.then(|| (column.name.clone(), column.ty))

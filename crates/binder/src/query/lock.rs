@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bennu_syntax::Name;
+use bennu_syntax::{Marker, Name};
 use bennu_table::{RowLock, Table, Wait};
 use bennu_types::{Result, SqlError};
 use datafusion_common::JoinType;
@@ -42,16 +42,36 @@ fn join_conditions(plan: &LogicalPlan, conditions: &mut Vec<Expr>) {
     conditions.extend(join.filter.clone().filter(|_| join.join_type == JoinType::Inner));
 }
 
+fn strength(clause: &ast::LockClause) -> RowLock {
+    let is_weak = clause.of.as_ref().is_some_and(|name| Marker::WeakLock.begins(name));
+    match (clause.lock_type, is_weak) {
+        (LockType::Update, false) => RowLock::Update,
+        (LockType::Update, true) => RowLock::NoKeyUpdate,
+        (LockType::Share, false) => RowLock::Share,
+        (LockType::Share, true) => RowLock::KeyShare,
+    }
+}
+
+/// The words after FOR.
+pub(super) fn spelling(clause: &ast::LockClause) -> &'static str {
+    match strength(clause) {
+        RowLock::Update => "UPDATE",
+        RowLock::NoKeyUpdate => "NO KEY UPDATE",
+        RowLock::Share => "SHARE",
+        RowLock::KeyShare => "KEY SHARE",
+    }
+}
+
 /// Of several clauses for one table, the strongest lock and the least patience hold.
 fn combine(clauses: &[&ast::LockClause]) -> (RowLock, Wait) {
     let asks = |option| clauses.iter().any(|clause| clause.nonblock == Some(option));
-    let is_exclusive = clauses.iter().any(|clause| clause.lock_type == LockType::Update);
+    let strongest = clauses.iter().map(|clause| strength(clause)).max();
     let wait = match (asks(NonBlock::Nowait), asks(NonBlock::SkipLocked)) {
         (true, _) => Wait::NoWait,
         (false, true) => Wait::SkipLocked,
         (false, false) => Wait::Block,
     };
-    (if is_exclusive { RowLock::Update } else { RowLock::Share }, wait)
+    (strongest.unwrap_or(RowLock::KeyShare), wait)
 }
 
 /// Whether a clause locks the item's rows. One that names no table skips what has no rows to lock.
@@ -59,7 +79,7 @@ fn applies(clause: &ast::LockClause, named: Option<&str>, item: &Item) -> Result
     if named.is_some() && named != item.name.as_deref() {
         return Ok(false);
     }
-    let strength = clause.lock_type;
+    let strength = spelling(clause);
     let what = match item.kind {
         ItemKind::Table { .. } if item.nullable => "the nullable side of an outer join",
         ItemKind::Table { .. } => return Ok(true),
@@ -95,7 +115,8 @@ impl Binder<'_> {
         if let Some((_, what)) = grouping.into_iter().chain(calls).find(|(present, _)| *present) {
             return Err(error!(
                 FEATURE_NOT_SUPPORTED,
-                "FOR {} is not allowed with {what}", first.lock_type
+                "FOR {} is not allowed with {what}",
+                spelling(first)
             ));
         }
         let named =
@@ -131,9 +152,13 @@ impl Binder<'_> {
     }
 
     fn locked_name(&self, clause: &ast::LockClause) -> Result<Option<String>> {
-        let Some(written) = &clause.of else { return Ok(None) };
+        let parts = clause.of.iter().flat_map(|name| &name.0).filter_map(|part| part.as_ident());
+        let parts: Vec<_> = parts.filter(|part| Marker::of(part).is_none()).cloned().collect();
+        if parts.is_empty() {
+            return Ok(None);
+        }
         let (Name { schema, name, location, .. }, strength) =
-            (Name::from_ast(written)?, clause.lock_type);
+            (Name::from_ast(&parts.into())?, spelling(clause));
         let error = if schema.is_some() {
             error!(SYNTAX_ERROR, "FOR {strength} must specify unqualified relation names")
         } else if self.level().items.iter().all(|item| item.name.as_ref() != Some(&name)) {

@@ -5,7 +5,9 @@
 
 mod from;
 mod group;
+mod grouping_sets;
 mod join;
+mod limit;
 mod lock;
 mod mentions;
 mod order;

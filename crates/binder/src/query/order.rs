@@ -1,15 +1,13 @@
-//! ORDER BY, DISTINCT and LIMIT.
+//! ORDER BY and DISTINCT.
 //!
 //! These clauses and GROUP BY refer to entries of the select list. An expression that the list
 //! lacks is added to it as a hidden entry, so that each value is computed once.
-
-use std::sync::Arc;
 
 use bennu_functions::resolve_window;
 use bennu_syntax::identifier;
 use bennu_types::{Location, Result, SqlError, Type};
 use datafusion_common::tree_node::TreeNode;
-use datafusion_expr::{Expr, Limit, LogicalPlan, SortExpr, WindowFunctionDefinition};
+use datafusion_expr::{Expr, LogicalPlan, SortExpr, WindowFunctionDefinition};
 use sqlparser::ast::{self, LimitClause, OrderBySort};
 
 use super::Target;
@@ -26,6 +24,7 @@ use crate::plans;
 pub(crate) struct Tail<'q> {
     pub order_by: &'q [ast::OrderByExpr],
     pub limit: Option<Count<'q>>,
+    pub with_ties: bool,
     pub offset: Option<&'q ast::Expr>,
     pub locks: Vec<&'q ast::LockClause>,
 }
@@ -47,7 +46,7 @@ pub(super) struct SelectList {
 #[derive(Clone)]
 pub(crate) struct SortKey<Value = Typed> {
     pub value: Value,
-    descending: bool,
+    pub descending: bool,
     nulls_first: bool,
 }
 
@@ -97,7 +96,8 @@ impl<'q> Tail<'q> {
             None => {}
             Some(LimitClause::LimitOffset { limit, offset, limit_by }) => {
                 refuse([(!limit_by.is_empty(), "LIMIT BY")])?;
-                self.limit = only_one(self.limit, limit.as_ref().map(Count::Written), "LIMIT")?;
+                let count = limit.as_ref().map(|count| self.read_count(count));
+                self.limit = only_one(self.limit, count, "LIMIT")?;
                 self.offset = only_one(self.offset, offset.as_ref().map(|it| &it.value), "OFFSET")?;
             }
             Some(LimitClause::OffsetCommaLimit { .. }) => {
@@ -106,7 +106,8 @@ impl<'q> Tail<'q> {
             }
         }
         if let Some(ast::Fetch { with_ties, percent, quantity }) = fetch {
-            refuse([(*with_ties, "FETCH WITH TIES"), (*percent, "FETCH PERCENT")])?;
+            refuse([(*percent, "FETCH PERCENT")])?;
+            self.with_ties |= *with_ties;
             let count = quantity.as_ref().map_or(Count::One, Count::Written);
             self.limit = only_one(self.limit, Some(count), "LIMIT")?;
         }
@@ -115,7 +116,7 @@ impl<'q> Tail<'q> {
     }
 
     pub fn is_empty(&self) -> bool {
-        let Tail { order_by, limit, offset, locks } = self;
+        let Tail { order_by, limit, with_ties: _, offset, locks } = self;
         order_by.is_empty() && limit.is_none() && offset.is_none() && locks.is_empty()
     }
 }
@@ -250,6 +251,7 @@ impl Binder<'_> {
     }
 
     pub fn sort_expr(&mut self, key: SortKey) -> Result<SortExpr> {
+        key.value.require_order()?;
         Ok(SortExpr::new(self.comparable(key.value)?.expr, !key.descending, key.nulls_first))
     }
 
@@ -333,17 +335,16 @@ impl Binder<'_> {
         Ok(plans::filter(plan, Some(plans::column(&number).eq(plans::bigint(1)))))
     }
 
-    /// Adds a column that counts the rows of each partition from 1.
+    /// Adds a column that counts the rows of each partition from 1, by the window function `name`.
     pub(super) fn number_rows(
         &mut self,
         input: LogicalPlan,
-        label: &str,
+        name: &str,
         partition_by: Vec<Expr>,
         order_by: Vec<SortExpr>,
     ) -> Result<(LogicalPlan, arrow::datatypes::FieldRef)> {
-        let function =
-            WindowFunctionDefinition::WindowUDF(resolve_window("row_number", &[])?.udf());
-        let field = self.new_field(label, Type::Int8);
+        let function = WindowFunctionDefinition::WindowUDF(resolve_window(name, &[])?.udf());
+        let field = self.new_field(name, Type::Int8);
         let call = WindowCall::new(function, partition_by, order_by, field.clone());
         Ok((plans::window(input, vec![call.into_output()])?, field))
     }
@@ -360,7 +361,11 @@ impl Binder<'_> {
         Ok(plans::sort(input, keys))
     }
 
-    fn sort_exprs(&mut self, list: &SelectList, order: &[SortKey<usize>]) -> Result<Vec<SortExpr>> {
+    pub(super) fn sort_exprs(
+        &mut self,
+        list: &SelectList,
+        order: &[SortKey<usize>],
+    ) -> Result<Vec<SortExpr>> {
         let sort_expr = |&SortKey { value, descending, nulls_first }: &SortKey<usize>| {
             let value = list.targets[value].value.clone();
             self.sort_expr(SortKey { value, descending, nulls_first })
@@ -370,7 +375,7 @@ impl Binder<'_> {
 
     /// Makes columns of the keys that must not be computed again for the result. The others stay
     /// expressions, in which the planner can recognise the order of an index.
-    fn compute_once(
+    pub(super) fn compute_once(
         &mut self,
         input: LogicalPlan,
         list: &mut SelectList,
@@ -385,31 +390,5 @@ impl Binder<'_> {
             }
         }
         plans::extend(input, added)
-    }
-
-    pub(super) fn limit(&mut self, input: LogicalPlan, tail: &Tail) -> Result<LogicalPlan> {
-        let skip =
-            tail.offset.map(|ast| self.row_count(ast, Clause::Offset, "OFFSET")).transpose()?;
-        let fetch = match tail.limit {
-            Some(Count::Written(ast)) => Some(self.row_count(ast, Clause::Limit, "LIMIT")?),
-            Some(Count::One) => Some(Box::new(plans::bigint(1))),
-            None if skip.is_none() => return Ok(input),
-            None => None,
-        };
-        Ok(LogicalPlan::Limit(Limit { skip, fetch, input: Arc::new(input) }))
-    }
-
-    fn row_count(&mut self, ast: &ast::Expr, clause: Clause, construct: &str) -> Result<Box<Expr>> {
-        let mark = self.mark();
-        let count = self.in_clause(clause, |binder| binder.expression(ast))?;
-        let count = self.require(count, Type::Int8, construct)?;
-        match self.own_reference_since(mark) {
-            None => Ok(Box::new(count.expr)),
-            Some(column) => Err(error!(
-                INVALID_COLUMN_REFERENCE,
-                "argument of {construct} must not contain variables"
-            )
-            .at(column.location)),
-        }
     }
 }

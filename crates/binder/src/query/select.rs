@@ -42,7 +42,9 @@ struct Clauses<'q> {
 fn wildcard_location(options: &ast::WildcardAdditionalOptions) -> Result<Location> {
     let wildcard_token = options.wildcard_token.clone();
     let location = start(wildcard_token.0.span);
-    let plain = ast::WildcardAdditionalOptions { wildcard_token, ..Default::default() };
+    // PostgreSQL allows an alias after `t.*`, and gives it no meaning.
+    let opt_alias = options.opt_alias.clone();
+    let plain = ast::WildcardAdditionalOptions { wildcard_token, opt_alias, ..Default::default() };
     refuse([(*options != plain, "an option after *")])?;
     Ok(location)
 }
@@ -167,6 +169,7 @@ impl Binder<'_> {
         if let Some(distinct) = distinct {
             plan = self.distinct(plan, &mut list, distinct, &order)?;
         }
+        plan = self.keep_ties(plan, &mut list, &order, tail)?;
         plan = self.sort(plan, &mut list, &order)?;
         plan = locks.into_iter().fold(plan, |plan, lock| lock.over(plan));
         Ok(Rows { input: self.limit(plan, tail)?, targets: list.into_visible() })
@@ -189,10 +192,7 @@ impl Binder<'_> {
     }
 
     pub fn expand_set_calls(&mut self, input: LogicalPlan) -> Result<LogicalPlan> {
-        let calls = std::mem::take(&mut self.level_mut().set_calls);
-        calls.into_iter().try_fold(input, |input, SetCall { function, arguments, field, .. }| {
-            plans::expand(input, function, arguments, field)
-        })
+        expand(input, std::mem::take(&mut self.level_mut().set_calls))
     }
 
     /// The entries of a select list or of RETURNING.
@@ -206,6 +206,11 @@ impl Binder<'_> {
                 }
                 SelectItem::Wildcard(options) => {
                     let location = wildcard_location(options)?;
+                    if options.opt_alias.is_some() {
+                        return Err(
+                            error!(SYNTAX_ERROR, "syntax error at or near \"AS\"").at(location)
+                        );
+                    }
                     if self.level().items.is_empty() {
                         let message = "SELECT * with no tables specified is not valid";
                         return Err(error!(SYNTAX_ERROR, "{message}").at(location));
@@ -281,4 +286,10 @@ fn compute_windows(mut plan: LogicalPlan, mut calls: Vec<WindowCall>) -> Result<
         plan = plans::window(plan, alike.map(WindowCall::into_output).collect())?;
     }
     Ok(plan)
+}
+
+pub(super) fn expand(input: LogicalPlan, calls: Vec<SetCall>) -> Result<LogicalPlan> {
+    calls.into_iter().try_fold(input, |input, SetCall { function, arguments, field, .. }| {
+        plans::expand(input, function, arguments, field)
+    })
 }

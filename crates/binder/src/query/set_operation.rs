@@ -77,8 +77,9 @@ impl Binder<'_> {
                 .with_detail("Only result column names can be used, not expressions or functions.")
                 .at(computed.value.location));
             }
-            let sorted = binder.sort(input, &mut list, &order)?;
             binder.level_mut().items.clear();
+            let input = binder.keep_ties(input, &mut list, &order, tail)?;
+            let sorted = binder.sort(input, &mut list, &order)?;
             Ok(Rows { input: binder.limit(sorted, tail)?, targets: list.into_visible() })
         })
     }

@@ -28,8 +28,12 @@ pub(crate) fn check_row_lengths(values: &ast::Values) -> Result<usize> {
 
 impl Binder<'_> {
     pub(super) fn values(&mut self, values: &ast::Values, tail: &Tail) -> Result<Rows> {
-        if !tail.locks.is_empty() {
-            return Err(error!(FEATURE_NOT_SUPPORTED, "FOR UPDATE cannot be applied to VALUES"));
+        if let Some(lock) = tail.locks.first() {
+            let strength = super::lock::spelling(lock);
+            return Err(error!(
+                FEATURE_NOT_SUPPORTED,
+                "FOR {strength} cannot be applied to VALUES"
+            ));
         }
         self.in_level(Clause::Values, |binder| {
             let derived = binder.value_rows(values)?;

@@ -55,10 +55,17 @@ impl Binder<'_> {
         self.level_mut().hints = hints(optimizer_hints);
         let Changed { table, source, row } = self.changed(std::slice::from_ref(table), others)?;
         let condition = self.where_clause(selection.as_ref())?;
-        let returning = self.returning(returning.as_deref())?;
+        let returning = self.returning(returning.as_deref(), ["new", "old"])?;
         let assignments = self.assignments(&table, assignments)?;
-        let update =
-            Update { table, source, row, condition, assignments, returning: returning.exprs };
+        let update = Update {
+            table,
+            source,
+            row,
+            condition,
+            assignments,
+            returning: returning.exprs,
+            old_row: returning.other_row,
+        };
         Ok(Outcome { body: Body::Update(update), attributes: returning.attributes })
     }
 
@@ -91,8 +98,15 @@ impl Binder<'_> {
         let Changed { table, source, row } =
             self.changed(from, using.as_deref().unwrap_or_default())?;
         let condition = self.where_clause(selection.as_ref())?;
-        let returning = self.returning(returning.as_deref())?;
-        let delete = Delete { table, source, row, condition, returning: returning.exprs };
+        let returning = self.returning(returning.as_deref(), ["old", "new"])?;
+        let delete = Delete {
+            table,
+            source,
+            row,
+            condition,
+            returning: returning.exprs,
+            new_row: returning.other_row,
+        };
         Ok(Outcome { body: Body::Delete(delete), attributes: returning.attributes })
     }
 

@@ -93,7 +93,7 @@ impl Binder<'_> {
     pub(super) fn insert(&mut self, insert: &ast::Insert, upsert: bool) -> Result<Outcome> {
         let ast::Insert {
             insert_token: _,
-            optimizer_hints: _,
+            optimizer_hints,
             or,
             ignore,
             into,
@@ -147,6 +147,12 @@ impl Binder<'_> {
                 "syntax error: INSERT must be followed by INTO and a name"
             ));
         };
+        if !optimizer_hints.is_empty() {
+            let command = if upsert { "UPSERT" } else { "INSERT" };
+            self.warnings.push(format!(
+                "a hint after {command} cannot be followed: it belongs after SELECT"
+            ));
+        }
         let (table, item) = self.written_table(name, table_alias.as_ref().map(|it| &it.alias))?;
         let mut builder = RowBuilder::new(&table, columns, overriding.as_ref())?;
         let source = self.inserted_rows(&mut builder, source.as_deref())?;
@@ -160,8 +166,15 @@ impl Binder<'_> {
                 None if upsert && table.primary_key.is_some() => OnConflict::Upsert { named },
                 None => OnConflict::Fail,
             };
-            let returning = binder.returning(returning.as_deref())?;
-            let insert = Insert { table, source, on_conflict, row, returning: returning.exprs };
+            let returning = binder.returning(returning.as_deref(), ["new", "old"])?;
+            let insert = Insert {
+                table,
+                source,
+                on_conflict,
+                row,
+                returning: returning.exprs,
+                old_row: returning.other_row,
+            };
             Ok(Outcome { body: Body::Insert(insert), attributes: returning.attributes })
         })
     }

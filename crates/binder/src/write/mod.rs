@@ -17,6 +17,7 @@ use crate::TableUse;
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{NOWHERE, error, start};
+use crate::names::current_columns;
 use crate::scope::{Attribute, Item};
 use crate::statement::Outcome;
 
@@ -25,6 +26,8 @@ use crate::statement::Outcome;
 struct Returning {
     exprs: Vec<Expr>,
     attributes: Option<Vec<Attribute>>,
+    /// Empty unless the expressions use it.
+    other_row: Vec<String>,
 }
 
 /// The position of a column that a write names, and the place of the name.
@@ -91,9 +94,40 @@ impl Binder<'_> {
         Err(error.at(name.location.unwrap_or(NOWHERE)))
     }
 
-    fn returning(&mut self, items: Option<&[ast::SelectItem]>) -> Result<Returning> {
+    /// The table is the level's first item. `own` and `other` are `old` and `new` in some order: the
+    /// first is a second name for the row that the table's name means.
+    fn returning(
+        &mut self,
+        items: Option<&[ast::SelectItem]>,
+        [own, other]: [&str; 2],
+    ) -> Result<Returning> {
         let Some(items) = items else { return Ok(Returning::default()) };
+        let (count, mark) = (self.level().items.len(), self.mark());
+        let (table, fields) = self.level().items[0]
+            .table()
+            .ok_or_else(|| SqlError::internal("a write has no table"))?;
+        let (table, fields) = (Arc::clone(table), fields.to_vec());
+        let columns = current_columns(Relation::Table(&table));
+        let own = Item::of_table(&table, fields, own.to_owned(), None, columns.clone());
+        let other =
+            Item { nullable: true, ..self.table_item(&table, other.to_owned(), None, columns) };
+        let mut other_row = other.row();
+        for version in [own, other] {
+            if self.level().items.iter().all(|item| item.name != version.name) {
+                let version = Item {
+                    relation: None,
+                    columns_visible: false,
+                    is_row_version: true,
+                    ..version
+                };
+                self.level_mut().items.push(version);
+            }
+        }
         let targets = self.in_clause(Clause::Returning, |binder| binder.select_list(items))?;
+        self.level_mut().items.truncate(count);
+        if !self.references_since(mark).any(|used| other_row.contains(used.field.name())) {
+            other_row.clear();
+        }
         if targets.is_empty() {
             return Err(error!(SYNTAX_ERROR, "RETURNING must have at least one column"));
         }
@@ -103,6 +137,6 @@ impl Binder<'_> {
             attributes.push(target.attribute(self.new_field(&target.label, target.value.ty)));
             exprs.push(target.value.expr);
         }
-        Ok(Returning { exprs, attributes: Some(attributes) })
+        Ok(Returning { exprs, attributes: Some(attributes), other_row })
     }
 }

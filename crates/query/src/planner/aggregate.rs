@@ -129,10 +129,10 @@ impl Planner {
                 filter: self.optional(call.params.filter.as_deref())?,
                 frame: Arc::new(call.params.window_frame.clone()),
             };
-            match windows
-                .iter_mut()
-                .find(|window| window.partition == partition && window.order == order)
-            {
+            match windows.iter_mut().find(|window| {
+                let runs_alike = window.calls[0].has_computed_frame() == call.has_computed_frame();
+                runs_alike && window.partition == partition && window.order == order
+            }) {
                 Some(window) => window.calls.push(call),
                 None => windows.push(Window { partition, order, calls: vec![call] }),
             }

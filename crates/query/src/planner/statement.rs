@@ -42,6 +42,8 @@ pub(crate) struct Write {
     pub table: Arc<Table>,
     /// The columns of the stored row, as the expressions know them.
     pub row: Vec<Variable>,
+    /// The values that the row had, if RETURNING uses them.
+    pub old_row: Vec<Variable>,
     pub change: Change,
     pub returning: Vec<Scalar>,
     /// Whether no other table is joined to its rows, which therefore come once each.
@@ -97,6 +99,7 @@ impl Planner {
     /// The plan holds for any parameters; those of `execution` only guide the order of joins.
     pub fn plan_statement(bound: &Bound, execution: &Arc<Execution>) -> Result<Plan> {
         let mut planner = Self::new(execution);
+        planner.warnings.clone_from(&bound.warnings);
         let steps =
             bound.steps.iter().map(|step| planner.program(&step.body)).collect::<Result<_>>()?;
         let body = planner.program(&bound.body)?;
@@ -146,11 +149,13 @@ impl Planner {
                 let program = self.query(&insert.source)?;
                 let row = self.declare_row(&insert.table, &insert.table.name, &insert.row);
                 let change = Change::Insert(self.conflict(&insert.table, &insert.on_conflict)?);
+                let old_row = self.declare_row(&insert.table, "old", &insert.old_row);
                 let returning = self.scalars(&insert.returning)?;
                 Ok(Program {
                     write: Some(Write {
                         table: insert.table.clone(),
                         row,
+                        old_row,
                         change,
                         returning,
                         has_one_table: false,
@@ -160,6 +165,7 @@ impl Planner {
             }
             Body::Update(update) => {
                 self.declare_plan(&update.source)?;
+                let old_row = self.declare_row(&update.table, "old", &update.old_row);
                 let assignments = self.assignments(&update.assignments)?;
                 let change = Change::Update {
                     assignments,
@@ -169,6 +175,7 @@ impl Planner {
                 let write = Write {
                     table: update.table.clone(),
                     row,
+                    old_row,
                     change,
                     returning,
                     has_one_table: is_plain_table(&update.source),
@@ -177,12 +184,15 @@ impl Planner {
             }
             Body::Delete(delete) => {
                 self.declare_plan(&delete.source)?;
+                // Nothing sets these variables, so they are NULL.
+                self.declare_row(&delete.table, "new", &delete.new_row);
                 let change =
                     Change::Delete { condition: self.optional(delete.condition.as_ref())? };
                 let (row, returning) = (self.named(&delete.row)?, self.scalars(&delete.returning)?);
                 let write = Write {
                     table: delete.table.clone(),
                     row,
+                    old_row: Vec::new(),
                     change,
                     returning,
                     has_one_table: is_plain_table(&delete.source),

@@ -9,6 +9,7 @@ mod buffer;
 mod join;
 mod lock;
 mod sort;
+mod window;
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::{Duration, Instant};
@@ -189,9 +190,8 @@ fn operate(decision: &Decision, frame: &mut Frame, sink: Sink) -> Flow {
         (Operation::Lock(lock), _) => run(&inputs[0], frame, &mut |frame| {
             if lock::acquire(lock, frame)? { sink(frame) } else { MORE }
         }),
-        (Operation::Scan(_) | Operation::Window(_), _) => {
-            Err(SqlError::internal("a node was given the wrong route"))
-        }
+        (Operation::Window(window), _) => window::run(window, &inputs[0], frame, sink),
+        (Operation::Scan(_), _) => Err(SqlError::internal("a node was given the wrong route")),
     }
 }
 

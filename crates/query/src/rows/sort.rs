@@ -54,7 +54,7 @@ pub(super) fn sorted<'a>(keys: &[SortKey], rows: &'a Rows) -> Vec<&'a [Value]> {
     rows
 }
 
-fn compare(key: &SortKey, a: &Value, b: &Value) -> Ordering {
+pub(super) fn compare(key: &SortKey, a: &Value, b: &Value) -> Ordering {
     let is_reversed = match a.is_null() || b.is_null() {
         true => key.nulls == NullsOrder::First,
         false => key.order == SortOrder::Descending,

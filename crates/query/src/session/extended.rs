@@ -38,6 +38,7 @@ impl Session {
             self.refuse_if_failed()?;
             return Ok(Prepared::new(sql, None, Some(compiled), &[]));
         }
+        self.shared.notices.lock().extend(bennu_syntax::truncations(sql));
         let mut statements = parse(sql)?;
         if statements.len() > 1 {
             return Err(SqlError::new(

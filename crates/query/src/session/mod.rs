@@ -115,6 +115,7 @@ impl Session {
             let tag = interrupt.guard(pin!(self.send_all(outcome, client))).await?;
             return self.complete(tag, true, client).await;
         }
+        self.shared.notices.lock().extend(bennu_syntax::truncations(sql));
         let statements = parse(sql)?;
         if statements.is_empty() {
             client.empty_query();

@@ -4,14 +4,15 @@ use std::ops::ControlFlow;
 
 use bennu_types::{Result, SqlError, SqlState};
 use sqlparser::ast::{
-    BinaryOperator, Delete, Distinct, Expr, FromTable, FunctionArgumentClause, FunctionArguments,
-    Ident, JoinConstraint, JoinOperator, LimitClause, Query, Select, SetExpr, Spanned, Statement,
-    TableFactor, TableWithJoins, UpdateTableFromKind, Visit, Visitor,
+    AccessExpr, BinaryOperator, Delete, Distinct, Expr, FromTable, FunctionArgumentClause,
+    FunctionArguments, Ident, JoinConstraint, JoinOperator, LimitClause, ObjectNamePart, Query,
+    Select, SetExpr, Spanned, Statement, TableFactor, TableWithJoins, UpdateTableFromKind, Value,
+    ValueWithSpan, Visit, Visitor,
 };
 use sqlparser::tokenizer::Span;
 
-use crate::location;
 use crate::name::located;
+use crate::{is_bare_function, location};
 
 pub(crate) fn audit(tree: &impl Visit) -> Result<()> {
     tree.visit(&mut Audit).break_value().map_or(Ok(()), Err)
@@ -55,6 +56,9 @@ fn joins(item: &TableWithJoins) -> Verdict {
 fn target(item: &TableWithJoins) -> Verdict {
     match (&item.relation, item.joins.first()) {
         (_, Some(join)) => misplaced("JOIN", join.relation.span()),
+        (TableFactor::Table { name, .. }, None) if matches!(&name.0[..], [ObjectNamePart::Identifier(word)] if is_bare_function(word)) => {
+            misplaced(&name.to_string(), name.span())
+        }
         (TableFactor::Table { args: None, alias, .. }, None)
             if alias.as_ref().is_none_or(|alias| alias.columns.is_empty()) =>
         {
@@ -158,6 +162,14 @@ impl Visitor for Audit {
             {
                 misplaced(&op.to_string(), right.span())
             }
+            Expr::CompoundFieldAccess { root, access_chain } => match &**root {
+                Expr::Identifier(_) | Expr::Nested(_) | Expr::Subquery(_) => FINE,
+                Expr::Value(ValueWithSpan { value: Value::Placeholder(_), .. }) => FINE,
+                _ if matches!(access_chain[..], [AccessExpr::Dot(_), ..]) => {
+                    misplaced(".", access_chain[0].span())
+                }
+                _ => misplaced("[", access_chain.first().map_or(Span::empty(), Spanned::span)),
+            },
             Expr::Function(function) => {
                 let FunctionArguments::List(arguments) = &function.args else { return FINE };
                 arguments.clauses.iter().try_for_each(|clause| match clause {

@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::cell::{Cell, RefCell};
 
 use bennu_types::SqlError;
-use sqlparser::ast::{DataType, Expr};
+use sqlparser::ast::{DataType, Expr, Ident, ObjectNamePart};
 use sqlparser::dialect::{Dialect, PostgreSqlDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -12,7 +12,8 @@ use sqlparser::tokenizer::{Token, Word};
 
 use super::limits::too_complex;
 use super::words::{Reservation, is_word, label_needs_as, reservation};
-use super::{operand, type_name};
+use super::{infix, operand, type_name};
+use crate::Marker;
 
 /// PostgreSQL's levels, loosest first. They are also the values of `sqlparser`'s own dialect.
 pub(crate) mod precedence {
@@ -110,10 +111,13 @@ fn infix_precedence(parser: &Parser) -> u8 {
         OR => precedence::OR,
         AND => precedence::AND,
         IS | NOTNULL => precedence::IS,
-        BETWEEN | IN | LIKE | ILIKE | SIMILAR | OVERLAPS => precedence::LIKE,
+        BETWEEN | IN | LIKE | ILIKE | OVERLAPS => precedence::LIKE,
+        SIMILAR if keyword(1) == TO => precedence::LIKE,
         NOT if matches!(keyword(1), BETWEEN | IN | LIKE | ILIKE | SIMILAR) => precedence::LIKE,
         OPERATOR => precedence::OTHER,
-        AT if keyword(1) == TIME => precedence::TIME_ZONE,
+        AT if keyword(1) == TIME || is_word(&parser.peek_nth_token_ref(1).token, "local") => {
+            precedence::TIME_ZONE
+        }
         COLLATE => precedence::COLLATE,
         _ => 0,
     }
@@ -144,7 +148,11 @@ impl Dialect for Grammar {
     }
 
     fn prec_value(&self, level: Precedence) -> u8 {
-        PostgreSqlDialect {}.prec_value(level)
+        match level {
+            // The bounds of a slice are whole expressions.
+            Precedence::Colon => 0,
+            _ => PostgreSqlDialect {}.prec_value(level),
+        }
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
@@ -163,12 +171,7 @@ impl Dialect for Grammar {
         left: &Expr,
         _: u8,
     ) -> Option<Result<Expr, ParserError>> {
-        let negated = is_word(&parser.peek_token_ref().token, "not");
-        let word_at = |ahead: usize, word| {
-            is_word(&parser.peek_nth_token_ref(usize::from(negated) + ahead).token, word)
-        };
-        (word_at(0, "between") && word_at(1, "symmetric"))
-            .then(|| operand::between_symmetric(self, parser, left, negated))
+        infix::infix(self, parser, left)
     }
 
     fn parse_data_type(&self, parser: &mut Parser) -> Option<Result<DataType, ParserError>> {
@@ -183,6 +186,7 @@ impl Dialect for Grammar {
         let is_call = parser.peek_token_ref().token == Token::LParen;
         current_word_is(parser, |word| match reservation(word) {
             Reservation::Free => true,
+            _ if operand::names_bare_function(word) => true,
             Reservation::FunctionOnly => is_call,
             Reservation::Reserved => false,
         })
@@ -210,8 +214,8 @@ impl Dialect for Grammar {
         false
     }
 
-    fn is_interval_qualifier(&self, keyword: Keyword) -> bool {
-        PostgreSqlDialect {}.is_interval_qualifier(keyword)
+    fn is_identifier_generating_function_name(&self, name: &Ident, _: &[ObjectNamePart]) -> bool {
+        Marker::of(name) == Some(Marker::Subscripts)
     }
 
     enable!(
@@ -224,11 +228,11 @@ impl Dialect for Grammar {
         supports_cte_materialization,
         supports_empty_projections,
         supports_filter_during_aggregation,
-        supports_group_by_expr,
         supports_insert_table_alias,
         supports_named_fn_args_with_assignment_operator,
         supports_notnull_operator,
         supports_order_by_using_operator,
+        supports_select_wildcard_with_alias,
         supports_table_inheritance_markers,
     );
 }

@@ -105,6 +105,9 @@ pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<()> {
             _ if is_case || matches!(token, Token::LParen | Token::LBracket) => {
                 let is_with_item = matches!(keyword(previous), Keyword::AS | Keyword::MATERIALIZED);
                 level.relations += usize::from(is_with_item);
+                if *token == Token::LBracket && keyword(previous) != Keyword::ARRAY {
+                    level.operators.extend();
+                }
                 outer.push(std::mem::replace(&mut level, Level { is_case, ..Level::default() }));
             }
             Token::RParen | Token::RBracket => close(&mut level, &mut outer),

@@ -6,6 +6,7 @@
 
 mod audit;
 mod dialect;
+mod infix;
 mod limits;
 mod operand;
 mod rewrite;
@@ -16,6 +17,7 @@ mod words;
 pub(crate) use audit::audit;
 pub(crate) use dialect::{Grammar, precedence};
 pub use limits::{MAX_CHAIN, MAX_NESTING, MAX_RELATIONS};
+pub use operand::is_bare_function;
 pub(crate) use rewrite::EXPRESSION_MARK;
 pub(crate) use tokens::{Tokens, tokenize};
 pub(crate) use words::{Reservation, is_word, reservation};

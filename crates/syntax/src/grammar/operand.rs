@@ -4,19 +4,22 @@ use std::ops::ControlFlow;
 
 use bennu_types::SqlError;
 use sqlparser::ast::{
+    AccessExpr, Array, CastKind, FunctionArg, FunctionArgExpr, FunctionArgumentList, Ident,
+};
+use sqlparser::ast::{
     BinaryOperator, Expr, Function, FunctionArguments, ObjectName, TypedString, UnaryOperator,
     visit_expressions_mut,
 };
-use sqlparser::ast::{CastKind, Ident};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token, Word};
 
-use super::type_name::{literal_type_name, may_span_tokens};
+use super::infix::operator_name;
+use super::type_name::{eat, interval_literal, literal_type_name, may_span_tokens};
 use super::words::{Reservation, is_any_word, is_word, reservation, with_folded};
 use super::{Grammar, precedence};
-use crate::location;
 use crate::name::located;
+use crate::{Marker, location};
 
 type Parsed<T = Expr> = Result<T, ParserError>;
 
@@ -32,9 +35,7 @@ pub(super) fn operand(grammar: &Grammar, parser: &mut Parser) -> Parsed {
             let (word, span) = (word.clone(), next.span);
             return word_operand(grammar, parser, word, span);
         }
-        Token::LParen if is_quantified(parser) && at_query(parser) => {
-            return parser.parse_query().map(Expr::Subquery);
-        }
+
         Token::LParen => return bracketed(parser),
         Token::Minus => (UnaryOperator::Minus, precedence::SIGN),
         Token::Plus => (UnaryOperator::Plus, precedence::SIGN),
@@ -59,19 +60,15 @@ fn word_operand(grammar: &Grammar, parser: &mut Parser, word: Word, span: Span) 
         Keyword::NULL | Keyword::TRUE | Keyword::FALSE => {
             return parser.parse_value().map(Expr::Value);
         }
-        Keyword::SUBSTRING => return parser.parse_substring(),
-        Keyword::VALUES if is_call && is_quantified(parser) => {
-            return parser.parse_query().map(Expr::Subquery);
-        }
+
         Keyword::VALUES if is_call => {
             return parser.expected_ref("an expression", parser.peek_nth_token_ref(1));
         }
-        Keyword::VARIADIC => {
-            return Err(grammar.refuse(located(SqlError::unsupported("VARIADIC"), location(span))));
-        }
+        Keyword::VARIADIC => return variadic(parser),
+        Keyword::GROUPING if is_word(following, "sets") => return grouping_sets(parser),
         _ => {}
     }
-    if word.keyword != Keyword::INTERVAL
+    if !(word.keyword == Keyword::INTERVAL && before_string)
         && reservation(&word) == Reservation::Free
         && (before_string || may_span_tokens(&word))
         && let Some(literal) = parser.maybe_parse(typed_string)?
@@ -91,9 +88,34 @@ fn word_operand(grammar: &Grammar, parser: &mut Parser, word: Word, span: Span) 
         Keyword::OVERLAY => parser.parse_overlay_expr(),
         Keyword::POSITION => parser.parse_position_expr(word.into_ident(span)),
         Keyword::TRIM => parser.parse_trim_expr(),
-        Keyword::INTERVAL if before_string => parser.parse_interval(),
-        Keyword::ARRAY => {
-            Err(grammar.refuse(located(SqlError::unsupported("ARRAY"), location(span))))
+        Keyword::INTERVAL if before_string => {
+            interval_literal(parser, word.into_ident(span)).map(Expr::TypedString)
+        }
+        Keyword::SUBSTRING => substring(parser),
+        Keyword::ARRAY if is_call => {
+            parser.advance_token();
+            if !at_query(parser) && parser.peek_token_ref().token != Token::LParen {
+                return parser.expected_ref("a query", parser.peek_token_ref());
+            }
+            let query = parser.parse_query()?;
+            parser.expect_token(&Token::RParen)?;
+            Ok(call(word.into_ident(span), FunctionArguments::Subquery(query)))
+        }
+        Keyword::ARRAY => array(parser, true),
+        Keyword::OPERATOR => {
+            let op = match operator_name(parser)?.join(".").trim_start_matches("pg_catalog.") {
+                "-" => UnaryOperator::Minus,
+                "+" => UnaryOperator::Plus,
+                "~" => UnaryOperator::BitwiseNot,
+                "@" => UnaryOperator::PGAbs,
+                _ => {
+                    return Err(grammar.refuse(located(
+                        SqlError::unsupported("this prefix operator"),
+                        location(span),
+                    )));
+                }
+            };
+            Ok(Expr::UnaryOp { op, expr: Box::new(parser.parse_subexpr(precedence::OTHER)?) })
         }
         Keyword::ROW if is_call => {
             parser.advance_token();
@@ -102,7 +124,9 @@ fn word_operand(grammar: &Grammar, parser: &mut Parser, word: Word, span: Span) 
             Ok(Expr::Tuple(fields))
         }
         Keyword::DEFAULT => Ok(Expr::Identifier(word.into_ident(span))),
-        _ if is_bare_function(&word) && !is_call => Ok(bare_call(word.into_ident(span))),
+        _ if names_bare_function(&word) && !is_call => {
+            Ok(call(word.into_ident(span), FunctionArguments::None))
+        }
         Keyword::CURRENT_TIME
         | Keyword::CURRENT_TIMESTAMP
         | Keyword::LOCALTIME
@@ -120,8 +144,14 @@ fn word_operand(grammar: &Grammar, parser: &mut Parser, word: Word, span: Span) 
     }
 }
 
+/// Whether the name is that of a function that is called without brackets, as `current_date` is.
+pub fn is_bare_function(name: &Ident) -> bool {
+    let (value, quote_style) = (name.value.clone(), name.quote_style);
+    names_bare_function(&Word { value, quote_style, keyword: Keyword::NoKeyword })
+}
+
 #[rustfmt::skip]
-fn is_bare_function(word: &Word) -> bool {
+pub(super) fn names_bare_function(word: &Word) -> bool {
     with_folded(word, |folded| matches!(folded,
         b"current_catalog" | b"current_date" | b"current_role" | b"current_schema" | b"current_time"
         | b"current_timestamp" | b"current_user" | b"localtime" | b"localtimestamp"
@@ -129,12 +159,19 @@ fn is_bare_function(word: &Word) -> bool {
     ))
 }
 
-fn bare_call(name: Ident) -> Expr {
+pub(super) fn call_of(name: Ident, arguments: Vec<Expr>) -> Expr {
+    let args =
+        arguments.into_iter().map(|it| FunctionArg::Unnamed(FunctionArgExpr::Expr(it))).collect();
+    let list = FunctionArgumentList { duplicate_treatment: None, args, clauses: Vec::new() };
+    call(name, FunctionArguments::List(list))
+}
+
+fn call(name: Ident, args: FunctionArguments) -> Expr {
     Expr::Function(Function {
         name: ObjectName::from(name),
         uses_odbc_syntax: false,
         parameters: FunctionArguments::None,
-        args: FunctionArguments::None,
+        args,
         within_group: Vec::new(),
         filter: None,
         null_treatment: None,
@@ -168,16 +205,68 @@ fn typed_string(parser: &mut Parser) -> Parsed {
     Ok(Expr::TypedString(TypedString { data_type, value, uses_odbc_syntax: false }))
 }
 
-/// Whether `sqlparser` has just taken the bracket of `= ANY (...)`, having seen no query in it.
-fn is_quantified(parser: &Parser) -> bool {
-    let back = |steps| &parser.token_at(parser.index().wrapping_sub(steps)).token;
-    *back(1) == Token::LParen && is_any_word(back(2), &["any", "some", "all"])
+fn variadic(parser: &mut Parser) -> Parsed {
+    let name = Ident { span: parser.next_token().span, ..Marker::Variadic.ident() };
+    let array = parser.parse_expr()?;
+    if parser.peek_token_ref().token == Token::Comma {
+        return parser.expected_ref(")", parser.peek_token_ref());
+    }
+    Ok(call_of(name, vec![array]))
+}
+
+/// Each set is one expression. ROLLUP and CUBE are read as calls.
+fn grouping_sets(parser: &mut Parser) -> Parsed {
+    (0..2).for_each(|_| parser.advance_token());
+    parser.expect_token(&Token::LParen)?;
+    let sets = parser.parse_comma_separated(|parser| Ok(vec![parser.parse_expr()?]))?;
+    parser.expect_token(&Token::RParen)?;
+    Ok(Expr::GroupingSets(sets))
+}
+
+fn array(parser: &mut Parser, named: bool) -> Parsed {
+    parser.expect_token(&Token::LBracket)?;
+    let elem = match parser.peek_token_ref().token {
+        Token::LBracket => parser.parse_comma_separated(|parser| array(parser, false))?,
+        Token::RBracket => Vec::new(),
+        _ => parser.parse_comma_separated(Parser::parse_expr)?,
+    };
+    parser.expect_token(&Token::RBracket)?;
+    Ok(Expr::Array(Array { elem, named }))
+}
+
+/// `SIMILAR pattern ESCAPE character` is another spelling of `FROM pattern FOR character`.
+fn substring(parser: &mut Parser) -> Parsed {
+    parser.expect_token(&Token::LParen)?;
+    let expr = Box::new(parser.parse_expr()?);
+    let special = parser.peek_token_ref().token == Token::Comma;
+    let mut after = |word: &str| {
+        let is_present =
+            if special { parser.consume_token(&Token::Comma) } else { eat(parser, word) };
+        is_present.then(|| parser.parse_expr().map(Box::new)).transpose()
+    };
+    let (substring_from, substring_for) = if let Some(pattern) = after("similar")? {
+        match after("escape")? {
+            None if !special => return parser.expected_ref("ESCAPE", parser.peek_token_ref()),
+            escape => (Some(pattern), escape),
+        }
+    } else if let Some(length) = after("for")? {
+        (after("from")?, Some(length))
+    } else {
+        (after("from")?, after("for")?)
+    };
+    parser.expect_token(&Token::RParen)?;
+    Ok(Expr::Substring { expr, substring_from, substring_for, special, shorthand: false })
 }
 
 fn bracketed(parser: &mut Parser) -> Parsed {
+    let previous = &parser.token_at(parser.index().wrapping_sub(1)).token;
+    let may_be_group = matches!(previous, Token::Comma | Token::LParen) || is_word(previous, "by");
     parser.expect_token(&Token::LParen)?;
     let inside = if at_query(parser) {
         Expr::Subquery(parser.parse_query()?)
+    } else if may_be_group && parser.peek_token_ref().token == Token::RParen {
+        // The empty grouping set.
+        Expr::Rollup(Vec::new())
     } else {
         match <[Expr; 1]>::try_from(parser.parse_comma_separated(Parser::parse_expr)?) {
             Ok([only]) => Expr::Nested(Box::new(only)),
@@ -185,11 +274,15 @@ fn bracketed(parser: &mut Parser) -> Parsed {
         }
     };
     parser.expect_token(&Token::RParen)?;
-    Ok(inside)
+    if !parser.consume_tokens(&[Token::Period, Token::Mul]) {
+        return Ok(inside);
+    }
+    let all = AccessExpr::Dot(Expr::Wildcard(parser.get_current_token().clone().into()));
+    Ok(Expr::CompoundFieldAccess { root: Box::new(inside), access_chain: vec![all] })
 }
 
 /// Whether a query comes next, rather than an expression that begins with a subquery.
-fn at_query(parser: &Parser) -> bool {
+pub(super) fn at_query(parser: &Parser) -> bool {
     let token = |index: usize| &parser.token_at(index).token;
     let start = parser.index();
     let first_word = (start..).find(|&index| *token(index) != Token::LParen).unwrap_or(start);

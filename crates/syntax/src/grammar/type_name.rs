@@ -3,7 +3,7 @@
 //! Every type leaves here as a `Custom` one under its name in `pg_type`, with its modifiers as
 //! text, for [`data_type`](crate::data_type) to look up.
 
-use sqlparser::ast::{ArrayElemTypeDef, DataType, Ident, ObjectName, TypeModifier};
+use sqlparser::ast::{ArrayElemTypeDef, DataType, Ident, ObjectName, TypeModifier, TypedString};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, Word};
 
@@ -36,12 +36,13 @@ pub(super) fn literal_type_name(parser: &mut Parser) -> Parsed<DataType> {
 #[rustfmt::skip]
 pub(super) fn may_span_tokens(word: &Word) -> bool {
     with_folded(word, |folded| matches!(folded,
-        b"char" | b"character" | b"dec" | b"decimal" | b"double" | b"float" | b"national" | b"nchar"
-        | b"numeric" | b"pg_catalog" | b"time" | b"timestamp" | b"timestamptz" | b"varchar"
+        b"char" | b"character" | b"dec" | b"decimal" | b"double" | b"float"
+        | b"interval" | b"national" | b"nchar" | b"numeric" | b"pg_catalog" | b"time"
+        | b"timestamp" | b"timestamptz" | b"varchar"
     ))
 }
 
-fn eat(parser: &mut Parser, word: &str) -> bool {
+pub(super) fn eat(parser: &mut Parser, word: &str) -> bool {
     let found = is_word(&parser.peek_token_ref().token, word);
     if found {
         parser.advance_token();
@@ -115,17 +116,41 @@ fn time_zone(parser: &mut Parser) -> bool {
     present && with
 }
 
+/// `interval '1' day`, after its first word.
+pub(super) fn interval_literal(parser: &mut Parser, name: Ident) -> Parsed<TypedString> {
+    let value = parser.parse_value()?;
+    let name = ObjectName::from(Ident::with_span(name.span, "interval"));
+    Ok(TypedString {
+        data_type: named(name, interval_fields(parser)?),
+        value,
+        uses_odbc_syntax: false,
+    })
+}
+
 fn interval_restriction(parser: &mut Parser) -> Parsed<Vec<String>> {
-    let mut restriction = Vec::new();
-    let words = ["year", "month", "day", "hour", "minute", "second"];
-    while let Some(field) = words.iter().find(|field| eat(parser, field)) {
-        restriction.push((*field).to_owned());
-        if !eat(parser, "to") {
-            break;
+    let precision = modifiers(parser)?;
+    if precision.is_empty() { interval_fields(parser) } else { Ok(precision) }
+}
+
+fn interval_fields(parser: &mut Parser) -> Parsed<Vec<String>> {
+    let groups: [&[&str]; 2] = [&["year", "month"], &["day", "hour", "minute", "second"]];
+    let Some((group, first)) = groups
+        .into_iter()
+        .find_map(|group| Some((group, group.iter().position(|field| eat(parser, field))?)))
+    else {
+        return Ok(Vec::new());
+    };
+    let (mut words, later) = (vec![group[first].to_owned()], &group[first + 1..]);
+    if !later.is_empty() && eat(parser, "to") {
+        match later.iter().find(|field| eat(parser, field)) {
+            Some(last) => words.push((*last).to_owned()),
+            None => return parser.expected_ref("a later field", parser.peek_token_ref()),
         }
     }
-    restriction.extend(modifiers(parser)?);
-    Ok(restriction)
+    if words.last().is_some_and(|last| last == "second") {
+        words.extend(modifiers(parser)?);
+    }
+    Ok(words)
 }
 
 fn modifiers(parser: &mut Parser) -> Parsed<Vec<String>> {

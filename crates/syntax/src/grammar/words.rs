@@ -74,7 +74,7 @@ pub(super) fn is_keyword(word: &Word, previous: &Token, next: &Token) -> bool {
     use Keyword::*;
     match word.keyword {
         _ if *previous == Token::Period => false,
-        CUBE | ROLLUP | OPERATOR | EXISTS | EXTRACT | OVERLAY | POSITION | SUBSTRING | TRIM => {
+        OPERATOR | EXISTS | EXTRACT | OVERLAY | POSITION | SUBSTRING | TRIM => {
             *next == Token::LParen
         }
         FILTER => *previous == Token::RParen && *next == Token::LParen,

@@ -5,9 +5,10 @@
 //! with one another by their text and a number may be a position.
 
 use sqlparser::ast::{
-    Assignment, BinaryOperator, CastKind, DataType, Expr, InTarget, JoinConstraint, JoinOperator,
-    OnConflict, OnConflictAction, OnInsert, Query, SetExpr, Statement, TableFactor, TableWithJoins,
-    UnaryOperator, UpdateTableFromKind, Value, ValueWithSpan,
+    ArrayElemTypeDef, Assignment, BinaryOperator, CastKind, DataType, Expr, InTarget,
+    JoinConstraint, JoinOperator, OnConflict, OnConflictAction, OnInsert, Query, SetExpr,
+    Statement, TableFactor, TableWithJoins, UnaryOperator, UpdateTableFromKind, Value,
+    ValueWithSpan,
 };
 use sqlparser::tokenizer::Span;
 
@@ -152,6 +153,13 @@ impl Lifter {
             Expr::In { expr, target: InTarget::List(items), .. } => {
                 items.iter_mut().for_each(|item| self.compared(expr, item));
             }
+            Expr::AnyOp { left, right, .. } | Expr::AllOp { left, right, .. } => match &mut **right
+            {
+                Expr::Array(array) => {
+                    array.elem.iter_mut().for_each(|item| self.compared(left, item))
+                }
+                other => self.compared(left, other),
+            },
             Expr::In { target: InTarget::Subquery(subquery), .. }
             | Expr::Exists { subquery, .. } => {
                 self.query(subquery);
@@ -160,7 +168,7 @@ impl Lifter {
         }
     }
 
-    /// Lifts `other` if `subject` is a column, or a function as an index may hold of one.
+    /// The subject's own literals stay, so that it still matches the expression of an index.
     fn compared(&mut self, subject: &Expr, other: &mut Expr) {
         match (subject, other) {
             (Expr::Nested(subject), other) => self.compared(subject, other),
@@ -171,7 +179,7 @@ impl Lifter {
                     .zip(others)
                     .for_each(|(subject, other)| self.compared(subject, other));
             }
-            (Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Function(_), other) => {
+            (_, other) if is_subject(subject) => {
                 self.number_or_sum(other);
                 self.string(other);
             }
@@ -215,8 +223,6 @@ impl Lifter {
     }
 
     fn string(&mut self, expr: &mut Expr) {
-        let is_plain =
-            |ty: &DataType| matches!(ty, DataType::Custom(_, modifiers) if modifiers.is_empty());
         match expr {
             Expr::Nested(inner) => self.string(inner),
             Expr::Cast { expr: inner, data_type, .. } if is_plain(data_type) => self.string(inner),
@@ -240,5 +246,26 @@ impl Lifter {
             self.places.binary_search(&(span.start.line, span.start.column, signed)).ok()?;
         self.lifted.push(position);
         Some(Expr::Value(Value::Placeholder(format!("${}", self.lifted.len())).with_span(span)))
+    }
+}
+
+/// Whether it is a column, or such an expression of one as an index may hold.
+fn is_subject(expr: &Expr) -> bool {
+    match expr {
+        Expr::Identifier(_)
+        | Expr::CompoundIdentifier(_)
+        | Expr::CompoundFieldAccess { .. }
+        | Expr::Function(_) => true,
+        Expr::Nested(inner)
+        | Expr::Cast { expr: inner, .. }
+        | Expr::BinaryOp { left: inner, op: BinaryOperator::Custom(_), .. } => is_subject(inner),
+        _ => false,
+    }
+}
+
+fn is_plain(ty: &DataType) -> bool {
+    match ty {
+        DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) => is_plain(element),
+        _ => matches!(ty, DataType::Custom(_, modifiers) if modifiers.is_empty()),
     }
 }

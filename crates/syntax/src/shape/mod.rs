@@ -10,6 +10,7 @@ use std::ops::Range;
 
 pub use lift::lift_literals;
 
+use crate::MAX_NAME_BYTES;
 use crate::lexer::{Kind, Lexer, quoted_text};
 
 /// A longer text is a bulk load or the like, whose plan would only crowd the cache.
@@ -64,6 +65,8 @@ impl Shape {
             }
             match lexeme.kind {
                 Kind::Parameter => return false,
+                // Only the parse of a text tells that a name is cut.
+                Kind::Word | Kind::QuotedWord if text.len() > MAX_NAME_BYTES => return false,
                 Kind::String => self.push_literal(range, LiteralKind::String),
                 Kind::Integer | Kind::Fraction => {
                     if minus_end == range.start {

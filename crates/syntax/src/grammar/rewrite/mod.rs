@@ -1,5 +1,9 @@
 //! Respells the clauses that `sqlparser` lacks in terms that it has, or refuses them by name.
 
+mod from;
+mod write;
+
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use bennu_types::{Result, SqlError};
@@ -8,15 +12,14 @@ use sqlparser::tokenizer::{Token, Word};
 
 use super::Tokens;
 use super::words::{Reservation, is_any_word, is_word, reservation, with_folded};
-use crate::location;
 use crate::name::located;
+use crate::{Marker, location};
 
 /// The quote style of an identifier that stands for an expression in the target of `ON CONFLICT`.
 pub(crate) const EXPRESSION_MARK: char = '(';
 
 /// Runs of words that can mean nothing else than a feature that bennu lacks.
 const MISSING: &[(&[&str], &str)] = &[
-    (&["group", "by", "distinct"], "GROUP BY DISTINCT"),
     (&["where", "current", "of"], "WHERE CURRENT OF"),
     (&["next", "value", "for"], "NEXT VALUE FOR"),
     (&["current", "value", "for"], "CURRENT VALUE FOR"),
@@ -28,12 +31,7 @@ const MISSING: &[(&[&str], &str)] = &[
     (&["following", "exclude"], "EXCLUDE in a window frame"),
     (&["search", "depth", "first"], "SEARCH in a WITH item"),
     (&["search", "breadth", "first"], "SEARCH in a WITH item"),
-    (&["from", "rows", "from"], "ROWS FROM"),
     (&["returning", "with"], "RETURNING WITH"),
-    (&["like", "all"], "LIKE ALL"),
-    (&["ilike", "all"], "ILIKE ALL"),
-    (&["is", "json"], "IS JSON"),
-    (&["is", "not", "json"], "IS JSON"),
     (&["is", "normalized"], "IS NORMALIZED"),
     (&["is", "not", "normalized"], "IS NORMALIZED"),
 ];
@@ -44,12 +42,13 @@ pub(super) fn rewrite(input: Tokens, sql: &str) -> Result<Tokens> {
         output: Tokens::default(),
         copied: 0,
         statement: 0,
-        omitted: Vec::new(),
+        planned: BTreeMap::new(),
+        in_update: false,
     };
     let mut index = 0;
     while index < input.tokens.len() {
-        if let Some(omitted) = rewriter.omitted.pop_if(|omitted| omitted.start == index) {
-            rewriter.replace(omitted, &[]);
+        if let Some((end, tokens)) = rewriter.planned.remove(&index) {
+            rewriter.replace(index..end, &tokens);
         } else if let Token::Word(word) = input.get(index)
             && *input.get(index.wrapping_sub(1)) != Token::Period
         {
@@ -82,8 +81,10 @@ struct Rewriter<'a> {
     copied: usize,
     /// Where the current statement begins.
     statement: usize,
-    /// The ends of clauses whose beginnings have been respelled, the nearest last.
-    omitted: Vec<Range<usize>>,
+    /// Replacements further on: for the first token of each, where it ends and what takes its place.
+    planned: BTreeMap<usize, (usize, Vec<Token>)>,
+    /// Whether an UPDATE has yet to reach its SET.
+    in_update: bool,
 }
 
 impl Rewriter<'_> {
@@ -92,12 +93,9 @@ impl Rewriter<'_> {
     }
 
     fn refuse_missing(&self, index: usize) -> Result<()> {
-        let similar_pattern = self.words_at(index, &["similar"])
-            && matches!(self.input.get(index + 1), Token::SingleQuotedString(_));
-        let feature = match MISSING.iter().find(|(words, _)| self.words_at(index, words)) {
-            Some((_, feature)) => feature,
-            None if similar_pattern => "SUBSTRING ... SIMILAR",
-            None => return Ok(()),
+        let Some((_, feature)) = MISSING.iter().find(|(words, _)| self.words_at(index, words))
+        else {
+            return Ok(());
         };
         Err(located(SqlError::unsupported(feature), location(self.input.tokens[index].span)))
     }
@@ -114,6 +112,14 @@ impl Rewriter<'_> {
             b"all" if self.words_at(index.saturating_sub(2), &["group", "by"]) => {
                 self.replace(index..index + 1, &[]);
             }
+            b"distinct" if self.words_at(index.saturating_sub(2), &["group", "by"]) => {
+                self.replace(index..index + 1, &[Marker::Distinct.token(), Token::Comma]);
+            }
+            b"as" if *previous == Token::RParen => self.column_definitions(index),
+            b"rows" if self.words_at(index + 1, &["from"]) => self.rows_from(index),
+            b"join" => self.nested_join(index),
+            b"update" => self.in_update = true,
+            b"set" if self.in_update => self.assignment_targets(index),
             b"table" if self.begins_query(index) => {
                 let select =
                     [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")];
@@ -173,31 +179,19 @@ impl Rewriter<'_> {
             self.spoil(wrong.min(self.input.tokens.len() - 1));
         } else if bracket_end.is_some() && is_one_of(unit + 1, &["only"]) {
             self.replace(start..start + 2, &[Token::make_keyword("LIMIT")]);
-            self.omitted.push(unit..unit + 2);
+            self.plan(unit..unit + 2, Vec::new());
+        } else if bracket_end.is_some() && is_one_of(unit + 2, &["ties"]) {
+            self.replace(
+                start..start + 2,
+                &[Token::make_keyword("LIMIT"), Marker::WithTies.token(), Token::LParen],
+            );
+            self.plan(unit..unit + 3, vec![Token::RParen]);
         }
     }
 
     /// Makes the parse fail at a token that `sqlparser` would wrongly accept.
     fn spoil(&mut self, index: usize) {
         self.replace(index..index + 1, &[Token::Char('\0')]);
-    }
-
-    /// Unwraps `INSERT INTO t (VALUES ...)`, which `sqlparser` would take for a list of columns.
-    fn bracketed_source(&mut self, into: usize) {
-        let mut opening = into + 2;
-        while *self.input.get(opening) == Token::Period || self.words_at(opening, &["as"]) {
-            opening += 2;
-        }
-        let is_values = self.words_at(opening + 1, &["values"])
-            && *self.input.get(opening + 2) == Token::LParen;
-        if (is_values || is_any_word(self.input.get(opening + 1), &["with", "table"]))
-            && let Some(end) = self.closing(opening)
-            && let after = self.input.get(end + 1)
-            && (!matches!(after, Token::Word(_)) || is_any_word(after, &["on", "returning"]))
-        {
-            self.replace(opening..opening + 1, &[]);
-            self.omitted.push(end..end + 1);
-        }
     }
 
     /// Whether the `TABLE` at `index` is the short form of a query.
@@ -217,6 +211,26 @@ impl Rewriter<'_> {
             && !is_word(previous, "into")
     }
 
+    fn plan(&mut self, replaced: Range<usize>, tokens: Vec<Token>) {
+        self.planned.insert(replaced.start, (replaced.end, tokens));
+    }
+
+    /// The positions from `start` on that no bracket encloses, up to the end of the enclosing one.
+    fn outside_brackets(&self, start: usize) -> impl Iterator<Item = usize> {
+        let mut depth = 0_usize;
+        let depths = (start..).map_while(move |index| {
+            let outer = depth;
+            match self.input.get(index) {
+                Token::LParen | Token::LBracket => depth += 1,
+                Token::RParen | Token::RBracket => depth = depth.checked_sub(1)?,
+                Token::SemiColon | Token::EOF => return None,
+                _ => {}
+            }
+            Some((index, outer.min(depth)))
+        });
+        depths.filter_map(|(index, depth)| (depth == 0).then_some(index))
+    }
+
     /// Copies the input up to `replaced`, and puts `tokens` in its place.
     fn replace(&mut self, replaced: Range<usize>, tokens: &[Token]) {
         let input = self.input;
@@ -229,8 +243,7 @@ impl Rewriter<'_> {
         self.copied = replaced.end;
     }
 
-    /// Gives each table after `OF` a clause of its own. bennu has two strengths of row lock, so
-    /// each of the other two takes the next stronger one.
+    /// Gives each table after `OF` a clause of its own, and marks the two weaker strengths.
     fn locking_clause(&mut self, start: usize) {
         let strengths: [&[&str]; 4] =
             [&["update"], &["no", "key", "update"], &["share"], &["key", "share"]];
@@ -255,37 +268,32 @@ impl Rewriter<'_> {
             _ => &[],
         };
         let mut clauses = head.to_vec();
+        let of = Token::make_keyword("OF");
+        let is_weak = words.len() > 1;
+        if is_weak && tables.is_empty() {
+            clauses.extend([of.clone(), Marker::WeakLock.token()]);
+        }
         for (position, table) in tables.into_iter().enumerate() {
             if position > 0 {
                 clauses.extend(waiting.iter().copied().map(Token::make_keyword));
                 clauses.extend_from_slice(&head);
             }
-            clauses.extend([Token::make_keyword("OF"), table]);
+            clauses.push(of.clone());
+            if is_weak {
+                clauses.extend([Marker::WeakLock.token(), Token::Period]);
+            }
+            clauses.push(table);
         }
+        let first = self.output.tokens.len() + start - self.copied;
         self.replace(start..end, &clauses);
-    }
-
-    /// `sqlparser` has room only for names there, so an expression travels as a marked name.
-    fn conflict_target(&mut self, first: usize, sql: &str) {
-        let (mut start, mut depth) = (first, 0_usize);
-        for index in first..self.input.tokens.len() {
-            match self.input.get(index) {
-                Token::LParen => depth += 1,
-                Token::RParen if depth > 0 => depth -= 1,
-                end @ (Token::Comma | Token::RParen) if depth == 0 => {
-                    if index > start + 1 {
-                        let bytes =
-                            self.input.ranges[start].start..self.input.ranges[index - 1].end;
-                        let marked = Token::make_word(&sql[bytes], Some(EXPRESSION_MARK));
-                        self.replace(start..index, &[marked]);
-                    }
-                    if *end == Token::RParen {
-                        return;
-                    }
-                    start = index + 1;
-                }
-                token if is_word(token, "conflict") && self.words_at(index - 1, &["on"]) => return,
-                _ => {}
+        // An error about a table points at its name.
+        let mut places =
+            (start + words.len() + 2..end).step_by(2).map(|at| self.input.tokens[at].span);
+        for at in first + head.len()..self.output.tokens.len() {
+            let follows_of = is_word(self.output.get(at - 1), "of") && !is_weak
+                || *self.output.get(at - 1) == Token::Period;
+            if follows_of && let Some(span) = places.next() {
+                self.output.tokens[at].span = span;
             }
         }
     }

@@ -1,0 +1,75 @@
+//! Names that stand in `sqlparser`'s trees for syntax that they have no room for.
+//!
+//! A marker has a quote style that the lexer never gives, so no text can spell one.
+
+use sqlparser::ast::{
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName,
+};
+use sqlparser::tokenizer::Token;
+
+const QUOTE: char = '[';
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Marker {
+    /// A call around the last argument of another.
+    Variadic,
+    /// A call around the count of a LIMIT that was written as `FETCH ... WITH TIES`.
+    WithTies,
+    /// The first item of `GROUP BY DISTINCT`.
+    Distinct,
+    /// A function in FROM, whose arguments are the calls of `ROWS FROM`.
+    RowsFrom,
+    /// The alias before column definitions that were given none.
+    Unnamed,
+    /// The last part of an assignment's target: a call around the column with its subscripts.
+    Subscripts,
+    /// The first part of the name after `OF`, for `FOR NO KEY UPDATE` and `FOR KEY SHARE`.
+    WeakLock,
+}
+
+const SPELLINGS: [(Marker, &str); 7] = [
+    (Marker::Variadic, "VARIADIC"),
+    (Marker::WithTies, "WITH TIES"),
+    (Marker::Distinct, "DISTINCT"),
+    (Marker::RowsFrom, "ROWS FROM"),
+    (Marker::Unnamed, "UNNAMED"),
+    (Marker::Subscripts, "SUBSCRIPTS"),
+    (Marker::WeakLock, "WEAK"),
+];
+
+impl Marker {
+    pub fn of(name: &Ident) -> Option<Marker> {
+        let mut spellings = SPELLINGS.iter().filter(|_| name.quote_style == Some(QUOTE));
+        spellings.find(|(_, spelling)| *spelling == name.value).map(|(marker, _)| *marker)
+    }
+
+    pub fn begins(self, name: &ObjectName) -> bool {
+        name.0.first().and_then(|part| part.as_ident()).and_then(Marker::of) == Some(self)
+    }
+
+    /// What stands inside `expr`, if that is a call of this marker.
+    pub fn inside(self, expr: &Expr) -> Option<&Expr> {
+        let Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) = expr
+        else {
+            return None;
+        };
+        match &list.args[..] {
+            [FunctionArg::Unnamed(FunctionArgExpr::Expr(inner))] if self.begins(name) => {
+                Some(inner)
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn ident(self) -> Ident {
+        Ident::with_quote(QUOTE, self.spelling())
+    }
+
+    pub(crate) fn token(self) -> Token {
+        Token::make_word(self.spelling(), Some(QUOTE))
+    }
+
+    fn spelling(self) -> &'static str {
+        SPELLINGS.iter().find(|(marker, _)| *marker == self).map_or("", |(_, spelling)| spelling)
+    }
+}
