@@ -1,9 +1,8 @@
 //! Casts as functions, and the stand-ins through which some types are compared.
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 
-use bennu_types::{Category, Fit, KeyPart, Result, SortOrder, Type, Value};
+use bennu_types::{Category, Fit, KeyPart, Result, SortOrder, Timestamp, Type, Value};
 use datafusion_expr::Volatility;
 
 use crate::function::{Body, Call, Function, Kind};
@@ -21,15 +20,41 @@ pub fn cast(from: Type, to: Type, fit: Fit) -> Arc<Function> {
         ..Body::new(kernel)
     };
     let kind = Kind::Cast { from, to, written };
-    Arc::new(Function { kind, arguments: vec![from], returns: to, body })
+    Arc::new(Function::new(kind, vec![from], to, body))
 }
 
-/// A cast is stable if it depends on a setting. That includes the time zone, although it is always
-/// UTC, so that an index never holds what another zone would change.
+/// The cast of a comparison's operand. A date that no timestamp reaches does not fail, but comes
+/// between the finite timestamps and the infinity.
+pub fn cast_to_compare(from: Type, to: Type) -> Arc<Function> {
+    let plain = cast(from, to, Fit::Assignment);
+    if from != Type::Date {
+        return plain;
+    }
+    let body = Body { kernel: date_among_timestamps, can_fail: false, ..plain.body };
+    Arc::new(Function::new(plain.kind, vec![from], to, body))
+}
+
+fn date_among_timestamps(call: &Call) -> Result<Value> {
+    cast_on_assignment(call).or_else(|error| {
+        let Value::Date(date) = call.value(0)? else { return Err(error) };
+        let beyond = Timestamp::just_out_of_range(date.days() < 0);
+        let is_local = matches!(call.function.returns, Type::Timestamp(_));
+        Ok(if is_local { Value::Timestamp(beyond) } else { Value::TimestampTz(beyond) })
+    })
+}
+
+/// A cast is stable if it depends on a setting or on the catalog, so that an index never holds what
+/// another session would compute differently.
 pub(crate) fn cast_volatility(from: Type, to: Type) -> Volatility {
     use Type::{Bytea, Date, Float4, Float8, Interval, Time, Timestamp, TimestampTz};
     let is_text = |ty: Type| matches!(ty.category(), Category::String | Category::Unknown);
+    if let (Some(from), Some(to)) = (from.element(), to.element()) {
+        return cast_volatility(from, to);
+    }
+    let is_container = |ty: Type| ty == Type::Record || ty.element().is_some();
     let depends = match (from, to) {
+        _ if is_container(from) || is_container(to) || to.needs_catalog() => from != to,
+        (Type::Reg(_), _) => is_text(to),
         (TimestampTz(_), TimestampTz(_)) => false,
         (TimestampTz(_), _) | (_, TimestampTz(_)) => true,
         (_, Date | Time(_) | Timestamp(_) | Interval) => is_text(from),
@@ -50,7 +75,7 @@ fn cast_on_assignment(call: &Call) -> Result<Value> {
 fn convert(call: &Call, fit: Fit) -> Result<Value> {
     let (from, to) = (call.function.arguments[0], call.function.returns);
     match call.value(0)? {
-        Value::Text(text) if to.category() == Category::DateTime => {
+        Value::Text(text) if to.element().unwrap_or(to).category() == Category::DateTime => {
             to.parse_at(text, call.session.style(), call.session.transaction_time())
         }
         value => bennu_types::cast::cast(value, from, to, fit, call.session.style()),
@@ -66,7 +91,7 @@ pub fn comparable(ty: Type) -> Option<Arc<Function>> {
         _ => (Type::Bytea, Body::new(key_form)),
     };
     let body = Body { can_fail: false, ..body };
-    Some(Arc::new(Function { kind: Kind::Comparable, arguments: vec![ty], returns, body }))
+    Some(Arc::new(Function::new(Kind::Comparable, vec![ty], returns, body)))
 }
 
 fn without_padding(call: &Call) -> Result<Value> {
@@ -86,14 +111,4 @@ pub(crate) fn unpadded(mut value: Value) -> Value {
         text.truncate(text.trim_end_matches(' ').len());
     }
     value
-}
-
-/// SQL's order of two values of one type.
-pub(crate) fn compare(ty: Type, left: &Value, right: &Value) -> Ordering {
-    match (ty, left, right) {
-        (Type::Char(_), Value::Text(left), Value::Text(right)) => {
-            left.trim_end_matches(' ').cmp(right.trim_end_matches(' '))
-        }
-        _ => left.cmp(right),
-    }
 }

@@ -18,8 +18,8 @@ pub trait Environment: Send + Sync + Debug {
 
     fn database(&self) -> &str;
     fn user(&self) -> &str;
-    /// The first schema of the search path that exists.
-    fn current_schema(&self) -> Option<String>;
+    /// Those schemas of the search path that exist, each once.
+    fn search_path(&self) -> Vec<String>;
     fn backend_pid(&self) -> i32;
 
     /// A setting as SHOW prints it. An unknown name fails with `UNDEFINED_OBJECT`.

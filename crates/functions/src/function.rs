@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
-use bennu_types::{Result, SqlError, Type, Value};
+use bennu_types::{Field, Result, SqlError, TimeZone, Type, Value};
 use datafusion_expr::Volatility;
 
 use crate::Environment;
@@ -24,6 +25,17 @@ pub enum Kind {
     },
     /// See [`comparable`](crate::comparable).
     Comparable,
+    /// `value symbol ANY (array)`, or with `ALL`.
+    Quantified {
+        symbol: &'static str,
+        all: bool,
+    },
+    /// `ARRAY[..]`.
+    Array,
+    /// `container[index]`, or with two bounds a slice.
+    Subscript,
+    /// A record's field, counted from 0.
+    Field(usize),
 }
 
 impl Kind {
@@ -32,6 +44,10 @@ impl Kind {
             Kind::Named(name) | Kind::Operator(name) | Kind::Prefix(name) => name,
             Kind::Cast { .. } => "cast",
             Kind::Comparable => "comparable",
+            Kind::Quantified { symbol, .. } => symbol,
+            Kind::Array => "array",
+            Kind::Subscript => "subscript",
+            Kind::Field(_) => "field",
         }
     }
 }
@@ -47,6 +63,16 @@ impl<'a> Call<'a> {
     pub(crate) fn value(&self, position: usize) -> Result<&'a Value> {
         let lacking = || SqlError::internal(format!("too few arguments for {:?}", self.function));
         self.values.get(position).ok_or_else(lacking)
+    }
+
+    pub(crate) fn zone(&self) -> &'a TimeZone {
+        &self.session.style().zone
+    }
+
+    /// The function that this one applies.
+    pub(crate) fn inner(&self) -> Result<&'a Function> {
+        let inner = self.function.inner.as_deref();
+        inner.ok_or_else(|| SqlError::internal(format!("{:?} applies nothing", self.function)))
     }
 }
 
@@ -79,9 +105,22 @@ pub struct Function {
     pub(crate) arguments: Vec<Type>,
     pub(crate) returns: Type,
     pub(crate) body: Body,
+    /// Those of the records that it makes.
+    pub(crate) fields: Option<Arc<[Field]>>,
+    /// What it applies to the items of an array.
+    pub(crate) inner: Option<Arc<Function>>,
 }
 
 impl Function {
+    pub(crate) fn new(kind: Kind, arguments: Vec<Type>, returns: Type, body: Body) -> Function {
+        Function { kind, arguments, returns, body, fields: None, inner: None }
+    }
+
+    /// A record of the fields that the function was resolved with.
+    pub(crate) fn record(&self, values: Vec<Value>) -> Result<Value> {
+        Value::record(self.fields.clone().unwrap_or_default(), values)
+    }
+
     pub fn kind(&self) -> &Kind {
         &self.kind
     }
@@ -117,14 +156,16 @@ impl Function {
         (self.body.kernel)(&Call { function: self, values, session })
     }
 
-    fn identity(&self) -> (Kind, &[Type]) {
-        (self.kind, &self.arguments)
+    fn identity(&self) -> (Kind, &[Type], Type, bool) {
+        (self.kind, &self.arguments, self.returns, self.body.can_fail)
     }
 }
 
 impl PartialEq for Function {
     fn eq(&self, other: &Function) -> bool {
         self.identity() == other.identity()
+            && self.fields == other.fields
+            && self.inner == other.inner
     }
 }
 

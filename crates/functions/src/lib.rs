@@ -8,15 +8,18 @@
 //! argument to the type that the chosen overload reports; kernels never convert their arguments.
 
 mod aggregate;
+mod arguments;
 mod bridge;
+mod constructs;
 mod conversion;
 mod declare;
 mod environment;
 mod function;
+mod listing;
 mod missing;
 mod registry;
 mod scalar;
-mod series;
+mod sets;
 mod signature;
 #[cfg(test)]
 mod testing;
@@ -25,15 +28,22 @@ mod unify;
 mod vector;
 mod window;
 
-pub use aggregate::{Aggregate, Fold, resolve_aggregate};
+pub use aggregate::{
+    Aggregate, Fold, is_ordered_set, resolve_aggregate, resolve_ordered_aggregate,
+};
+pub use arguments::{Slot, arrange_arguments, resolve_variadic};
 pub use bridge::{from_datafusion, from_scalar, to_datafusion, to_scalar};
-pub use conversion::{cast, comparable};
+pub use constructs::{
+    Quantifier, array_of, assign_subscripts, field_of, quantified, row_of, slice, subscript,
+};
+pub use conversion::{cast, cast_to_compare, comparable};
 pub use datafusion_expr::Volatility;
 pub use environment::Environment;
 pub use function::{Function, Kind};
+pub use listing::{Chapter, chapters};
 pub use registry::{Class, class_of, resolve_function, resolve_operator};
 pub use scalar::advisory::{Advisory, AdvisoryKey};
 pub use scalar::like::{PrefixMatch, like_prefix};
-pub use series::{SetFunction, SetValues, resolve_set_function};
+pub use sets::{SetFunction, SetValues, resolve_set_function};
 pub use unify::{common_type, comparison_type};
 pub use window::{Window, resolve_window};

@@ -8,13 +8,13 @@ use bennu_types::{Fit, Result, Type};
 use crate::declare::{Overload, is_word};
 use crate::function::Function;
 use crate::signature::{Mismatch, choose, function_error, operator_error};
-use crate::{aggregate, conversion, scalar, series, window};
+use crate::{aggregate, conversion, scalar, sets, window};
 
 /// Functions and operators cannot share a name, and the number of arguments tells prefix from
 /// infix, so one map serves all three.
 static OVERLOADS: LazyLock<HashMap<&str, Vec<&Overload>>> = LazyLock::new(|| {
     let mut by_name: HashMap<&str, Vec<&Overload>> = HashMap::new();
-    for overload in scalar::CHAPTERS.iter().copied().flatten() {
+    for overload in scalar::overloads() {
         for name in overload.names {
             by_name.entry(name).or_default().push(overload);
         }
@@ -23,7 +23,7 @@ static OVERLOADS: LazyLock<HashMap<&str, Vec<&Overload>>> = LazyLock::new(|| {
 });
 
 /// Types whose internal name, called as a function, is a cast.
-const CAST_FUNCTIONS: [Type; 12] = [
+const CAST_FUNCTIONS: [Type; 15] = [
     Type::Bool,
     Type::Int2,
     Type::Int4,
@@ -36,6 +36,9 @@ const CAST_FUNCTIONS: [Type; 12] = [
     Type::Date,
     Type::TimestampTz(None),
     Type::Uuid,
+    Type::Jsonb,
+    Type::Oid,
+    Type::Name,
 ];
 
 /// Which `resolve_*` function knows a name.
@@ -59,7 +62,7 @@ pub fn class_of(name: &str) -> Option<Class> {
     } else if window::exists(name) {
         Some(Class::Window)
     } else {
-        series::exists(name).then_some(Class::SetReturning)
+        sets::exists(name).then_some(Class::SetReturning)
     }
 }
 
@@ -98,7 +101,7 @@ fn overloads(name: &str) -> impl Iterator<Item = &'static Overload> + use<> {
     OVERLOADS.get(name).into_iter().flatten().copied()
 }
 
-fn named(name: &str) -> impl Iterator<Item = &'static Overload> + use<> {
+pub(crate) fn named(name: &str) -> impl Iterator<Item = &'static Overload> + use<> {
     overloads(if is_word(name) { name } else { "" })
 }
 

@@ -3,7 +3,7 @@
 //! The steps of [`choose`] are those of the chapter "Type Conversion" in PostgreSQL's manual.
 
 use bennu_types::cast::{self, CastContext};
-use bennu_types::{Category, Result, SqlError, SqlState, Type};
+use bennu_types::{Array, Category, Result, SqlError, SqlState, Type};
 
 use crate::missing;
 use crate::unify::common_type;
@@ -16,8 +16,32 @@ pub(crate) enum Parameter {
     Any,
     /// The type that all such parameters of the call have in common.
     Common,
+    /// An array of that type.
+    CommonArray,
+    /// An array of that type, whose elements are never converted to make it so.
+    SameArray,
+    /// Any type but an array.
+    NonArray,
+    /// Any type, which a bare literal does not tell.
+    Known,
+    /// An argument that may be left out, with all after it.
+    Optional(&'static Parameter),
     /// One or more arguments. Only the last parameter may repeat.
     Repeated(&'static Parameter),
+}
+
+impl Parameter {
+    /// The array of a declared type.
+    pub(crate) const fn array(self) -> Parameter {
+        match self {
+            Parameter::Of(element) => Parameter::Of(Type::array_of(element)),
+            _ => Parameter::CommonArray,
+        }
+    }
+
+    fn is_any_array(self) -> bool {
+        matches!(self, Parameter::CommonArray | Parameter::SameArray)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,9 +55,9 @@ pub(crate) const fn signature(parameters: &'static [Parameter], returns: Paramet
 }
 
 impl Signature {
-    fn parameter(&self, position: usize) -> Parameter {
+    pub(crate) fn parameter(&self, position: usize) -> Parameter {
         match self.parameters[position.min(self.parameters.len() - 1)] {
-            Parameter::Repeated(parameter) => *parameter,
+            Parameter::Repeated(parameter) | Parameter::Optional(parameter) => *parameter,
             parameter => parameter,
         }
     }
@@ -45,18 +69,47 @@ impl Signature {
         }
     }
 
+    pub(crate) fn is_variadic(&self) -> bool {
+        matches!(self.parameters.last(), Some(Parameter::Repeated(_)))
+    }
+
     fn takes(&self, count: usize) -> bool {
-        match self.parameters.last() {
-            Some(Parameter::Repeated(_)) => count >= self.parameters.len(),
-            _ => count == self.parameters.len(),
+        match self.parameters.get(count) {
+            Some(first_omitted) => matches!(first_omitted, Parameter::Optional(_)),
+            None => count == self.parameters.len() || self.is_variadic(),
         }
     }
 
     fn accepts(&self, given: &[Type]) -> bool {
-        let fits = |(position, &ty): (usize, &Type)| {
-            self.declared_type(position).is_none_or(|declared| converts_implicitly(ty, declared))
+        let fits = |(position, &ty): (usize, &Type)| match self.parameter(position) {
+            Parameter::Of(declared) => converts_implicitly(ty, declared),
+            Parameter::NonArray => ty.element().is_none(),
+            parameter if parameter.is_any_array() => ty == Type::Unknown || ty.element().is_some(),
+            _ => true,
         };
-        self.takes(given.len()) && given.iter().enumerate().all(fits)
+        self.takes(given.len()) && given.iter().enumerate().all(fits) && self.arrays_agree(given)
+    }
+
+    /// What each argument says of the common type.
+    fn shared(&self, given: &[Type]) -> Vec<Type> {
+        let share = |(position, &ty): (usize, &Type)| match self.parameter(position) {
+            Parameter::Common => Some(ty),
+            parameter => parameter.is_any_array().then(|| ty.element().unwrap_or(ty)),
+        };
+        given.iter().enumerate().filter_map(share).collect()
+    }
+
+    fn arrays_agree(&self, given: &[Type]) -> bool {
+        if !self.parameters.iter().any(|parameter| parameter.is_any_array()) {
+            return true;
+        }
+        let shared = self.shared(given);
+        common_type("", &shared).is_ok_and(|common| {
+            let is_same =
+                |ty: &Type| *ty == Type::Unknown || ty.unconstrained() == common.unconstrained();
+            let may_convert = !self.parameters.contains(&Parameter::SameArray);
+            common.array().is_some() && (may_convert || shared.iter().all(is_same))
+        })
     }
 
     pub(crate) fn matches_exactly(&self, given: &[Type]) -> bool {
@@ -74,25 +127,49 @@ impl Signature {
     /// The argument and result types of a call. An argument keeps its length or precision when
     /// only that differs from the declared type, so that it needs no cast.
     pub(crate) fn instantiate(&self, name: &str, given: &[Type]) -> Result<(Vec<Type>, Type)> {
-        let positions = 0..given.len();
-        let shared = positions.clone().filter(|&at| self.parameter(at) == Parameter::Common);
-        let shared: Vec<Type> = shared.map(|at| given[at]).collect();
+        let shared = self.shared(given);
+        let is_undetermined = |(at, &ty): (usize, &Type)| match self.parameter(at) {
+            Parameter::Known => ty == Type::Unknown,
+            Parameter::SameArray => shared.iter().all(|&ty| ty == Type::Unknown),
+            _ => false,
+        };
+        if given.iter().enumerate().any(is_undetermined) {
+            return Err(undetermined());
+        }
         let common = match shared.is_empty() {
             true => Type::Text,
             false => common_type(&name.to_ascii_uppercase(), &shared)?,
         };
-        let argument = |at: usize| match self.parameter(at) {
-            Parameter::Of(ty) if ty != given[at].unconstrained() => ty,
-            Parameter::Common => common,
-            _ if given[at] == Type::Unknown => Type::Text,
-            _ => given[at],
+        let argument = |(at, &given): (usize, &Type)| match self.parameter(at) {
+            Parameter::Of(ty) if ty != given.unconstrained() => Ok(ty),
+            Parameter::Common => Ok(common),
+            Parameter::SameArray if given != Type::Unknown => Ok(given),
+            Parameter::CommonArray | Parameter::SameArray => array_type(common),
+            _ if given == Type::Unknown => Ok(Type::Text),
+            _ => Ok(given),
         };
         let returns = match self.returns {
             Parameter::Of(ty) => ty,
+            parameter if parameter.is_any_array() => array_type(common)?,
             _ => common,
         };
-        Ok((positions.map(argument).collect(), returns))
+        Ok((given.iter().enumerate().map(argument).collect::<Result<_>>()?, returns))
     }
+}
+
+fn undetermined() -> SqlError {
+    let message = "could not determine polymorphic type because input has type unknown";
+    SqlError::new(SqlState::DATATYPE_MISMATCH, message)
+}
+
+pub(crate) fn array_type(element: Type) -> Result<Type> {
+    element.array().ok_or_else(|| match element.element() {
+        Some(_) => Array::too_many_dimensions(),
+        None => {
+            let message = format!("could not find array type for data type {}", type_name(element));
+            SqlError::new(SqlState::UNDEFINED_OBJECT, message)
+        }
+    })
 }
 
 pub(crate) fn converts_implicitly(from: Type, to: Type) -> bool {
@@ -109,7 +186,7 @@ pub(crate) enum Mismatch {
 
 /// An entry in a table of overloads.
 pub(crate) trait Declared {
-    fn signature(&self) -> &Signature;
+    fn signature(&self) -> Signature;
 }
 
 /// The overload that best fits the given argument types.
@@ -139,15 +216,15 @@ pub(crate) fn choose<'a, T: Declared>(
 
 fn keep_best<T: Declared>(candidates: &mut Vec<&T>, score: impl Fn(&Signature) -> usize) {
     if candidates.len() > 1 {
-        let best = candidates.iter().map(|it| score(it.signature())).max();
-        candidates.retain(|it| Some(score(it.signature())) == best);
+        let best = candidates.iter().map(|it| score(&it.signature())).max();
+        candidates.retain(|it| Some(score(&it.signature())) == best);
     }
 }
 
 /// Narrows the candidates to those that pass the test, unless none does.
 fn narrow<T: Declared>(candidates: &mut Vec<&T>, test: impl Fn(&Signature) -> bool) {
-    if candidates.iter().any(|it| test(it.signature())) {
-        candidates.retain(|it| test(it.signature()));
+    if candidates.iter().any(|it| test(&it.signature())) {
+        candidates.retain(|it| test(&it.signature()));
     }
 }
 
@@ -192,9 +269,19 @@ fn assume_known_type<T: Declared>(candidates: &mut Vec<&T>, given: &[Type]) {
 /// The error for a call of a named function of any class.
 pub(crate) fn function_error(mismatch: Mismatch, name: &str, given: &[Type]) -> SqlError {
     let types: Vec<String> = given.iter().map(|&ty| type_name(ty)).collect();
-    let call = format!("function {name}({})", types.join(", "));
+    call_error(mismatch, name, &types, missing::is_missing(name, given))
+}
+
+/// The same, with the arguments spelled by the caller.
+pub(crate) fn call_error(
+    mismatch: Mismatch,
+    name: &str,
+    arguments: &[String],
+    is_missing: bool,
+) -> SqlError {
+    let call = format!("function {name}({})", arguments.join(", "));
     match mismatch {
-        Mismatch::NoneFits if missing::is_missing(name, given) => SqlError::unsupported(call),
+        Mismatch::NoneFits if is_missing => SqlError::unsupported(call),
         Mismatch::NoneFits => {
             SqlError::new(SqlState::UNDEFINED_FUNCTION, format!("{call} does not exist")).with_hint(
                 "No function matches the given name and argument types. \
@@ -222,6 +309,9 @@ pub(crate) fn operator_error(
         Some(left) => format!("{} {symbol} {right}", type_name(left)),
         None => format!("{symbol} {right}"),
     };
+    if missing::is_missing_operator(symbol, left) {
+        return SqlError::unsupported(format_args!("operator {call}"));
+    }
     let (state, problem, hint) = match (mismatch, left) {
         (Mismatch::NoneFits, Some(_)) => (
             SqlState::UNDEFINED_FUNCTION,
@@ -248,6 +338,7 @@ pub(crate) fn operator_error(
 pub(crate) fn type_name(ty: Type) -> String {
     match ty {
         Type::Char(_) => "character".to_owned(),
+        Type::Array(_) => ty.element().map(type_name).unwrap_or_default() + "[]",
         _ => ty.unconstrained().to_string(),
     }
 }

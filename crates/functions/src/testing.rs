@@ -110,8 +110,8 @@ impl Environment for EmptySession {
     fn user(&self) -> &str {
         "postgres"
     }
-    fn current_schema(&self) -> Option<String> {
-        None
+    fn search_path(&self) -> Vec<String> {
+        Vec::new()
     }
     fn backend_pid(&self) -> i32 {
         1

@@ -41,17 +41,26 @@ pub fn common_type(construct: &str, types: &[Type]) -> Result<Type> {
 /// Integers and numerics with a precision meet in a numeric(p, s) that holds both exactly, if
 /// there is one that Arrow compares natively.
 pub fn comparison_type(left: Type, right: Type, symbol: &str) -> Result<Type> {
-    use Type::{Char, Float4, Float8, Text, Unknown, Varchar, Void};
+    use Type::{Char, Float4, Float8, InternalChar, Name, Oid, Reg, Text, Unknown, Varchar};
     let common = match (left, right) {
-        (Void, _) | (_, Void) => None,
+        (Reg(_), other) | (other, Reg(_)) => converts_implicitly(other, Oid).then_some(Oid),
         (Unknown | Varchar(_), Unknown | Varchar(_)) => Some(Text),
         _ if left == right => Some(left),
         (Unknown, known) | (known, Unknown) => Some(known.unconstrained()),
         (Char(_), Char(_) | Varchar(_)) | (Varchar(_), Char(_)) => Some(Char(None)),
+        (Name | InternalChar, Name | InternalChar | Varchar(_) | Char(_))
+        | (Varchar(_) | Char(_), Name | InternalChar) => Some(Text),
+        _ if left.element().is_some() || right.element().is_some() => {
+            let element = |ty: Type| ty.element().map(Type::unconstrained);
+            element(left).filter(|&it| Some(it) == element(right)).and_then(Type::array)
+        }
         (Text, other) | (other, Text) => converts_implicitly(other, Text).then_some(Text),
         (Float4, other) | (other, Float4) => converts_implicitly(other, Float8).then_some(Float8),
         _ => exact_numeric(left, right).or_else(|| wider(left, right)),
     };
+    let tests_equality = matches!(symbol, "=" | "<>");
+    let common =
+        common.filter(|ty| if tests_equality { ty.has_equality() } else { ty.is_orderable() });
     common.ok_or_else(|| operator_error(Mismatch::NoneFits, symbol, Some(left), right))
 }
 

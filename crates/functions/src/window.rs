@@ -36,8 +36,8 @@ enum Operation {
 struct Overload(&'static str, Operation, Signature);
 
 impl Declared for Overload {
-    fn signature(&self) -> &Signature {
-        &self.2
+    fn signature(&self) -> Signature {
+        self.2
     }
 }
 
@@ -77,6 +77,10 @@ pub fn resolve_window(name: &str, given: &[Type]) -> Result<Arc<Window>> {
         chosen.map_err(|mismatch| function_error(mismatch, name, given))?;
     let (arguments, returns) = signature.instantiate(name, given)?;
     Ok(Arc::new(Window { name, operation, arguments, returns }))
+}
+
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    OVERLOADS.iter().map(|overload| overload.0)
 }
 
 pub(crate) fn exists(name: &str) -> bool {

@@ -257,8 +257,15 @@ impl Environment for Context {
         &self.session.user
     }
 
-    fn current_schema(&self) -> Option<String> {
-        self.names().current_schema().map(|schema| schema.name.clone())
+    fn search_path(&self) -> Vec<String> {
+        let mut schemas = Vec::new();
+        for name in self.names().search_path.iter() {
+            let exists = self.catalog.find_schema(self.session.database, name).is_some();
+            if exists && !schemas.contains(name) {
+                schemas.push(name.clone());
+            }
+        }
+        schemas
     }
 
     fn backend_pid(&self) -> i32 {

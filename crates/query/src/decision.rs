@@ -153,8 +153,9 @@ pub(crate) fn decide(node: &Arc<Node>, frame: &mut Frame, deciding: Deciding) ->
             let known = arguments
                 .iter()
                 .map(|argument| is_known(argument).then(|| argument.evaluate(frame).ok())?);
-            let values =
-                known.collect::<Option<Vec<_>>>().and_then(|known| function.call(&known).ok());
+            let values = known
+                .collect::<Option<Vec<_>>>()
+                .and_then(|known| function.call(&known, &*frame.execution.context).ok());
             *rows *= values
                 .and_then(|values| values.size_hint().1)
                 .map_or(SOME_ROWS, |count| count as f64);

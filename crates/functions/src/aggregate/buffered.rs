@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::{Aggregate, Fold, Partial, folds};
 use crate::conversion::unpadded;
+use crate::scalar::heap_bytes;
 
 /// The arguments, and then the sort keys.
 type Row = SmallVec<[Value; 1]>;
@@ -62,7 +63,8 @@ impl Buffered {
 
 impl Fold for Buffered {
     fn add(&mut self, arguments: &[Value]) -> Result<()> {
-        if arguments.first().is_some_and(Value::is_null) {
+        if arguments.first().is_some_and(Value::is_null) && !self.aggregate.operation.keeps_nulls()
+        {
             return Ok(());
         }
         let mut row: Row = arguments.iter().cloned().collect();
@@ -81,11 +83,7 @@ impl Fold for Buffered {
             }
         };
         if is_new {
-            let size = |value: &Value| match value {
-                Value::Text(text) => size_of::<Row>() + text.len(),
-                Value::Bytes(bytes) => size_of::<Row>() + bytes.len(),
-                _ => size_of::<Row>(),
-            };
+            let size = |value| size_of::<Row>() + heap_bytes(value);
             self.bytes += arguments.iter().map(size).sum::<usize>();
         }
         Ok(())

@@ -1,16 +1,23 @@
-//! What each aggregate means. All of them skip a row whose first argument is NULL.
+//! What the plainer aggregates mean. All of them skip a row whose first argument is NULL.
+
+use std::sync::Arc;
 
 use bennu_types::{Numeric, Result, SqlError, Type, Value, utf8};
 
+use super::collected::Collected;
+use super::regression::Regression;
 use super::table::Operation;
 use super::{Aggregate, Fold, Partial};
-use crate::conversion::compare;
 use crate::scalar::{check_length, checked_float, float_sum};
 
-pub(super) fn start(aggregate: &Aggregate) -> Box<dyn Partial> {
-    let Aggregate { operation, returns, .. } = *aggregate;
+pub(super) fn start(aggregate: &Arc<Aggregate>) -> Box<dyn Partial> {
+    let Aggregate { operation, returns, .. } = **aggregate;
     match (operation, returns) {
         (Operation::Count, _) => Box::new(Count { rows: 0, all: aggregate.arguments.is_empty() }),
+        (Operation::Regression(statistic), _) => Box::new(Regression::new(statistic)),
+        _ if operation.keeps_nulls() || operation.is_ordered_set() => {
+            Box::new(Collected::new(aggregate))
+        }
         (Operation::Concatenate, _) => {
             Box::new(Concatenation { returns, bytes: Vec::new(), start: None })
         }
@@ -103,10 +110,10 @@ impl Reduction {
         };
         Ok(match self.operation {
             Operation::Least => {
-                compare(self.returns, next, &self.total).is_le().then(|| next.clone())
+                self.returns.compare(next, &self.total).is_le().then(|| next.clone())
             }
             Operation::Greatest => {
-                compare(self.returns, next, &self.total).is_ge().then(|| next.clone())
+                self.returns.compare(next, &self.total).is_ge().then(|| next.clone())
             }
             Operation::And => bits(|a, b| a & b),
             Operation::Or => bits(|a, b| a | b),

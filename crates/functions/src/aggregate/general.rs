@@ -118,7 +118,7 @@ impl States for Folds {
         let (mut saved, mut bytes) = (LargeBinaryBuilder::new(), Vec::new());
         for fold in &self.folds[..count] {
             bytes.clear();
-            fold.save().iter().for_each(|value| pack(value, &mut bytes));
+            fold.save().iter().for_each(|value| value.write_tagged(&mut bytes));
             saved.append_value(&bytes);
         }
         Ok(vec![Arc::new(saved.finish())])
@@ -141,10 +141,6 @@ impl States for Folds {
 
 pub(super) fn damaged() -> SqlError {
     SqlError::internal("an aggregate was given an array of the wrong form")
-}
-
-fn pack(value: &Value, out: &mut Vec<u8>) {
-    value.write_tagged(out);
 }
 
 fn unpack(mut bytes: &[u8]) -> Result<Vec<Value>> {

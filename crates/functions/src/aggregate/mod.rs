@@ -5,10 +5,12 @@
 //! (`lanes`) that tests hold to the folds' results.
 
 mod buffered;
+mod collected;
 mod folds;
 mod general;
 mod grouped;
 mod lanes;
+mod regression;
 mod sliding;
 mod table;
 #[cfg(test)]
@@ -17,10 +19,11 @@ mod udf;
 
 use std::sync::Arc;
 
-use bennu_types::{NumericSize, Result, SqlError, SqlState, Type, Value};
+use bennu_types::{NumericSize, Result, SqlError, SqlState, Style, Type, Value};
 
 use self::buffered::{Buffered, FirstOfEach};
 use self::table::Operation;
+use crate::scalar::array::require_order;
 use crate::signature::{choose, function_error};
 use crate::unify::MAX_NATIVE_PRECISION;
 
@@ -47,12 +50,16 @@ trait Partial: Fold {
 }
 
 /// One overload, resolved for particular argument types.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Aggregate {
     name: &'static str,
     operation: Operation,
     arguments: Vec<Type>,
     returns: Type,
+    /// The direction of WITHIN GROUP.
+    is_descending: bool,
+    /// How values are written into JSON.
+    style: Option<Style>,
 }
 
 impl Aggregate {
@@ -69,7 +76,20 @@ impl Aggregate {
         self.returns
     }
 
-    pub fn start(&self) -> Box<dyn Fold> {
+    /// The same ordered-set aggregate over its values in descending order.
+    pub fn descending(&self) -> Arc<Aggregate> {
+        Arc::new(Aggregate { is_descending: true, ..self.clone() })
+    }
+
+    /// The aggregate as it runs in a session with this style. A plan that sessions share has none.
+    pub fn in_style(self: &Arc<Self>, style: &Style) -> Arc<Aggregate> {
+        match self.operation.keeps_nulls() && matches!(self.returns, Type::Json | Type::Jsonb) {
+            true => Arc::new(Aggregate { style: Some(style.clone()), ..Aggregate::clone(self) }),
+            false => Arc::clone(self),
+        }
+    }
+
+    pub fn start(self: &Arc<Self>) -> Box<dyn Fold> {
         folds::start(self)
     }
 
@@ -90,6 +110,7 @@ impl Aggregate {
     fn depends_on_order(&self) -> bool {
         match self.operation {
             Operation::Concatenate | Operation::AnyValue => true,
+            Operation::Items | Operation::Members | Operation::Regression(_) => true,
             Operation::Sum | Operation::Average | Operation::Spread { .. } => {
                 matches!(self.returns, Type::Float4 | Type::Float8)
             }
@@ -100,12 +121,48 @@ impl Aggregate {
 
 /// The aggregate that a call with these argument types means. `count(*)` has no arguments.
 pub fn resolve_aggregate(name: &str, given: &[Type]) -> Result<Arc<Aggregate>> {
+    if is_ordered_set(name) {
+        let message = format!("WITHIN GROUP is required for ordered-set aggregate {name}");
+        return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
+    }
     let chosen = choose(table::overloads(name), given);
-    let overload = chosen.map_err(|mismatch| function_error(mismatch, name, given))?;
+    instantiate(chosen.map_err(|mismatch| function_error(mismatch, name, given))?, given)
+}
+
+pub fn is_ordered_set(name: &str) -> bool {
+    table::overloads(name).any(|overload| overload.operation.is_ordered_set())
+}
+
+/// The aggregate for `name(direct) WITHIN GROUP (ORDER BY ordered)`. It takes the ordered value
+/// and then the direct arguments, and sorts for itself.
+pub fn resolve_ordered_aggregate(
+    name: &str,
+    direct: &[Type],
+    ordered: &[Type],
+) -> Result<Arc<Aggregate>> {
+    if matches!(name, "rank" | "dense_rank" | "percent_rank" | "cume_dist") {
+        return Err(SqlError::unsupported(format_args!("{name}() WITHIN GROUP")));
+    }
+    if exists(name) && !is_ordered_set(name) {
+        let message =
+            format!("{name} is not an ordered-set aggregate, so it cannot have WITHIN GROUP");
+        return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
+    }
+    let given = [ordered, direct].concat();
+    let chosen = choose(table::overloads(name).filter(|_| ordered.len() == 1), &given)
+        .map_err(|mismatch| function_error(mismatch, name, &[direct, ordered].concat()))?;
+    instantiate(chosen, &given)
+}
+
+fn instantiate(overload: &table::Overload, given: &[Type]) -> Result<Arc<Aggregate>> {
+    let name = overload.name;
     let (arguments, declared) = overload.signature.instantiate(name, given)?;
     if overload.operation == Operation::AnyValue && given == [Type::Unknown] {
         let message = "could not determine polymorphic type because input has type unknown";
         return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
+    }
+    if overload.operation.is_ordered_set() || matches!(name, "min" | "max") {
+        require_order(arguments[0])?;
     }
     let returns = match (overload.operation, &arguments[..]) {
         (Operation::Least | Operation::Greatest, &[argument]) => argument,
@@ -118,6 +175,8 @@ pub fn resolve_aggregate(name: &str, given: &[Type]) -> Result<Arc<Aggregate>> {
         operation: overload.operation,
         arguments,
         returns,
+        is_descending: false,
+        style: None,
     }))
 }
 
@@ -126,6 +185,10 @@ fn sum_type(terms: NumericSize) -> Type {
     let precision = terms.precision + COUNT_DIGITS;
     let fits = i32::from(precision) <= MAX_NATIVE_PRECISION && terms.scale >= 0;
     Type::Numeric(fits.then_some(NumericSize { precision, ..terms }))
+}
+
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    table::OVERLOADS.keys().copied()
 }
 
 pub(crate) fn exists(name: &str) -> bool {

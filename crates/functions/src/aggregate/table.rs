@@ -7,7 +7,8 @@ use bennu_types::Type::{
     self, Bool, Bytea, Date, Float4, Float8, Int2, Int4, Int8, Interval, Text,
 };
 
-use crate::signature::Parameter::{Any, Common, Of};
+use super::regression::Statistic;
+use crate::signature::Parameter::{Any, Common, CommonArray, Known, Of, SameArray};
 use crate::signature::{Declared, Signature, signature};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +28,26 @@ pub(super) enum Operation {
         of_sample: bool,
         root: bool,
     },
+    Regression(Statistic),
+    /// An array, in SQL or JSON.
+    Items,
+    /// A JSON object.
+    Members,
+    Percentile {
+        interpolates: bool,
+    },
+    Mode,
+}
+
+impl Operation {
+    pub(super) fn is_ordered_set(self) -> bool {
+        matches!(self, Operation::Percentile { .. } | Operation::Mode)
+    }
+
+    /// Whether a row counts although its first argument is NULL.
+    pub(super) fn keeps_nulls(self) -> bool {
+        matches!(self, Operation::Items | Operation::Members)
+    }
 }
 
 pub(super) struct Overload {
@@ -36,8 +57,8 @@ pub(super) struct Overload {
 }
 
 impl Declared for Overload {
-    fn signature(&self) -> &Signature {
-        &self.signature
+    fn signature(&self) -> Signature {
+        self.signature
     }
 }
 
@@ -69,7 +90,19 @@ const EXTREMES: &[Signature] = signatures! {
     Date => Date; Type::Time(None) => Type::Time(None); Interval => Interval;
     Type::Timestamp(None) => Type::Timestamp(None);
     Type::TimestampTz(None) => Type::TimestampTz(None);
+    Type::Oid => Type::Oid; Type::Record => Type::Record;
 };
+const ARRAYS: &[Signature] = &[signature(&[SameArray], CommonArray)];
+const PAIRS: &[Signature] = signatures! { Float8, Float8 => Float8; };
+
+const FRACTIONS: Type = Type::array_of(Float8);
+/// The ordered value comes before the direct argument.
+const CONTINUOUS: &[Signature] = signatures! {
+    Float8, Float8 => Float8; Float8, FRACTIONS => FRACTIONS;
+    Interval, Float8 => Interval; Interval, FRACTIONS => Type::array_of(Interval);
+};
+const DISCRETE: &[Signature] =
+    &[signature(&[Common, Of(Float8)], Common), signature(&[Common, Of(FRACTIONS)], CommonArray)];
 
 const AGGREGATES: &[(&str, Operation, &[Signature])] = &[
     ("count", Operation::Count, COUNTS),
@@ -92,6 +125,32 @@ const AGGREGATES: &[(&str, Operation, &[Signature])] = &[
     ("stddev", Operation::Spread { of_sample: true, root: true }, STATISTICS),
     ("stddev_samp", Operation::Spread { of_sample: true, root: true }, STATISTICS),
     ("stddev_pop", Operation::Spread { of_sample: false, root: true }, STATISTICS),
+    ("min", Operation::Least, ARRAYS),
+    ("max", Operation::Greatest, ARRAYS),
+    ("corr", Operation::Regression(Statistic::Correlation), PAIRS),
+    ("covar_pop", Operation::Regression(Statistic::Covariance { of_sample: false }), PAIRS),
+    ("covar_samp", Operation::Regression(Statistic::Covariance { of_sample: true }), PAIRS),
+    ("regr_avgx", Operation::Regression(Statistic::MeanOfX), PAIRS),
+    ("regr_avgy", Operation::Regression(Statistic::MeanOfY), PAIRS),
+    (
+        "regr_count",
+        Operation::Regression(Statistic::Count),
+        signatures! { Float8, Float8 => Int8; },
+    ),
+    ("regr_intercept", Operation::Regression(Statistic::Intercept), PAIRS),
+    ("regr_r2", Operation::Regression(Statistic::Determination), PAIRS),
+    ("regr_slope", Operation::Regression(Statistic::Slope), PAIRS),
+    ("regr_sxx", Operation::Regression(Statistic::SquaresOfX), PAIRS),
+    ("regr_sxy", Operation::Regression(Statistic::Products), PAIRS),
+    ("regr_syy", Operation::Regression(Statistic::SquaresOfY), PAIRS),
+    ("array_agg", Operation::Items, &[signature(&[Common], CommonArray)]),
+    ("json_agg", Operation::Items, &[signature(&[Known], Of(Type::Json))]),
+    ("jsonb_agg", Operation::Items, &[signature(&[Known], Of(Type::Jsonb))]),
+    ("json_object_agg", Operation::Members, &[signature(&[Any, Any], Of(Type::Json))]),
+    ("jsonb_object_agg", Operation::Members, &[signature(&[Any, Any], Of(Type::Jsonb))]),
+    ("percentile_cont", Operation::Percentile { interpolates: true }, CONTINUOUS),
+    ("percentile_disc", Operation::Percentile { interpolates: false }, DISCRETE),
+    ("mode", Operation::Mode, PICKS),
 ];
 
 pub(super) static OVERLOADS: LazyLock<HashMap<&str, Vec<Overload>>> = LazyLock::new(|| {

@@ -63,12 +63,15 @@ fn cases(random: &mut fastrand::Rng, edges: bool) -> Vec<Case> {
     for overload in overloads {
         let parameters = overload.signature.parameters;
         let types = match parameters.first() {
+            _ if overload.operation.is_ordered_set() => continue,
+            Some(Parameter::SameArray) => vec![Type::array_of(Type::Int4)],
             Some(&Parameter::Of(ty)) => variants(ty),
             Some(_) => vec![Type::Int4, Type::Text, Type::Uuid],
             None => continue,
         };
         for ty in types {
             let aggregate = resolve_aggregate(overload.name, &vec![ty; parameters.len()]).unwrap();
+            let aggregate = aggregate.in_style(&Default::default());
             let samples = samples(ty);
             for _ in 0..4 {
                 let mut row = || parameters.iter().map(|_| draw(random, &samples, edges)).collect();

@@ -5,17 +5,19 @@ use std::sync::Arc;
 
 use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Field, FieldRef};
+use bennu_types::Style;
 use datafusion_common::{Result, ScalarValue};
 use datafusion_expr::expr::AggregateFunction;
 use datafusion_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion_expr::utils::AggregateOrderSensitivity;
 use datafusion_expr::{
     Accumulator, AggregateUDF, AggregateUDFImpl, Expr, GroupsAccumulator, Signature, SortExpr,
-    Volatility, lit,
+    Volatility, WindowFunctionDefinition, lit,
 };
 
 use super::general::Folds;
 use super::grouped::{ManyGroups, OneGroup, States};
+use super::regression::Statistic;
 use super::sliding::Sliding;
 use super::table::Operation;
 use super::{Aggregate, lanes};
@@ -51,6 +53,18 @@ impl Aggregate {
     /// The aggregate behind a UDF made by [`udf`](Self::udf).
     pub fn of(udf: &AggregateUDF) -> Option<&Arc<Aggregate>> {
         udf.inner().downcast_ref::<Udf>().map(|udf| &udf.aggregate)
+    }
+
+    /// A window's function as it runs in a session: see [`in_style`](Self::in_style).
+    pub fn window_in_style(
+        function: &WindowFunctionDefinition,
+        style: &Style,
+    ) -> WindowFunctionDefinition {
+        let aggregate = match function {
+            WindowFunctionDefinition::AggregateUDF(udf) => Aggregate::of(udf),
+            WindowFunctionDefinition::WindowUDF(_) => None,
+        };
+        aggregate.map_or_else(|| function.clone(), |it| it.in_style(style).udf().into())
     }
 
     pub(super) fn states(
@@ -140,7 +154,9 @@ impl AggregateUDFImpl for Udf {
     /// The result over an empty frame.
     fn default_value(&self, data_type: &DataType) -> Result<ScalarValue> {
         match self.aggregate.operation {
-            Operation::Count => Ok(ScalarValue::Int64(Some(0))),
+            Operation::Count | Operation::Regression(Statistic::Count) => {
+                Ok(ScalarValue::Int64(Some(0)))
+            }
             _ => ScalarValue::try_from(data_type),
         }
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use bennu_types::{Result, SqlError, SqlState, Style, Type, Value, utf8};
 use md5::{Digest, Md5};
+use sha2::{Sha224, Sha256, Sha384, Sha512};
 
 use super::arithmetic::in_range;
 use super::string::{overlay_spans, span};
@@ -48,6 +49,11 @@ overloads! { call;
 
     "md5"(text: &str) -> String [total] = hex::encode(Md5::digest(text));
     "md5"(bytes: &[u8]) -> String [total] = hex::encode(Md5::digest(bytes));
+    "sha224"(bytes: &[u8]) -> Vec<u8> [total] = Sha224::digest(bytes).to_vec();
+    "sha256"(bytes: &[u8]) -> Vec<u8> [total] = Sha256::digest(bytes).to_vec();
+    "sha384"(bytes: &[u8]) -> Vec<u8> [total] = Sha384::digest(bytes).to_vec();
+    "sha512"(bytes: &[u8]) -> Vec<u8> [total] = Sha512::digest(bytes).to_vec();
+    "crc32"(bytes: &[u8]) -> i64 [total] = crc32fast::hash(bytes).into();
     "encode"(bytes: &[u8], encoding: &str) -> String = encode(bytes, encoding)?;
     "decode"(text: &str, encoding: &str) -> Vec<u8> = decode(text, encoding)?;
     "convert_to"(text: &str, charset: &str) -> Vec<u8> [stable] = in_utf8(text, charset)?.into();

@@ -2,7 +2,8 @@
 
 use bennu_types::{Result, Type, Value};
 
-use crate::conversion::compare;
+use super::array::require_order;
+use crate::conversion::cast_volatility;
 use crate::declare::{Alike, Rest, overloads};
 use crate::function::{Body, Call, Function, Kind};
 use crate::unify::comparison_type;
@@ -11,8 +12,8 @@ pub(crate) const NULLIF: &str = "nullif";
 
 overloads! { call;
     "coalesce"(all: Alike) -> Value [total] = present(all.0).next().cloned().unwrap_or_default();
-    "greatest"(all: Alike) -> Value [total] = extreme(call, all.0, std::cmp::Ordering::Greater);
-    "least"(all: Alike) -> Value [total] = extreme(call, all.0, std::cmp::Ordering::Less);
+    "greatest"(all: Alike) -> Value = extreme(call, all.0, std::cmp::Ordering::Greater)?;
+    "least"(all: Alike) -> Value = extreme(call, all.0, std::cmp::Ordering::Less)?;
     "num_nonnulls"(all: Rest) -> i32 [total] = present(all.values).count() as i32;
     "num_nulls"(all: Rest) -> i32 [total] = (all.values.len() - present(all.values).count()) as i32;
 }
@@ -22,10 +23,10 @@ fn present(values: &[Value]) -> impl Iterator<Item = &Value> {
 }
 
 /// Of equal values, such as `1.0` and `1.00`, the first wins.
-fn extreme(call: &Call, values: &[Value], beyond: std::cmp::Ordering) -> Value {
-    let ty = call.function.returns;
-    let further = |best, next| if compare(ty, next, best) == beyond { next } else { best };
-    present(values).reduce(further).cloned().unwrap_or_default()
+fn extreme(call: &Call, values: &[Value], beyond: std::cmp::Ordering) -> Result<Value> {
+    let ty = require_order(call.function.returns)?;
+    let further = |best, next| if ty.compare(next, best) == beyond { next } else { best };
+    Ok(present(values).reduce(further).cloned().unwrap_or_default())
 }
 
 /// The result has the type that the left side has as an operand of `=`. Where PostgreSQL has an
@@ -43,15 +44,17 @@ pub(crate) fn nullif(left: Type, right: Type) -> Result<Function> {
         _ => common.unconstrained(),
     };
     let common = if returns == left { common } else { returns };
-    let body = Body { strict: false, can_fail: left == Date, ..Body::new(null_if_equal) };
-    Ok(Function { kind: Kind::Named(NULLIF), arguments: vec![returns, common], returns, body })
+    let volatility = cast_volatility(returns, common);
+    let body =
+        Body { strict: false, can_fail: left == Date, volatility, ..Body::new(null_if_equal) };
+    Ok(Function::new(Kind::Named(NULLIF), vec![returns, common], returns, body))
 }
 
 fn null_if_equal(call: &Call) -> Result<Value> {
     let (left, right) = (call.value(0)?, call.value(1)?);
     let (own, common) = (call.function.arguments[0], call.function.arguments[1]);
     let equal = if own.unconstrained() == common.unconstrained() || left.is_null() {
-        compare(common, left, right).is_eq()
+        common.compare(left, right).is_eq()
     } else {
         let fit = bennu_types::Fit::Assignment;
         bennu_types::cast::cast(left, own, common, fit, call.session.style())? == *right

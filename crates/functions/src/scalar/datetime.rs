@@ -1,7 +1,6 @@
 //! Arithmetic on dates and times, and the functions that make them.
 //!
-//! Sessions are in UTC, so a `timestamptz` computes as a `timestamp` does. Whatever would depend on
-//! a session's zone is declared stable all the same, which keeps it out of indexes.
+//! Whatever depends on the session's zone is stable, which keeps it out of indexes.
 
 use bennu_types::{
     CalendarDate, Date, Interval, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE,
@@ -9,7 +8,7 @@ use bennu_types::{
 };
 
 use super::invalid_parameter;
-use crate::declare::{Instant, overloads};
+use crate::declare::{Instant, Optional, overloads};
 use crate::function::Call;
 
 overloads! { call;
@@ -33,10 +32,15 @@ overloads! { call;
     "-"(at: Timestamp, span: Interval) -> Timestamp = at.checked_sub(span)?;
     "-"(at: Timestamp, earlier: Timestamp) -> Interval = at.since(earlier)?;
     "+" | "date_add"(at: Instant, span: Interval) -> Instant [stable] =
-        Instant(at.0.checked_add(span)?);
-    "+"(span: Interval, at: Instant) -> Instant [stable] = Instant(at.0.checked_add(span)?);
+        Instant(call.zone().add(at.0, span)?);
+    "+"(span: Interval, at: Instant) -> Instant [stable] =
+        Instant(call.zone().add(at.0, span)?);
     "-" | "date_subtract"(at: Instant, span: Interval) -> Instant [stable] =
-        Instant(at.0.checked_sub(span)?);
+        Instant(call.zone().add(at.0, span.checked_neg()?)?);
+    "date_add"(at: Instant, span: Interval, zone: &str) -> Instant =
+        Instant(TimeZone::named(zone)?.add(at.0, span)?);
+    "date_subtract"(at: Instant, span: Interval, zone: &str) -> Instant =
+        Instant(TimeZone::named(zone)?.add(at.0, span.checked_neg()?)?);
     "-"(at: Instant, earlier: Instant) -> Interval = at.0.since(earlier.0)?;
 
     "-"(span: Interval) -> Interval = span.checked_neg()?;
@@ -50,9 +54,11 @@ overloads! { call;
     "justify_interval"(span: Interval) -> Interval = span.justify()?;
 
     "age"(at: Timestamp, earlier: Timestamp) -> Interval = at.age(earlier)?;
-    "age"(at: Instant, earlier: Instant) -> Interval = at.0.age(earlier.0)?;
+    "age"(at: Instant, earlier: Instant) -> Interval [stable] =
+        call.zone().to_local(at.0)?.age(call.zone().to_local(earlier.0)?)?;
     "age"(earlier: Timestamp) -> Interval [stable] = midnight(call)?.age(earlier)?;
-    "age"(earlier: Instant) -> Interval [stable] = midnight(call)?.age(earlier.0)?;
+    "age"(earlier: Instant) -> Interval [stable] =
+        midnight(call)?.age(call.zone().to_local(earlier.0)?)?;
 
     "isfinite"(date: Date) -> bool [total] = date.is_finite();
     "isfinite"(at: Timestamp) -> bool [total] = at.is_finite();
@@ -66,6 +72,8 @@ overloads! { call;
 
     "timezone"(zone: &str, at: Instant) -> Timestamp = TimeZone::named(zone)?.to_local(at.0)?;
     "timezone"(zone: &str, at: Timestamp) -> Instant = Instant(TimeZone::named(zone)?.to_utc(at)?);
+    "timezone"(at: Instant) -> Timestamp [stable] = call.zone().to_local(at.0)?;
+    "timezone"(at: Timestamp) -> Instant [stable] = Instant(call.zone().to_utc(at)?);
     "timezone"(zone: Interval, at: Instant) -> Timestamp = at.0.checked_add(offset(zone, call)?)?;
     "timezone"(zone: Interval, at: Timestamp) -> Instant =
         Instant(at.checked_sub(offset(zone, call)?)?);
@@ -76,34 +84,68 @@ overloads! { call;
     "make_timestamp"(year: i32, month: i32, day: i32, hour: i32, minute: i32, second: f64)
         -> Timestamp = make_date(year, month, day)?.at(make_time(hour, minute, second)?)?;
     "make_timestamptz"(year: i32, month: i32, day: i32, hour: i32, minute: i32, second: f64)
-        -> Instant [stable] =
-        Instant(make_date(year, month, day)?.at(make_time(hour, minute, second)?)?);
+        -> Instant [stable] = {
+        let local = make_date(year, month, day)?.at(make_time(hour, minute, second)?)?;
+        Instant(call.zone().to_utc(local)?)
+    };
     "make_timestamptz"(year: i32, month: i32, day: i32, hour: i32, minute: i32, second: f64,
         zone: &str) -> Instant [stable] =
         in_zone(make_date(year, month, day)?.at(make_time(hour, minute, second)?)?, zone, call)?;
 
-    "make_interval"() -> Interval = Interval::ZERO;
-    "make_interval"(years: i32) -> Interval = make_interval([years, 0, 0, 0, 0, 0], 0.0)?;
-    "make_interval"(years: i32, months: i32) -> Interval =
-        make_interval([years, months, 0, 0, 0, 0], 0.0)?;
-    "make_interval"(years: i32, months: i32, weeks: i32) -> Interval =
-        make_interval([years, months, weeks, 0, 0, 0], 0.0)?;
-    "make_interval"(years: i32, months: i32, weeks: i32, days: i32) -> Interval =
-        make_interval([years, months, weeks, days, 0, 0], 0.0)?;
-    "make_interval"(years: i32, months: i32, weeks: i32, days: i32, hours: i32) -> Interval =
-        make_interval([years, months, weeks, days, hours, 0], 0.0)?;
-    "make_interval"(years: i32, months: i32, weeks: i32, days: i32, hours: i32, minutes: i32)
-        -> Interval = make_interval([years, months, weeks, days, hours, minutes], 0.0)?;
-    "make_interval"(years: i32, months: i32, weeks: i32, days: i32, hours: i32, minutes: i32,
-        seconds: f64) -> Interval = make_interval([years, months, weeks, days, hours, minutes], seconds)?;
+    "make_interval"(years: Optional<i32>, months: Optional<i32>, weeks: Optional<i32>,
+        days: Optional<i32>, hours: Optional<i32>, minutes: Optional<i32>, seconds: Optional<f64>)
+        -> Interval = {
+        let parts = [years, months, weeks, days, hours, minutes].map(|part| part.or(0));
+        make_interval(parts, seconds.or(0.0))?
+    };
+
+    "overlaps"(a: Option<Timestamp>, b: Option<Timestamp>, c: Option<Timestamp>,
+        d: Option<Timestamp>) -> Option<bool> [total] = overlaps([a, b], [c, d]);
+    "overlaps"(a: Option<Instant>, b: Option<Instant>, c: Option<Instant>, d: Option<Instant>)
+        -> Option<bool> [total] = overlaps([a, b], [c, d]);
+    "overlaps"(a: Option<Time>, b: Option<Time>, c: Option<Time>, d: Option<Time>)
+        -> Option<bool> [total] = overlaps([a, b], [c, d]);
+    "overlaps"(a: Option<Timestamp>, b: Option<Interval>, c: Option<Timestamp>,
+        d: Option<Interval>) -> Option<bool> =
+        overlaps(lasting(a, b, Timestamp::checked_add)?, lasting(c, d, Timestamp::checked_add)?);
+    "overlaps"(a: Option<Instant>, b: Option<Interval>, c: Option<Instant>, d: Option<Interval>)
+        -> Option<bool> [stable] = {
+        let add = |at: Instant, span| call.zone().add(at.0, span).map(Instant);
+        overlaps(lasting(a, b, add)?, lasting(c, d, add)?)
+    };
+    "overlaps"(a: Option<Time>, b: Option<Interval>, c: Option<Time>, d: Option<Interval>)
+        -> Option<bool> =
+        overlaps(lasting(a, b, Time::checked_add)?, lasting(c, d, Time::checked_add)?);
 }
 
 fn overflow(message: impl Into<String>) -> SqlError {
     SqlError::new(SqlState::DATETIME_FIELD_OVERFLOW, message)
 }
 
+fn lasting<T: Copy>(
+    start: Option<T>,
+    length: Option<Interval>,
+    add: impl Fn(T, Interval) -> Result<T>,
+) -> Result<[Option<T>; 2]> {
+    Ok([start, start.zip(length).map(|(start, length)| add(start, length)).transpose()?])
+}
+
+/// A period holds its start but not its end. They may come in either order, and one may be unknown.
+fn overlaps<T: Ord + Copy>(first: [Option<T>; 2], second: [Option<T>; 2]) -> Option<bool> {
+    let ordered = |ends: [Option<T>; 2]| match ends {
+        [Some(one), Some(other)] => Some((one.min(other), Some(one.max(other)))),
+        [one, other] => Some((one.or(other)?, None)),
+    };
+    let (first, second) = (ordered(first)?, ordered(second)?);
+    let (earlier, later) = if first.0 <= second.0 { (first, second) } else { (second, first) };
+    if earlier.0 < later.0 && later.0 < earlier.1? {
+        return Some(true);
+    }
+    earlier.1.and(later.1).map(|_| earlier.0 == later.0)
+}
+
 fn midnight(call: &Call) -> Result<Timestamp> {
-    call.session.transaction_time().date().to_timestamp()
+    super::clock::local_now(call)?.date().to_timestamp()
 }
 
 fn bin(stride: Interval, at: Timestamp, origin: Timestamp) -> Result<Timestamp> {

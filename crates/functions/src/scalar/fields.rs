@@ -19,7 +19,7 @@ overloads! { call;
     "extract"(unit: &str, at: Timestamp) -> Option<Numeric> =
         Field::new(unit, TIMESTAMP)?.of_timestamp(at)?;
     "extract"(unit: &str, at: Instant) -> Option<Numeric> [stable] =
-        Field::new(unit, INSTANT)?.of_timestamp(at.0)?;
+        Field::new(unit, INSTANT)?.of_instant(call.zone(), at.0)?;
     "extract"(unit: &str, span: Interval) -> Option<Numeric> =
         Field::new(unit, Type::Interval)?.of_interval(span)?;
 
@@ -30,14 +30,14 @@ overloads! { call;
     "date_part"(unit: &str, at: Timestamp) -> Option<f64> =
         float(Field::new(unit, TIMESTAMP)?.of_timestamp(at)?)?;
     "date_part"(unit: &str, at: Instant) -> Option<f64> [stable] =
-        float(Field::new(unit, INSTANT)?.of_timestamp(at.0)?)?;
+        float(Field::new(unit, INSTANT)?.of_instant(call.zone(), at.0)?)?;
     "date_part"(unit: &str, span: Interval) -> Option<f64> =
         float(Field::new(unit, Type::Interval)?.of_interval(span)?)?;
 
     "date_trunc"(unit: &str, at: Timestamp) -> Timestamp =
         Field::new(unit, TIMESTAMP)?.truncate(at)?;
     "date_trunc"(unit: &str, at: Instant) -> Instant [stable] =
-        Instant(Field::new(unit, INSTANT)?.truncate(at.0)?);
+        Instant(Field::new(unit, INSTANT)?.truncate_in(call.zone(), at.0)?);
     "date_trunc"(unit: &str, at: Instant, zone: &str) -> Instant =
         Instant(Field::new(unit, INSTANT)?.truncate_in(&TimeZone::named(zone)?, at.0)?);
     "date_trunc"(unit: &str, span: Interval) -> Interval =
@@ -69,7 +69,8 @@ enum Unit {
     IsoYear,
     Julian,
     Epoch,
-    Zone,
+    /// The zone's offset: so many seconds make one, and so many of those the next greater.
+    Zone(i64, i64),
 }
 
 use Unit::*;
@@ -102,7 +103,9 @@ impl Unit {
             "isoyear" => IsoYear,
             "julian" | "j" | "jd" => Julian,
             "epoch" => Epoch,
-            "timezone" | "timezone_h" | "timezone_m" => Zone,
+            "timezone" => Zone(1, i64::MAX),
+            "timezone_h" => Zone(3600, i64::MAX),
+            "timezone_m" => Zone(60, 60),
             _ => return None,
         })
     }
@@ -209,7 +212,7 @@ impl<'a> Field<'a> {
 
     fn of_date(&self, date: Date) -> Result<Option<Numeric>> {
         match self.unit {
-            unit if unit == Zone || unit.micros().is_some() => Err(self.unsupported()),
+            unit if matches!(unit, Zone(..)) || unit.micros().is_some() => Err(self.unsupported()),
             unit if !date.is_finite() => Ok(of_infinity(unit.never_repeats(), date.days() > 0)),
             Epoch => {
                 let days = i64::from(date.days()) - i64::from(Date::UNIX_EPOCH.days());
@@ -231,7 +234,7 @@ impl<'a> Field<'a> {
             return Ok(of_infinity(self.unit.never_repeats(), at.micros() > 0));
         };
         self.required(match self.unit {
-            Zone => (self.ty == INSTANT).then_some(Numeric::ZERO),
+            Zone(..) => None,
             Epoch => {
                 let micros = i128::from(at.micros()) - i128::from(Timestamp::UNIX_EPOCH.micros());
                 Some(Numeric::from_scaled(micros, 6))
@@ -243,6 +246,17 @@ impl<'a> Field<'a> {
             unit if unit.micros().is_some() => unit.of_clock(time.micros()),
             unit => unit.of_calendar(at.date()).map(Numeric::from),
         })
+    }
+
+    fn of_instant(&self, zone: &TimeZone, at: Timestamp) -> Result<Option<Numeric>> {
+        match self.unit {
+            Epoch => self.of_timestamp(at),
+            Zone(length, cycle) if at.is_finite() => {
+                let seconds = i64::from(zone.offset_at(at));
+                Ok(Some((seconds / length % cycle).into()))
+            }
+            _ => self.of_timestamp(zone.to_local(at)?),
+        }
     }
 
     fn of_interval(&self, span: Interval) -> Result<Option<Numeric>> {
@@ -269,7 +283,7 @@ impl<'a> Field<'a> {
 
     fn check_truncates(&self) -> Result<()> {
         match self.unit {
-            Zone => Err(self.unsupported()),
+            Zone(..) => Err(self.unsupported()),
             DayOfWeek | IsoDayOfWeek | DayOfYear | IsoYear | Julian | Epoch => {
                 Err(unrecognized(self.name, self.ty))
             }

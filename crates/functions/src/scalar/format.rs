@@ -10,14 +10,14 @@ use bennu_types::{
 use super::string::{Side, joined, length, pad};
 use super::{append, invalid_parameter};
 use crate::conversion::cast_volatility;
-use crate::declare::{Any, Rest, overloads};
+use crate::declare::{Any, NonArray, Rest, overloads};
 use crate::function::{Call, Function};
 
 overloads! { call;
-    "||"(left: Any, right: &str) -> CompactString [refine(as_volatile_as_its_casts)] =
-        joined(&[&as_text(left, call)?, right])?;
-    "||"(left: &str, right: Any) -> CompactString [refine(as_volatile_as_its_casts)] =
-        joined(&[left, &as_text(right, call)?])?;
+    "||"(left: NonArray, right: &str) -> CompactString [refine(as_volatile_as_its_casts)] =
+        joined(&[&as_text(left.0, call)?, right])?;
+    "||"(left: &str, right: NonArray) -> CompactString [refine(as_volatile_as_its_casts)] =
+        joined(&[left, &as_text(right.0, call)?])?;
     "concat"(parts: Rest) -> String [stable] = concat("", parts.values, call.session.style())?;
     "concat_ws"(separator: &str, parts: Rest) -> String [stable] =
         concat(separator, parts.values, call.session.style())?;

@@ -7,7 +7,7 @@ use bennu_types::{Numeric, Result, SqlError, SqlState, Type};
 use super::arithmetic::{checked_float, float_product, float_quotient, in_range};
 use super::invalid_parameter;
 use crate::Environment;
-use crate::declare::overloads;
+use crate::declare::{Optional, overloads};
 
 /// The factorial of the next number has more digits than a numeric holds.
 const MAX_FACTORIAL: i64 = 32_177;
@@ -81,6 +81,12 @@ overloads! { call;
     "random"() -> f64 [volatile, total] = fastrand::f64();
     "random"(low: i32, high: i32) -> i32 [volatile] = random(low.into(), high.into())? as i32;
     "random"(low: i64, high: i64) -> i64 [volatile] = random(low, high)?;
+    "random"(low: &Numeric, high: &Numeric) -> Numeric [volatile] = random_numeric(low, high)?;
+    "random_normal"(mean: Optional<f64>, deviation: Optional<f64>) -> f64 [volatile, total] = {
+        // The method of Box and Muller.
+        let radius = (-2.0 * (1.0 - fastrand::f64()).ln()).sqrt();
+        mean.or(0.0) + deviation.or(1.0) * radius * (2.0 * PI * fastrand::f64()).sin()
+    };
 }
 
 fn ln_of_twice(number: f64) -> f64 {
@@ -165,7 +171,7 @@ fn positive(number: f64) -> Result<f64> {
 }
 
 /// NaN passes.
-fn within(number: f64, low: f64, high: f64) -> Result<f64> {
+pub(super) fn within(number: f64, low: f64, high: f64) -> Result<f64> {
     if number < low || number > high {
         return Err(SqlError::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, "input is out of range"));
     }
@@ -174,9 +180,27 @@ fn within(number: f64, low: f64, high: f64) -> Result<f64> {
 
 fn random(low: i64, high: i64) -> Result<i64> {
     if low > high {
-        return Err(invalid_parameter("lower bound must be less than or equal to upper bound"));
+        return Err(crossed_bounds());
     }
     Ok(fastrand::i64(low..=high))
+}
+
+fn crossed_bounds() -> SqlError {
+    invalid_parameter("lower bound must be less than or equal to upper bound")
+}
+
+/// With as many decimal places as the finer bound has.
+fn random_numeric(low: &Numeric, high: &Numeric) -> Result<Numeric> {
+    let scale = |bound: &Numeric, which| {
+        let problem = if bound.is_nan() { "NaN" } else { "infinity" };
+        bound.scale().ok_or_else(|| invalid_parameter(format!("{which} bound cannot be {problem}")))
+    };
+    let scale = scale(low, "lower")?.max(scale(high, "upper")?);
+    match (low.to_scaled(scale), high.to_scaled(scale)) {
+        _ if low > high => Err(crossed_bounds()),
+        (Some(low), Some(high)) => Ok(Numeric::from_scaled(fastrand::i128(low..=high), scale)),
+        _ => Err(SqlError::unsupported("a random numeric of more than 38 digits")),
+    }
 }
 
 fn float_bucket(x: f64, first: f64, last: f64, count: i32) -> Result<i32> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use bennu_types::{Fit, SqlState, Type, Value, cast};
 use datafusion_expr::ColumnarValue;
 
-use super::CHAPTERS;
 use crate::signature::Parameter;
 use crate::testing::{EmptySession, array, draw, samples, texts, variants};
 use crate::{Function, to_scalar};
@@ -13,11 +12,13 @@ use crate::{Function, to_scalar};
 /// Every overload under each of its names, and every cast, with each variant of their types.
 fn functions() -> Vec<Arc<Function>> {
     let mut functions = Vec::new();
-    for overload in CHAPTERS.iter().copied().flatten() {
+    for overload in super::overloads() {
         let mut calls = vec![Vec::new()];
-        for parameter in overload.signature.parameters {
-            let types = match *parameter {
+        for position in 0..overload.signature.parameters.len() {
+            let types = match overload.signature.parameter(position) {
                 Parameter::Of(ty) => variants(ty),
+                Parameter::SameArray | Parameter::CommonArray => vec![Type::array_of(Type::Int4)],
+                Parameter::Common => vec![Type::Int4],
                 _ => vec![Type::Int4, Type::Bool],
             };
             let extended = |call: &Vec<Type>| -> Vec<_> {
@@ -42,7 +43,7 @@ fn kernels_keep_to_their_declarations_on_edge_values() {
     let mut random = fastrand::Rng::with_seed(1);
     // With large arguments these are slow.
     let is_slow = |function: &Arc<Function>| {
-        ["factorial", "^", "power", "pow", "exp", "log", "log10", "ln"]
+        ["array_fill", "factorial", "^", "power", "pow", "exp", "log", "log10", "ln"]
             .contains(&function.kind.name())
     };
     for function in functions() {

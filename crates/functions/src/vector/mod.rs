@@ -10,15 +10,37 @@ mod cast;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray};
+use bennu_types::column::Values;
+use bennu_types::{Type, Value};
 use datafusion_common::ScalarValue;
 use datafusion_expr::ColumnarValue;
 use memchr::memmem::Finder;
 
 pub(crate) use self::cast::convert;
 use crate::scalar::like::{Matcher, SHORT_PATTERN};
-use crate::{Function, PrefixMatch, like_prefix};
+use crate::{Function, Kind, PrefixMatch, from_scalar, like_prefix};
 
 pub(crate) type VectorLoop = fn(&Function, &[ColumnarValue]) -> Option<ArrayRef>;
+
+/// `= ANY` and `<> ALL`, with a constant array.
+pub(crate) fn membership(function: &Function, arguments: &[ColumnarValue]) -> Option<ArrayRef> {
+    let [ColumnarValue::Array(values), ColumnarValue::Scalar(array)] = arguments else {
+        return None;
+    };
+    let Kind::Quantified { symbol, all } = function.kind else { return None };
+    if symbol != if all { "<>" } else { "=" } || matches!(function.arguments[0], Type::Char(_)) {
+        return None;
+    }
+    let array = from_scalar(array).ok()?;
+    let items: foldhash::HashSet<&Value> = array.as_array()?.items().iter().collect();
+    let absent = (!items.contains(&Value::Null)).then_some(all);
+    let column = Values::new(values.as_ref()).ok()?;
+    let test = |row| match column.get(row).ok()? {
+        Value::Null if !items.is_empty() => Some(None),
+        value => Some(if items.contains(&value) { Some(!all) } else { absent }),
+    };
+    Some(Arc::new((0..values.len()).map(test).collect::<Option<BooleanArray>>()?))
+}
 
 /// LIKE and its three kin, with a constant pattern.
 pub(crate) fn like(function: &Function, arguments: &[ColumnarValue]) -> Option<ArrayRef> {

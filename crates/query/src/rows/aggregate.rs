@@ -1,7 +1,7 @@
 //! Grouping rows in memory. Groups come out in the order in which they first appeared.
 
 use bennu_functions::Fold;
-use bennu_types::{Result, Value};
+use bennu_types::{Result, Style, Value};
 use foldhash::HashMap;
 
 use super::sort::sorted;
@@ -24,7 +24,9 @@ pub(super) fn run(
     frame: &mut Frame,
     sink: Sink,
 ) -> Flow {
-    let start = || calls.iter().map(Partial::new).collect::<Vec<_>>();
+    let context = frame.execution.context.clone();
+    let start =
+        || calls.iter().map(|call| Partial::new(call, &context.settings.style)).collect::<Vec<_>>();
     let mut groups: Vec<(Vec<Value>, Vec<Partial>)> = Vec::new();
     if keys.is_empty() {
         groups.push((Vec::new(), start()));
@@ -58,11 +60,12 @@ pub(super) fn run(
 }
 
 impl Partial {
-    fn new(call: &AggregateCall) -> Self {
+    fn new(call: &AggregateCall, style: &Style) -> Self {
+        let function = call.function.in_style(style);
         let fold = match (call.is_distinct, call.order.is_empty()) {
-            (false, _) => call.function.start(),
-            (true, true) => call.function.start_distinct(),
-            (true, false) => call.function.start_distinct_in_order(),
+            (false, _) => function.start(),
+            (true, true) => function.start_distinct(),
+            (true, false) => function.start_distinct_in_order(),
         };
         Self { fold, unsorted: Rows::new(call.order.len() + call.arguments.len()) }
     }

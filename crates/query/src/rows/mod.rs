@@ -179,7 +179,8 @@ fn operate(decision: &Decision, frame: &mut Frame, sink: Sink) -> Flow {
         }
         (Operation::Expand { function, arguments, column }, _) => {
             run(&inputs[0], frame, &mut |frame| {
-                for value in function.call(&evaluate_all(arguments, frame)?)? {
+                let arguments = evaluate_all(arguments, frame)?;
+                for value in function.call(&arguments, &*frame.execution.context)? {
                     frame.set(*column, value?);
                     frame.tick()?;
                     flow!(sink(frame));

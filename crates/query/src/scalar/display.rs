@@ -159,6 +159,21 @@ impl Printer<'_> {
                 (self.join(operands, &format!(" {word} "), Binding::Atom), Binding::Operator)
             }
             (Kind::Named(name), _) => (format!("{name}({})", self.list(operands)), Binding::Atom),
+            (Kind::Quantified { symbol, all }, _) => {
+                let (value, array) = operands.split_at(operands.len().min(1));
+                let (value, word) =
+                    (self.join(value, "", Binding::Atom), if *all { "ALL" } else { "ANY" });
+                (format!("{value} {symbol} {word} ({})", self.list(array)), Binding::Comparison)
+            }
+            (Kind::Array, _) => (format!("ARRAY[{}]", self.list(operands)), Binding::Atom),
+            (Kind::Subscript, _) => {
+                let (container, bounds) = operands.split_at(operands.len().min(1));
+                let container = self.join(container, "", Binding::Atom);
+                (format!("{container}[{}]", self.join(bounds, ":", Binding::Atom)), Binding::Atom)
+            }
+            (Kind::Field(position), _) => {
+                (format!("({}).f{}", self.list(operands), position + 1), Binding::Atom)
+            }
             (Kind::Comparable, _) => (self.list(operands), Binding::Atom),
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::compute::SortOptions;
+use bennu_functions::Aggregate;
 use bennu_types::{NullsOrder, SortOrder};
 use datafusion_common::Result;
 use datafusion_physical_expr::aggregate::AggregateExprBuilder;
@@ -134,7 +135,7 @@ impl Lowered {
                 Ok(PhysicalSortExpr::new(self.expression(&key.value, frame)?, sort_options(key)))
             });
             let aggregate = AggregateExprBuilder::new(
-                call.function.udf(),
+                call.function.in_style(&frame.execution.context.settings.style).udf(),
                 self.expressions(&call.arguments, frame)?,
             )
             .schema(schema.clone())
@@ -178,7 +179,10 @@ impl Lowered {
         let mut calls = Vec::new();
         for call in &window.calls {
             calls.push(create_window_expr(
-                &call.function,
+                &Aggregate::window_in_style(
+                    &call.function,
+                    &frame.execution.context.settings.style,
+                ),
                 column_name(call.result),
                 &input.expressions(&call.arguments, frame)?,
                 &partition,

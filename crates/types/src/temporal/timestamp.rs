@@ -23,6 +23,11 @@ impl Timestamp {
         Self(jiff::Timestamp::now().as_microsecond() + Self::UNIX_EPOCH.0)
     }
 
+    /// A stand-in, only to be compared, for all the finite times before or after the range.
+    pub fn just_out_of_range(is_before: bool) -> Self {
+        Self(if is_before { FINITE_MICROS.start - 1 } else { FINITE_MICROS.end })
+    }
+
     /// A finite timestamp, if in range.
     #[inline]
     pub fn from_micros(micros: i64) -> Option<Self> {

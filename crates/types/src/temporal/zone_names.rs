@@ -38,7 +38,7 @@ impl TimeZone {
     }
 
     /// The zone for an abbreviation in lower case, and whether it is a daylight-saving time.
-    pub(crate) fn from_abbreviation(word: &str) -> Option<(Self, bool)> {
+    pub fn from_abbreviation(word: &str) -> Option<(Self, bool)> {
         let fixed = |table| find(table, word).map(|minutes: i32| Self::fixed(minutes * 60));
         if let Some(zone) = fixed(SUMMER_TIMES) {
             return Some((zone, true));

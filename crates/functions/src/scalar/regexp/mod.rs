@@ -10,8 +10,8 @@ use bennu_types::{Result, SqlError, SqlState};
 use self::pattern::{Match, Pattern};
 use super::like::only;
 use super::string::length;
-use super::{append, invalid_parameter};
-use crate::declare::{Padded, overloads};
+use super::{append, check_items, check_length, invalid_parameter};
+use crate::declare::{List, Optional, Padded, overloads};
 use crate::function::Call;
 
 overloads! { call;
@@ -28,38 +28,19 @@ overloads! { call;
     "substring"(text: &str, pattern: &str, escape: &str) -> Option<&str> =
         substring(call, text, &from_similar(pattern, escape)?)?;
 
-    "regexp_count"(text: &str, pattern: &str) -> i32 =
-        Search::new(call, text, pattern, 1, "")?.total()?;
-    "regexp_count"(text: &str, pattern: &str, from: i32) -> i32 =
-        Search::new(call, text, pattern, from, "")?.total()?;
-    "regexp_count"(text: &str, pattern: &str, from: i32, flags: &str) -> i32 =
-        Search::new(call, text, pattern, from, not_global(flags, call)?)?.total()?;
-
-    "regexp_substr"(text: &str, pattern: &str) -> Option<&str> =
-        Search::new(call, text, pattern, 1, "")?.part(1, 0)?;
-    "regexp_substr"(text: &str, pattern: &str, from: i32) -> Option<&str> =
-        Search::new(call, text, pattern, from, "")?.part(1, 0)?;
-    "regexp_substr"(text: &str, pattern: &str, from: i32, nth: i32) -> Option<&str> =
-        Search::new(call, text, pattern, from, "")?.part(nth, 0)?;
-    "regexp_substr"(text: &str, pattern: &str, from: i32, nth: i32, flags: &str) -> Option<&str> =
-        Search::new(call, text, pattern, from, not_global(flags, call)?)?.part(nth, 0)?;
-    "regexp_substr"(text: &str, pattern: &str, from: i32, nth: i32, flags: &str, group: i32)
-        -> Option<&str> =
-        Search::new(call, text, pattern, from, not_global(flags, call)?)?.part(nth, group)?;
-
-    "regexp_instr"(text: &str, pattern: &str) -> i32 =
-        Search::new(call, text, pattern, 1, "")?.place(1, 0, 0)?;
-    "regexp_instr"(text: &str, pattern: &str, from: i32) -> i32 =
-        Search::new(call, text, pattern, from, "")?.place(1, 0, 0)?;
-    "regexp_instr"(text: &str, pattern: &str, from: i32, nth: i32) -> i32 =
-        Search::new(call, text, pattern, from, "")?.place(nth, 0, 0)?;
-    "regexp_instr"(text: &str, pattern: &str, from: i32, nth: i32, end: i32) -> i32 =
-        Search::new(call, text, pattern, from, "")?.place(nth, end, 0)?;
-    "regexp_instr"(text: &str, pattern: &str, from: i32, nth: i32, end: i32, flags: &str) -> i32 =
-        Search::new(call, text, pattern, from, not_global(flags, call)?)?.place(nth, end, 0)?;
-    "regexp_instr"(text: &str, pattern: &str, from: i32, nth: i32, end: i32, flags: &str,
-        group: i32) -> i32 =
-        Search::new(call, text, pattern, from, not_global(flags, call)?)?.place(nth, end, group)?;
+    "regexp_count"(text: &str, pattern: &str, from: Optional<i32>, flags: Optional<&str>) -> i32 =
+        Search::once(call, text, pattern, from.or(1), flags.or(""))?.total()?;
+    "regexp_substr"(text: &str, pattern: &str, from: Optional<i32>, nth: Optional<i32>,
+        flags: Optional<&str>, group: Optional<i32>) -> Option<&str> =
+        Search::once(call, text, pattern, from.or(1), flags.or(""))?.part(nth.or(1), group.or(0))?;
+    "regexp_instr"(text: &str, pattern: &str, from: Optional<i32>, nth: Optional<i32>,
+        end: Optional<i32>, flags: Optional<&str>, group: Optional<i32>) -> i32 =
+        Search::once(call, text, pattern, from.or(1), flags.or(""))?
+            .place(nth.or(1), end.or(0), group.or(0))?;
+    "regexp_match"(text: &str, pattern: &str, flags: Optional<&str>) -> Option<Groups> =
+        matches(call, text, pattern, not_global(flags.or(""), call)?)?.pop();
+    "regexp_split_to_array"(text: &str, pattern: &str, flags: Optional<&str>) -> List<&str> =
+        List(split(call, text, pattern, flags.or(""))?);
 
     "regexp_replace"(text: &str, pattern: &str, new: &str) -> String =
         Search::new(call, text, pattern, 1, "")?.replace(new, 1)?;
@@ -96,6 +77,49 @@ fn substring<'a>(call: &'a Call, text: &'a str, pattern: &str) -> Result<Option<
     Search::new(call, text, pattern, 1, "")?.part(1, 1)
 }
 
+/// What each group of a match holds, or else the whole match.
+type Groups<'a> = List<Option<&'a str>>;
+
+/// The first match, or with the flag `g` all of them.
+pub(crate) fn matches<'a>(
+    call: &'a Call,
+    text: &'a str,
+    pattern: &str,
+    flags: &str,
+) -> Result<Vec<Groups<'a>>> {
+    let mut search = Search::new(call, text, pattern, 1, flags)?;
+    let (count, mut all, mut bytes) = (search.pattern.group_count(), Vec::new(), 0);
+    while (all.is_empty() || flags.contains('g'))
+        && let Some(found) = search.next()?
+    {
+        bytes += count.max(1) * (size_of::<bennu_types::Value>() + found.whole.len());
+        check_length(bytes)?;
+        let group = |number| found.group(number).map(|range| &text[range]);
+        all.push(List((count.min(1)..=count).map(group).collect()));
+    }
+    Ok(all)
+}
+
+/// The text between the matches. An empty match splits nothing at either end or after a match.
+pub(crate) fn split<'a>(
+    call: &'a Call,
+    text: &'a str,
+    pattern: &str,
+    flags: &str,
+) -> Result<Vec<&'a str>> {
+    let mut search = Search::once(call, text, pattern, 1, flags)?;
+    let (mut parts, mut start) = (Vec::new(), 0);
+    while let Some(Match { whole, .. }) = search.next()? {
+        if whole.start < text.len() && whole.end > start {
+            check_items(parts.len())?;
+            parts.push(&text[start..whole.start]);
+            start = whole.end;
+        }
+    }
+    parts.push(&text[start..]);
+    Ok(parts)
+}
+
 fn at_least(name: &str, value: i32, least: i32) -> Result<usize> {
     if value < least { Err(bad_value(name, value)) } else { Ok(value as usize) }
 }
@@ -120,6 +144,11 @@ impl<'a> Search<'a> {
         Ok(Search { call, text, pattern: Pattern::cached(pattern, flags)?, from })
     }
 
+    /// For a function that refuses the flag `g`.
+    fn once(call: &'a Call, text: &'a str, pattern: &str, from: i32, flags: &str) -> Result<Self> {
+        Search::new(call, text, pattern, from, not_global(flags, call)?)
+    }
+
     fn next(&mut self) -> Result<Option<Match<'a>>> {
         let Some(from) = self.from else { return Ok(None) };
         let found = self.pattern.find(self.text, from, self.call.session)?;
@@ -137,7 +166,7 @@ impl<'a> Search<'a> {
 
     fn locate(&mut self, nth: i32, group: i32) -> Result<Option<Range<usize>>> {
         let (nth, group) = (at_least("n", nth, 1)?, at_least("subexpr", group, 0)?);
-        let group = if group == 1 && !self.pattern.has_groups() { 0 } else { group };
+        let group = if group == 1 && self.pattern.group_count() == 0 { 0 } else { group };
         for _ in 1..nth {
             if self.next()?.is_none() {
                 break;

@@ -77,8 +77,8 @@ impl Pattern {
         self.regex.is_match(text)
     }
 
-    pub(super) fn has_groups(&self) -> bool {
-        self.regex.captures_len() > 1
+    pub(super) fn group_count(&self) -> usize {
+        self.regex.captures_len() - 1
     }
 
     /// The first match that begins at or after a byte.
