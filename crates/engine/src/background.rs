@@ -12,7 +12,11 @@ use bennu_kv::{Error, Result, Version};
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::oneshot;
 
-use crate::{compaction::Pace, folder::io_error, shared::Shared};
+use crate::{
+    compaction::{Backlog, Pace},
+    folder::io_error,
+    shared::Shared,
+};
 
 /// A store with no commit for this long is idle.
 const TICK: Duration = Duration::from_millis(500);
@@ -80,7 +84,7 @@ pub fn flush_continually(shared: &Shared) {
         let (is_raised, is_idle) = wait(shared, &shared.flush_wanted, timeout);
         let bytes = shared.unflushed_bytes.load(Relaxed);
         if bytes >= threshold {
-            shared.work_off_backlog();
+            shared.work_off_backlog(Backlog::Flushed);
         }
         if shared.check_open().is_err() {
             return;

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bennu_kv::{Result, SpaceId};
 
 use crate::{
+    compaction::Backlog,
     folder::Name,
     level::Level,
     manifest::LogStart,
@@ -28,7 +29,7 @@ impl Shared {
         if self.unflushed_bytes.load(Relaxed) < full {
             return Ok(());
         }
-        self.work_off_backlog();
+        self.work_off_backlog(Backlog::Flushed);
         self.flush_from(full)
     }
 

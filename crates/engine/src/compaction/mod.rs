@@ -8,7 +8,7 @@ mod plan;
 
 use std::{cmp::Reverse, sync::Arc};
 
-use bennu_kv::{Direction, Error, Result, Span, StorageId};
+use bennu_kv::{Direction, Error, Result, SpaceId, Span, StorageId};
 pub use plan::Pace;
 use plan::{Job, MAX_MERGED_LEVELS, Rewrite};
 
@@ -24,6 +24,14 @@ use crate::{
 
 /// With more settled levels than this in one space, writers wait for compaction.
 const BACKLOG_LEVELS: usize = 24;
+
+/// Which levels a writer waits for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Backlog {
+    All,
+    /// Not those that a large commit left, which are no fault of the small ones after it.
+    Flushed,
+}
 
 /// A run, and the place of its level among those of the job.
 type Ranked<'a> = (usize, &'a Arc<Run>);
@@ -42,10 +50,13 @@ impl Shared {
     }
 
     /// Returns when no space has too many levels, or when nothing can be done about it.
-    pub fn work_off_backlog(&self) {
+    pub fn work_off_backlog(&self, backlog: Backlog) {
+        let counts =
+            |level: &&&Level| backlog == Backlog::All || level.runs()[0].linked_version().is_none();
         let has_backlog = || {
             let (first_segment, view) = (self.first_segment(), self.view.load_full());
-            view.tree.settled(first_segment).iter().any(|(_, levels)| levels.len() > BACKLOG_LEVELS)
+            let spaces = view.tree.settled(first_segment);
+            spaces.iter().any(|(_, levels)| levels.iter().filter(counts).count() > BACKLOG_LEVELS)
         };
         while has_backlog() && self.compact_spaces_with(BACKLOG_LEVELS, Pace::Busy).unwrap_or(false)
         {
@@ -160,6 +171,18 @@ impl Shared {
             let runs = runs.iter().filter(|(rank, _)| *rank == wanted);
             Level::new(runs.map(|(_, run)| Arc::clone(run)).collect())
         });
+        let wanted = if job.reaches_oldest { Wanted::Live(None) } else { Wanted::TombstonesToo };
+        self.merge_levels(job.space, levels, wanted, output)
+    }
+
+    /// `levels` come newest first.
+    pub fn merge_levels(
+        &self,
+        space: SpaceId,
+        levels: impl Iterator<Item = Level>,
+        wanted: Wanted<'_>,
+        output: &Output,
+    ) -> Result<Vec<Arc<Run>>> {
         let request = Request {
             direction: Direction::Forward,
             caching: Caching::Bypass,
@@ -167,8 +190,7 @@ impl Shared {
         };
         let mut merge =
             Merge::new(levels.map(|level| Source::new(Content::Runs(level), 0)), request);
-        let wanted = if job.reaches_oldest { Wanted::Live(None) } else { Wanted::TombstonesToo };
-        let mut writer = RunWriter::new(output, job.space);
+        let mut writer = RunWriter::new(output, space);
         merge.begin_span();
         while merge.advance(&Span::all(), MAX_BLOCK_ROWS, wanted)?.is_some() {
             self.check_open()?;

@@ -24,6 +24,7 @@ use tokio::sync::oneshot;
 use crate::{
     background,
     commit::{Commit, Writes},
+    compaction::Backlog,
     memtable,
     run_writer::Output,
     shared::Shared,
@@ -122,6 +123,22 @@ impl EngineDraft {
             let outcome = background::answer(&mut oldest.done).await;
             self.jobs.pop_front();
             outcome?;
+        }
+        self.merge_parts().await
+    }
+
+    /// Keeps the parts few in the spaces that the transaction reads. Those of the others are left
+    /// to compaction, which the transaction need not wait for.
+    async fn merge_parts(&mut self) -> Result<()> {
+        let last_mark = self.marks.last().copied().unwrap_or(0);
+        for (_, space) in self.overlay.spaces.iter_mut() {
+            while let Some(start) = space.first_to_merge(last_mark) {
+                let (parts, shared) = (space.parts[start..].to_vec(), self.shared.clone());
+                let mut done =
+                    background::start("bennu-load", move || Part::merge(&parts, &shared))?;
+                let merged = Arc::new(background::answer(&mut done).await?);
+                Arc::make_mut(&mut space.parts).splice(start.., [merged]);
+            }
         }
         Ok(())
     }
@@ -271,7 +288,7 @@ impl Draft for EngineDraft {
                     self.marks.clear();
                     self.spill_all();
                 }
-                self.shared.work_off_backlog();
+                self.shared.work_off_backlog(Backlog::All);
                 match self.prepare() {
                     Ok(commit) => self.shared.queue.submit(commit, reply),
                     Err(error) => drop(reply.send(Err(error))),

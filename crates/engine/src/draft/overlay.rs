@@ -1,6 +1,6 @@
 //! A draft's writes as layers that can be read. A copy is cheap and sees no later writes.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use bennu_kv::{Error, Result, RowRef, SpaceId, StoredRow};
 
@@ -11,6 +11,9 @@ use crate::{
     tree::{Content, SpaceMap},
     view::{Found, get_from_level, get_from_memtable},
 };
+
+/// This many parts of one tier are merged into one of the next.
+const MERGED_PARTS: usize = 8;
 
 #[derive(Clone, Default)]
 pub struct Overlay {
@@ -34,6 +37,23 @@ impl Space {
     pub fn levels(&self, is_wanted: impl Fn(&Part) -> bool) -> Result<Vec<Level>> {
         let levels = self.parts.iter().filter(|part| is_wanted(part)).map(|part| part.level());
         Ok(Level::coalesce(levels.collect::<Result<Vec<_>>>()?.into_iter().flatten()))
+    }
+
+    /// Where the newest parts begin, if they are due for a merge. A rollback cannot take a merged
+    /// part apart, so they must all follow the last mark.
+    pub fn first_to_merge(&self, last_mark: u64) -> Option<usize> {
+        let start = self.parts.len().checked_sub(MERGED_PARTS)?;
+        let parts = &self.parts[start..];
+        let is_due = *parts[0].writes.start() > last_mark
+            && parts.iter().all(|part| part.tier == parts[0].tier)
+            && parts.iter().any(|part| part.is_in_use.load(Relaxed));
+        is_due.then_some(start)
+    }
+
+    fn note_use(&self) {
+        if let Some(newest) = self.parts.last() {
+            newest.is_in_use.store(true, Relaxed);
+        }
     }
 
     fn roll_back_to(&mut self, last: u64) -> Result<()> {
@@ -91,6 +111,7 @@ impl Overlay {
     ) -> Result<Vec<Content>> {
         self.check()?;
         let Some(space) = self.spaces.get(&space) else { return Ok(Vec::new()) };
+        space.note_use();
         let levels = space.levels(|part| part.overlaps(least, greatest))?;
         let active = space.active.iter().map(|(_, memtable)| Content::Memory(memtable.clone()));
         Ok(active.chain(levels.into_iter().rev().map(Content::Runs)).collect())
@@ -99,6 +120,7 @@ impl Overlay {
     pub fn get(&self, space: SpaceId, key: &[u8]) -> Result<Found> {
         self.check()?;
         let Some(space) = self.spaces.get(&space) else { return Ok(None) };
+        space.note_use();
         let mut found = space
             .active
             .as_ref()

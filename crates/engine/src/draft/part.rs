@@ -1,10 +1,11 @@
-//! Writes of a draft that are on their way to runs, or have arrived: one load, or one spill.
+//! Writes of a draft that are on their way to runs, or have arrived: one load, one spill, or
+//! a merge of several.
 //!
 //! A background thread writes a part, unless a reader that needs it gets there first.
 
 use std::{
     ops::RangeInclusive,
-    sync::{Arc, OnceLock},
+    sync::{Arc, OnceLock, atomic::AtomicBool},
 };
 
 use bennu_kv::{Result, RowBuffer, SpaceId};
@@ -20,6 +21,8 @@ use crate::{
     level::Level,
     memtable::Memtable,
     run_writer::{Output, Purpose, RunWriter},
+    scan::Wanted,
+    shared::Shared,
 };
 
 const FETCH_AHEAD: usize = 128;
@@ -37,6 +40,10 @@ pub struct Part {
     space: SpaceId,
     /// The numbers, within the draft, between which its writes lie.
     pub writes: RangeInclusive<u64>,
+    /// How many merges its rows have been through.
+    pub tier: u8,
+    /// Whether its space was read while it was the newest part.
+    pub is_in_use: AtomicBool,
     least: Vec<u8>,
     greatest: Vec<u8>,
     output: Arc<Output>,
@@ -66,7 +73,41 @@ impl Part {
             }
         };
         let unwritten = Mutex::new(Some(unwritten));
-        Self { space, writes, least, greatest, output, unwritten, written: OnceLock::new() }
+        Self {
+            space,
+            writes,
+            tier: 0,
+            is_in_use: false.into(),
+            least,
+            greatest,
+            output,
+            unwritten,
+            written: OnceLock::new(),
+        }
+    }
+
+    /// One part for several of a space, oldest first. Rows are rewritten only if they interleave.
+    pub fn merge(parts: &[Arc<Self>], shared: &Shared) -> Result<Self> {
+        let (oldest, newest) = (&parts[0], &parts[parts.len() - 1]);
+        let levels = parts.iter().map(|part| part.level()).collect::<Result<Vec<_>>>()?;
+        let mut levels = Level::coalesce(levels.into_iter().flatten());
+        let level = if levels.len() > 1 {
+            let (levels, wanted) = (levels.into_iter().rev(), Wanted::TombstonesToo);
+            Level::new(shared.merge_levels(oldest.space, levels, wanted, &oldest.output)?)
+        } else {
+            levels.pop()
+        };
+        Ok(Self {
+            space: oldest.space,
+            writes: *oldest.writes.start()..=*newest.writes.end(),
+            tier: oldest.tier + 1,
+            is_in_use: true.into(),
+            least: level.as_ref().map_or(&[][..], Level::first_key).to_vec(),
+            greatest: level.as_ref().map_or(&[][..], Level::last_key).to_vec(),
+            output: oldest.output.clone(),
+            unwritten: Mutex::default(),
+            written: Ok(Written { level, history: Vec::new() }).into(),
+        })
     }
 
     pub fn overlaps(&self, least: &[u8], greatest: Option<&[u8]>) -> bool {

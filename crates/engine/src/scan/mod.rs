@@ -11,7 +11,7 @@ pub use source::{Request, Source};
 use crate::block::{Caching, MAX_BLOCK_ROWS};
 
 /// A batch ends at the first block's worth of rows past this size.
-const BATCH_BYTES: usize = 4 << 20;
+const BATCH_BYTES: usize = 1 << 20;
 /// How many rows one call may pass over before it returns what it has.
 const EFFORT_PER_CALL: usize = 128 << 10;
 /// What a window or a span costs beside its rows, counted in rows.

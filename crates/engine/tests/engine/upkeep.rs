@@ -160,3 +160,37 @@ async fn a_level_too_large_for_one_job_moves_down_run_by_run() {
     let expected = Rows::from_iter((0..8000).step_by(2).map(|key| (key, 2)));
     assert_eq!(read(&*latest(&engine), 1).await.unwrap(), expected);
 }
+
+#[tokio::test]
+async fn a_draft_that_is_read_merges_its_parts_after_the_last_mark() {
+    for seed in seeds(3) {
+        let disk = SimulatedDisk::new(seed);
+        let engine = open(&disk, &manual(64 << 10, 16)).unwrap();
+        put(&engine, 1, 0..300, Some(0)).await.unwrap();
+        let (snapshot, mut draft) = (engine.snapshot(), engine.draft());
+        let (mut random, mut marked) = (fastrand::Rng::with_seed(seed), None);
+        let mut expected: Rows = (0..300).map(|key| (key, 0)).collect();
+        for step in 1..4000 {
+            let key = random.u64(..300);
+            let found = draft.get(&snapshot, space(1), &key.to_be_bytes()).await.unwrap();
+            let found = found.map(|stored| number(stored.row.as_ref().get(NUMBER)));
+            assert_eq!(found, expected.remove(&key), "seed {seed}");
+            let value = (random.u8(..4) > 0).then_some(step);
+            write(&mut *draft, 1, key, value);
+            expected.extend(value.map(|value| (key, value)));
+            draft.spill_if_large().await.unwrap();
+            if step == 2000 {
+                marked = Some((draft.mark(), expected.clone()));
+            }
+        }
+        let (rows, _) = run_scan(&*draft.reader(&snapshot), whole(1)).await.unwrap();
+        assert_eq!(rows, expected, "seed {seed}");
+        let stored = draft.reader(&snapshot).estimate(space(1), &[bennu_kv::Span::all()]);
+        assert!(stored < 2000, "{stored} versions are kept of 3000 that were written");
+
+        let (mark, expected) = marked.unwrap();
+        draft.roll_back_to(mark);
+        draft.commit().await.unwrap();
+        assert_eq!(read(&*latest(&engine), 1).await.unwrap(), expected, "seed {seed}");
+    }
+}
