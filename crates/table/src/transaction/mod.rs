@@ -9,16 +9,17 @@
 mod commit;
 mod define;
 mod pinned;
+mod written;
 
 use std::{sync::Arc, time::Duration};
 
 use bennu_kv::{Draft, Mark, Reader, RowRef, Snapshot, SpaceId, StoredRow};
 use bennu_types::{Result, SqlError, SqlState};
-use foldhash::HashSet;
 use imbl::OrdMap;
 
 pub(crate) use define::check_soundness;
 use pinned::Pinned;
+use written::Written;
 
 use crate::{
     Catalog, Object, Oid, Table, TableLock, Tables, Wait,
@@ -27,8 +28,10 @@ use crate::{
     references::{Deferred, Events},
 };
 
-/// How many writes may pass between chances to spill and to be cancelled.
-const WRITES_BETWEEN_PAUSES: usize = 1024;
+/// How much may be written between chances to spill and to be cancelled.
+const BYTES_BETWEEN_PAUSES: usize = 256 << 10;
+/// What a write counts for beside its row, so that small ones lead to a pause too.
+const WRITE_BYTES: usize = 256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Isolation {
@@ -56,9 +59,8 @@ pub struct Transaction {
     changes: Option<Changes>,
     reader: Option<Arc<dyn Reader>>,
     draft: Option<Box<dyn Draft>>,
-    writes_since_pause: usize,
-    /// Hashes of the rows that this statement has written and might meet again.
-    pub(crate) written: HashSet<u128>,
+    bytes_since_pause: usize,
+    pub(crate) written: Written,
     pub(crate) events: Events,
     pub(crate) deferred: Deferred,
     locker: Option<Arc<Locker>>,
@@ -88,8 +90,8 @@ impl Transaction {
             changes: None,
             reader: None,
             draft: None,
-            writes_since_pause: 0,
-            written: HashSet::default(),
+            bytes_since_pause: 0,
+            written: Written::default(),
             events: Events::default(),
             deferred: Deferred::default(),
             locker: None,
@@ -130,15 +132,20 @@ impl Transaction {
 
     /// For a statement that reads no rows, such as LOCK TABLE, and so fixes no snapshot.
     pub async fn start_utility(&mut self) -> Result<()> {
-        if !self.written.is_empty() {
-            self.written = HashSet::default();
-        }
+        self.forget_written();
         self.refresh().await
+    }
+
+    fn forget_written(&mut self) {
+        if !self.written.is_empty() {
+            self.written = Written::default();
+        }
     }
 
     /// Lets go of what only the statement needed, so that an idle transaction holds no old data.
     pub fn end_statement(&mut self) {
         self.reader = None;
+        self.forget_written();
         if self.pinned.is_none() {
             self.snapshot = None;
         }
@@ -343,14 +350,15 @@ impl Transaction {
         key: &[u8],
         row: Option<RowRef<'_>>,
     ) -> Result<()> {
-        self.writes_since_pause += 1;
+        self.bytes_since_pause += WRITE_BYTES + row.unwrap_or_default().bytes().len();
         self.draft().write(space, key, row).or_sql()
     }
 
     /// After many writes, lets the draft spill and other tasks run.
     pub(crate) async fn pause_if_due(&mut self) -> Result<()> {
-        if self.writes_since_pause >= WRITES_BETWEEN_PAUSES {
-            self.writes_since_pause = 0;
+        if self.bytes_since_pause >= BYTES_BETWEEN_PAUSES {
+            self.bytes_since_pause = 0;
+            Box::pin(self.written.spill_if_large(&self.tables)).await?;
             self.draft().spill_if_large().await.or_sql()?;
             tokio::task::yield_now().await;
         }

@@ -84,7 +84,7 @@ impl Writer<'_> {
             self.remember(None, true);
             return Ok(None);
         };
-        if self.has_written(&holder.key) {
+        if self.has_written(&holder.key).await? {
             let message = "ON CONFLICT DO UPDATE command cannot affect row a second time";
             return Err(SqlError::new(SqlState::CARDINALITY_VIOLATION, message).with_hint(
                 "Ensure that no rows proposed for insertion within the same command have \

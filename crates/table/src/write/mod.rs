@@ -11,7 +11,6 @@ mod row_lock;
 mod rules;
 
 use bennu_types::{Result, Value};
-use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 pub use conflict::Arbiters;
 pub(crate) use conflict::holder_of;
@@ -99,7 +98,7 @@ impl<'a> Writer<'a> {
     /// Locks a row that the statement's reader holds, and reads its newest version. Take
     /// `NoKeyUpdate` for an update and `Update` for a delete.
     pub async fn lock_row(&mut self, key: &RowKey, lock: RowLock) -> Result<Locked> {
-        if self.has_written(key) {
+        if self.has_written(key).await? {
             return Ok(Locked::AlreadyWritten);
         }
         let request = row_request(self.rules.table.oid, key, lock);
@@ -252,25 +251,21 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn has_written(&self, key: &RowKey) -> bool {
-        let written = &self.transaction.written;
-        !written.is_empty() && written.contains(&identity(key.space.storage.0, &key.bytes))
+    fn has_written<'k>(&'k self, key: &'k RowKey) -> impl Future<Output = Result<bool>> + 'k {
+        let Transaction { written, tables, .. } = &*self.transaction;
+        written.contains(key.space.storage.0, &key.bytes, tables)
     }
 
     /// A row that moves is always remembered, since it may land on a key that is still to come.
     fn remember(&mut self, old: Option<&LockedRow>, has_new: bool) {
         let storage = u64::from(self.rules.table.storage.0);
         if let Some(old) = old.filter(|_| !self.targets_are_distinct) {
-            self.transaction.written.insert(identity(storage, &old.key.bytes));
+            self.transaction.written.insert(storage, &old.key.bytes);
         }
         if has_new && old.is_none_or(|old| !self.row.is_at(&old.key)) {
-            self.transaction.written.insert(identity(storage, &self.row.key));
+            self.transaction.written.insert(storage, &self.row.key);
         }
     }
-}
-
-fn identity(storage: u64, key: &[u8]) -> u128 {
-    xxh3_128_with_seed(key, storage)
 }
 
 impl Entry {
