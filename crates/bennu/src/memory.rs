@@ -7,6 +7,8 @@ const LEAST_BYTES: usize = 32 << 20;
 /// The default where the machine does not tell its size.
 const USUAL_BYTES: usize = 1 << 30;
 
+const BYTES_PER_MILLISECOND_KEPT: usize = 16 << 20;
+
 #[derive(clap::Args)]
 pub struct Memory {
     /// Memory for the cache, writes and queries together, such as 256MB or 4GB [default: a quarter
@@ -18,6 +20,13 @@ pub struct Memory {
 impl Memory {
     pub fn bytes(&self) -> usize {
         self.memory.or_else(|| Some((installed()? / 4).max(LEAST_BYTES))).unwrap_or(USUAL_BYTES)
+    }
+
+    /// The allocator keeps freed memory for a while, which in a load comes to hundreds of
+    /// megabytes. The smaller the budget, the sooner it must give that back.
+    pub fn limit_allocator(&self) {
+        let milliseconds = (self.bytes() / BYTES_PER_MILLISECOND_KEPT).min(1000);
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, milliseconds as _);
     }
 }
 

@@ -12,6 +12,7 @@ use crate::memory::Memory;
 
 /// Opens a data folder, which is made if it is missing. Only one process can have it open.
 pub async fn open(folder: &Path, memory: &Memory) -> Result<Arc<Instance>, Error> {
+    memory.limit_allocator();
     let total_bytes = memory.bytes();
     let query_bytes = total_bytes / 3;
     let options =
