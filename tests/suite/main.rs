@@ -62,6 +62,7 @@ mod damage;
 mod docs;
 mod fuzz;
 mod kill;
+mod memory;
 mod programs;
 mod protocol;
 mod server;
@@ -87,6 +88,7 @@ fn main() -> std::process::ExitCode {
             damage::trials(),
             docs::trials(),
             kill::trials(),
+            memory::trials(),
         ];
         trials.extend(particular.into_iter().flatten());
     }

@@ -22,13 +22,19 @@ pub struct Server {
     process: Child,
     pub address: SocketAddr,
     home: TempDir,
+    memory: &'static str,
 }
 
 impl Server {
     pub fn start() -> Server {
+        Server::with_memory("256MB")
+    }
+
+    pub fn with_memory(memory: &'static str) -> Server {
         let home = TempDir::new().unwrap();
-        let (process, address) = spawn(&home).unwrap_or_else(|log| panic!("no start: {log}"));
-        Server { process, address, home }
+        let (process, address) =
+            spawn(&home, memory).unwrap_or_else(|log| panic!("no start: {log}"));
+        Server { process, address, home, memory }
     }
 
     pub fn data(&self) -> PathBuf {
@@ -47,7 +53,7 @@ impl Server {
 
     /// Starts a stopped server again. The error is what it printed.
     pub fn start_again(&mut self) -> Result<(), String> {
-        (self.process, self.address) = spawn(&self.home)?;
+        (self.process, self.address) = spawn(&self.home, self.memory)?;
         Ok(())
     }
 
@@ -75,9 +81,9 @@ fn log(home: &TempDir) -> String {
 }
 
 /// The server picks its port, and names it in the psql command that it prints.
-fn spawn(home: &TempDir) -> Result<(Child, SocketAddr), String> {
+fn spawn(home: &TempDir, memory: &str) -> Result<(Child, SocketAddr), String> {
     let mut process = bennu()
-        .args(["serve", "--data", "data", "--listen", "127.0.0.1:0", "--memory", "256MB"])
+        .args(["serve", "--data", "data", "--listen", "127.0.0.1:0", "--memory", memory])
         .current_dir(home)
         .stdout(Stdio::piped())
         .stderr(File::options().create(true).append(true).open(home.path().join("log")).unwrap())

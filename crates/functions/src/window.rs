@@ -1,4 +1,5 @@
-//! The functions that exist only as window functions. Each is given its whole partition at once.
+//! The functions that exist only as window functions. Each is given its whole partition at once,
+//! but `row_number` can also count through one that does not fit in memory.
 
 use std::iter::repeat_n;
 use std::ops::Range;
@@ -10,7 +11,7 @@ use arrow::array::{
 use arrow::compute::interleave;
 use arrow::datatypes::{Field, FieldRef, Int32Type};
 use bennu_types::{Result, SqlError, SqlState, Type};
-use datafusion_common::Result as FusionResult;
+use datafusion_common::{Result as FusionResult, ScalarValue};
 use datafusion_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
 use datafusion_expr::{PartitionEvaluator, Volatility, WindowUDF, WindowUDFImpl};
 
@@ -130,7 +131,32 @@ impl WindowUDFImpl for Udf {
         &self,
         _: PartitionEvaluatorArgs,
     ) -> FusionResult<Box<dyn PartitionEvaluator>> {
-        Ok(Box::new(Evaluator(Arc::clone(&self.window))))
+        Ok(match self.window.operation {
+            Operation::RowNumber => Box::new(RowNumbers(0)),
+            _ => Box::new(Evaluator(Arc::clone(&self.window))),
+        })
+    }
+}
+
+#[derive(Debug)]
+struct RowNumbers(i64);
+
+impl PartitionEvaluator for RowNumbers {
+    fn supports_bounded_execution(&self) -> bool {
+        true
+    }
+
+    fn is_causal(&self) -> bool {
+        true
+    }
+
+    fn evaluate(&mut self, _: &[ArrayRef], _: &Range<usize>) -> FusionResult<ScalarValue> {
+        self.0 += 1;
+        Ok(ScalarValue::Int64(Some(self.0)))
+    }
+
+    fn evaluate_all(&mut self, _: &[ArrayRef], rows: usize) -> FusionResult<ArrayRef> {
+        Ok(Arc::new(Int64Array::from_iter_values(1..=rows as i64)))
     }
 }
 
@@ -230,9 +256,6 @@ impl PartitionEvaluator for Evaluator {
 
     fn evaluate_all(&mut self, arrays: &[ArrayRef], rows: usize) -> FusionResult<ArrayRef> {
         let direction = match self.0.operation {
-            Operation::RowNumber => {
-                return Ok(Arc::new(Int64Array::from_iter_values(1..=rows as i64)));
-            }
             Operation::Tile => return self.tiles(arrays, rows),
             Operation::Lag => -1,
             _ => 1,

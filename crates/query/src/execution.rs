@@ -10,8 +10,9 @@ use bennu_types::{Notice, Result, SqlError, SqlState, Value};
 use parking_lot::Mutex;
 
 use crate::context::Context;
+use crate::memory::{Charge, Pool, Spool};
 use crate::profile::Profile;
-use crate::rows::{self, Rows};
+use crate::rows;
 use crate::scalar::{Answer, Scope, Subquery, Variable};
 
 pub(crate) struct Execution {
@@ -21,9 +22,11 @@ pub(crate) struct Execution {
     pub profile: Option<Profile>,
     /// For the tables whose rows the statement locks.
     pub lockers: Mutex<Vec<(Oid, RowLocker)>>,
-    steps: Mutex<Vec<Arc<Rows>>>,
+    steps: Mutex<Vec<Arc<Spool>>>,
     /// Of subqueries with no outer variables, which run at most once.
     answers: Mutex<Vec<SharedAnswer>>,
+    /// For those answers.
+    charges: Mutex<Vec<Charge>>,
     /// How many more rows may be handled before the work must move off this thread.
     budget: AtomicI64,
     is_abandoned: AtomicBool,
@@ -42,17 +45,29 @@ impl Execution {
             lockers: Mutex::default(),
             steps: Mutex::default(),
             answers: Mutex::default(),
+            charges: Mutex::default(),
             budget: i64::MAX.into(),
             is_abandoned: false.into(),
             warnings: Mutex::default(),
         }
     }
 
-    pub fn step(&self, number: usize) -> Option<Arc<Rows>> {
+    pub fn pool(&self) -> &Arc<Pool> {
+        &self.context.session.instance.workers.pool
+    }
+
+    /// Holds memory until the statement ends.
+    pub fn keep(&self, charge: Charge) {
+        if !charge.is_negligible() {
+            self.charges.lock().push(charge);
+        }
+    }
+
+    pub fn step(&self, number: usize) -> Option<Arc<Spool>> {
         self.steps.lock().get(number).cloned()
     }
 
-    pub fn add_step(&self, rows: Rows) {
+    pub fn add_step(&self, rows: Spool) {
         self.steps.lock().push(Arc::new(rows));
     }
 
@@ -114,7 +129,7 @@ impl Execution {
 pub(crate) struct Frame {
     pub execution: Arc<Execution>,
     values: Vec<Value>,
-    work_tables: Vec<Option<Arc<Rows>>>,
+    work_tables: Vec<Option<Arc<Spool>>>,
     /// Each subquery's last answer, with the values of its outer variables at the time.
     answers: Vec<Option<(Vec<Value>, Answer)>>,
     rows_unspent: usize,
@@ -151,11 +166,11 @@ impl Frame {
         variables.iter().for_each(|&variable| self.set(variable, Value::Null));
     }
 
-    pub fn work_table(&self, number: usize) -> Option<Arc<Rows>> {
+    pub fn work_table(&self, number: usize) -> Option<Arc<Spool>> {
         self.work_tables.get(number).cloned().flatten()
     }
 
-    pub fn set_work_table(&mut self, number: usize, rows: Rows) {
+    pub fn set_work_table(&mut self, number: usize, rows: Spool) {
         *slot_of(&mut self.work_tables, number) = Some(Arc::new(rows));
     }
 

@@ -21,6 +21,7 @@ mod execution;
 mod explain;
 mod instance;
 mod interrupt;
+mod memory;
 mod node;
 mod planner;
 mod profile;

@@ -12,13 +12,13 @@ use tokio::task::block_in_place;
 
 use crate::decision::{Deciding, Decision, decide};
 use crate::execution::{Execution, Frame};
+use crate::memory::{PAGE_BYTES, Pool, Spool, row_weight};
 use crate::node::Operation;
 use crate::planner::{Plan, Program};
-use crate::rows::{self, ENOUGH, MORE, Rows, weight};
+use crate::rows::{self, ENOUGH, MORE, Rows};
 
 /// The rows that the short route may handle before it gives up.
 const SHORT_BUDGET: i64 = 50_000;
-const CHUNK_BYTES: usize = 128 << 10;
 
 /// Some rows, and what came after them if it was the end.
 struct Chunk {
@@ -32,16 +32,23 @@ pub(crate) struct RowStream {
     producer: Option<Producer>,
 }
 
-struct Producer {
-    chunks: mpsc::Receiver<Chunk>,
-    execution: Arc<Execution>,
+enum Producer {
+    Running { chunks: mpsc::Receiver<Chunk>, execution: Arc<Execution> },
+    Ended { rows: Box<Spool>, next_page: usize, end: Result<()> },
 }
 
 impl Drop for RowStream {
     fn drop(&mut self) {
-        if let Some(producer) = self.producer.as_ref().filter(|_| self.chunk.end.is_none()) {
-            producer.execution.abandon();
+        if let (Some(Producer::Running { execution, .. }), None) = (&self.producer, &self.chunk.end)
+        {
+            execution.abandon();
         }
+    }
+}
+
+impl From<Spool> for RowStream {
+    fn from(rows: Spool) -> Self {
+        Self::ended(rows, Ok(()))
     }
 }
 
@@ -52,6 +59,18 @@ impl From<Rows> for RowStream {
 }
 
 impl RowStream {
+    fn ended(rows: Spool, end: Result<()>) -> Self {
+        match rows.into_rows() {
+            Ok(rows) => Self { chunk: Chunk { rows, end: Some(end) }, position: 0, producer: None },
+            Err(rows) => Self::produced(Producer::Ended { rows: rows.into(), next_page: 0, end }),
+        }
+    }
+
+    fn produced(producer: Producer) -> Self {
+        let chunk = Chunk { rows: Rows::default(), end: None };
+        Self { chunk, position: 0, producer: Some(producer) }
+    }
+
     /// The next row, whose values may be taken.
     pub async fn next(&mut self) -> Result<Option<&mut [Value]>> {
         if self.position == self.chunk.rows.len() {
@@ -75,7 +94,15 @@ impl RowStream {
                 return end.clone();
             }
             let next = match &mut self.producer {
-                Some(producer) => producer.chunks.recv().await,
+                Some(Producer::Running { chunks, .. }) => chunks.recv().await,
+                Some(Producer::Ended { rows, next_page, end }) => {
+                    let page = rows.page(*next_page)?.into_owned();
+                    *next_page += 1;
+                    Some(Chunk {
+                        rows: page,
+                        end: (*next_page == rows.pages()).then(|| end.clone()),
+                    })
+                }
                 None => None,
             };
             self.chunk = next.ok_or_else(|| SqlError::internal("the query ended unexpectedly"))?;
@@ -90,18 +117,23 @@ impl RowStream {
         Ok(self.chunk.end.is_some().then(|| self.chunk.rows.len() - self.position))
     }
 
-    /// Reads all that is left into memory, so that no snapshot or thread is needed any longer.
-    pub async fn settle(&mut self, width: usize) -> Result<()> {
-        if self.producer.is_some() || !matches!(self.chunk.end, Some(Ok(()))) {
-            *self = self.collect(width).await?.into();
+    /// Reads all that is left, so that no snapshot or thread is needed any longer.
+    pub async fn settle(&mut self, width: usize, pool: &Arc<Pool>) -> Result<()> {
+        let is_settled = match &self.producer {
+            Some(Producer::Running { .. }) => false,
+            Some(Producer::Ended { end, .. }) => end.is_ok(),
+            None => matches!(self.chunk.end, Some(Ok(()))),
+        };
+        if !is_settled {
+            *self = self.collect(width, pool).await?.into();
         }
         Ok(())
     }
 
-    pub async fn collect(&mut self, width: usize) -> Result<Rows> {
-        let mut rows = Rows::new(width);
+    pub async fn collect(&mut self, width: usize, pool: &Arc<Pool>) -> Result<Spool> {
+        let mut rows = Spool::new(width);
         while let Some(row) = self.next().await? {
-            rows.push(row.iter_mut().map(std::mem::take));
+            rows.push(row.iter_mut().map(std::mem::take), pool)?;
         }
         Ok(rows)
     }
@@ -153,9 +185,10 @@ pub(crate) fn start(program: &Program, plan: &Plan, execution: &Arc<Execution>) 
 }
 
 fn run_here(program: &Program, decision: &Decision, frame: &mut Frame) -> RowStream {
-    let mut rows = Rows::with_capacity(program.columns.len(), decision.rows.min(256.0) as usize);
+    let expected = decision.rows.min(256.0) as usize;
+    let mut rows = Spool::from(Rows::with_capacity(program.columns.len(), expected));
     let end = rows::collect(decision, &program.columns, frame, &mut rows);
-    RowStream { chunk: Chunk { rows, end: Some(end) }, position: 0, producer: None }
+    RowStream::ended(rows, end)
 }
 
 fn run_apart(
@@ -169,8 +202,8 @@ fn run_apart(
         let (mut rows, mut bytes) = (Rows::new(columns.len()), 0);
         let flow = rows::run(&decide(&mut frame), &mut frame, &mut |frame| {
             rows.push(frame.row(&columns));
-            bytes += 1 + rows.get(rows.len() - 1).iter().map(weight).sum::<usize>();
-            if bytes < CHUNK_BYTES {
+            bytes += row_weight(rows.get(rows.len() - 1));
+            if bytes < PAGE_BYTES {
                 return MORE;
             }
             bytes = 0;
@@ -179,6 +212,5 @@ fn run_apart(
         });
         let _ = sender.blocking_send(Chunk { rows, end: Some(flow.map(drop)) });
     });
-    let producer = Some(Producer { chunks, execution });
-    RowStream { chunk: Chunk { rows: Rows::default(), end: None }, position: 0, producer }
+    RowStream::produced(Producer::Running { chunks, execution })
 }

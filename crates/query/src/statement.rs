@@ -91,7 +91,7 @@ pub(crate) async fn run(
     for step in &plan.steps {
         let width = step.write.as_ref().map_or(step.columns.len(), |write| write.returning.len());
         let (mut rows, _) = Box::pin(run_program(step, plan, execution, transaction)).await?;
-        execution.add_step(rows.collect(width).await?);
+        execution.add_step(rows.collect(width, execution.pool()).await?);
     }
     let (rows, tag) = run_program(&plan.body, plan, execution, transaction).await?;
     Ok(match (&compiled.bound.columns, tag) {

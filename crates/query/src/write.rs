@@ -8,14 +8,16 @@ use bennu_types::{Result, Value};
 
 use crate::client::Tag;
 use crate::execution::Frame;
+use crate::memory::{Spool, row_weight};
 use crate::planner::{Change, Conflict, Write};
 use crate::route::RowStream;
-use crate::rows::{Rows, evaluate_all};
+use crate::rows::evaluate_all;
 use crate::scalar::{Scalar, Variable};
 
 /// From this many rows, a plain insert is sorted and checked in chunks.
 const BULK_ROWS: usize = 1024;
 const CHUNK_ROWS: usize = 8192;
+const CHUNK_BYTES: usize = 2 << 20;
 
 /// A write's place in its statement.
 #[derive(Clone, Copy, Debug)]
@@ -30,7 +32,7 @@ struct Writing<'a> {
     write: &'a Write,
     writer: Writer<'a>,
     frame: Frame,
-    returned: Rows,
+    returned: Spool,
     count: u64,
 }
 
@@ -42,11 +44,11 @@ pub(crate) async fn run(
     mut source: RowStream,
     frame: Frame,
     transaction: &mut Transaction,
-) -> Result<(Rows, Tag)> {
+) -> Result<(Spool, Tag)> {
     let context = frame.execution.context.clone();
     let writer = transaction.writer(write.table.oid, &*context).await?;
     let mut writing =
-        Writing { write, writer, frame, returned: Rows::new(write.returning.len()), count: 0 };
+        Writing { write, writer, frame, returned: Spool::new(write.returning.len()), count: 0 };
     match &write.change {
         Change::Insert(Conflict::Fail)
             if write.returning.is_empty() && is_bulk(&mut source).await? =>
@@ -94,8 +96,10 @@ pub(crate) async fn load(writer: &mut Writer<'_>, source: &mut RowStream) -> Res
     loop {
         let mut chunk = encoder.chunk(CHUNK_ROWS);
         let filling = async {
-            while chunk.len() < CHUNK_ROWS {
+            let mut bytes = 0;
+            while chunk.len() < CHUNK_ROWS && bytes < CHUNK_BYTES {
                 let Some(values) = source.next().await? else { return Ok(false) };
+                bytes += row_weight(values);
                 row[..values.len()].swap_with_slice(values);
                 chunk.push(&mut row, count)?;
                 count += 1;
@@ -187,7 +191,8 @@ impl Writing<'_> {
         self.count += 1;
         if !self.write.returning.is_empty() {
             self.frame.load(&self.write.row, row);
-            self.returned.push(evaluate_all(&self.write.returning, &mut self.frame)?);
+            let row = evaluate_all(&self.write.returning, &mut self.frame)?;
+            self.returned.push(row, self.frame.execution.pool())?;
         }
         self.frame.tick()
     }

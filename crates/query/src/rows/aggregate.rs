@@ -5,11 +5,15 @@ use bennu_types::{Result, Style, Value};
 use foldhash::HashMap;
 
 use super::sort::sorted;
-use super::{Flow, MORE, Rows, Sink, evaluate_all, flow, for_each};
+use super::{ENTRY_BYTES, Flow, MORE, Rows, Sink, evaluate_all, flow, for_each};
 use crate::decision::Decision;
 use crate::execution::Frame;
+use crate::memory::{Charge, row_weight};
 use crate::node::AggregateCall;
 use crate::scalar::{Scalar, Variable};
+
+/// About what a fold takes while it holds no rows.
+const PARTIAL_BYTES: usize = 128;
 
 struct Partial {
     fold: Box<dyn Fold>,
@@ -32,20 +36,21 @@ pub(super) fn run(
         groups.push((Vec::new(), start()));
     }
     let mut places: HashMap<Vec<Value>, usize> = HashMap::default();
-    let mut arguments = Vec::new();
+    let (mut arguments, mut charge) = (Vec::new(), Charge::default());
     for_each(input, frame, |frame| {
-        let mut place = 0;
+        let (mut place, mut bytes) = (0, 0);
         if !keys.is_empty() {
             let key = evaluate_all(keys.iter().map(|(_, key)| key), frame)?;
             place = *places.entry(key).or_insert_with_key(|key| {
+                bytes = 2 * (ENTRY_BYTES + row_weight(key)) + calls.len() * PARTIAL_BYTES;
                 groups.push((key.clone(), start()));
                 groups.len() - 1
             });
         }
         for (partial, call) in groups[place].1.iter_mut().zip(calls) {
-            partial.add(call, &mut arguments, frame)?;
+            bytes += partial.add(call, &mut arguments, frame)?;
         }
-        Ok(())
+        charge.add(bytes, &frame.execution)
     })?;
     for (key, partials) in groups {
         for ((variable, _), value) in keys.iter().zip(key) {
@@ -70,24 +75,27 @@ impl Partial {
         Self { fold, unsorted: Rows::new(call.order.len() + call.arguments.len()) }
     }
 
+    /// Returns how many more bytes it may hold.
     fn add(
         &mut self,
         call: &AggregateCall,
         values: &mut Vec<Value>,
         frame: &mut Frame,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         if !Scalar::all_hold(&call.filter, frame)? {
-            return Ok(());
+            return Ok(0);
         }
         values.clear();
         for scalar in call.order.iter().map(|key| &key.value).chain(&call.arguments) {
             values.push(scalar.evaluate(frame)?);
         }
         if call.order.is_empty() {
-            return self.fold.add(values);
+            self.fold.add(values)?;
+            return Ok(if call.is_distinct { row_weight(values) } else { 0 });
         }
+        let bytes = row_weight(values);
         self.unsorted.push(values.drain(..));
-        Ok(())
+        Ok(bytes)
     }
 
     fn finish(mut self, call: &AggregateCall) -> Result<Value> {

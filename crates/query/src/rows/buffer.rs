@@ -28,6 +28,10 @@ impl Rows {
         all
     }
 
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
     pub fn len(&self) -> usize {
         self.count
     }
@@ -67,18 +71,12 @@ impl Rows {
         (0..self.count).map(|row| self.get(row))
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        self.values.shrink_to_fit();
+    }
+
     /// Leaves it empty.
     pub fn take(&mut self) -> Self {
         std::mem::replace(self, Self::new(self.width))
     }
-}
-
-/// About how much memory a value takes.
-pub(crate) fn weight(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::Text(text) => text.len(),
-            Value::Bytes(bytes) => bytes.len(),
-            _ => 0,
-        }
 }

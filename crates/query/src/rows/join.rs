@@ -4,9 +4,10 @@ use bennu_types::{Result, Value};
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::{ENOUGH, Flow, MORE, Rows, Sink, flow, for_each};
+use super::{ENOUGH, ENTRY_BYTES, Flow, MORE, Rows, Sink, flow, for_each};
 use crate::decision::{Deciding, Decision, Held, Method, decide};
 use crate::execution::Frame;
+use crate::memory::{Charge, row_weight};
 use crate::node::{Join, JoinKind};
 use crate::scalar::{Scalar, Variable};
 
@@ -33,10 +34,13 @@ pub(super) fn run(join: &Join, decision: &Decision, frame: &mut Frame, sink: Sin
     let columns = &stored.node.outputs;
     let mut rows = Rows::new(columns.len());
     let mut by_key: HashMap<Key, SmallVec<[usize; 2]>> = HashMap::default();
+    let mut charge = Charge::default();
     for_each(stored, frame, |frame| {
         if let Some(key) = key(join, held, frame)? {
+            let key_bytes = ENTRY_BYTES + row_weight(&key);
             by_key.entry(key).or_default().push(rows.len());
             rows.push(frame.row(columns));
+            charge.add(key_bytes + row_weight(rows.get(rows.len() - 1)), &frame.execution)?;
         }
         Ok(())
     })?;

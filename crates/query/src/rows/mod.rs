@@ -18,9 +18,10 @@ use bennu_plan::Actual;
 use bennu_types::{Result, SqlError, SqlState, Value};
 use foldhash::HashSet;
 
-pub(crate) use self::buffer::{Rows, weight};
+pub(crate) use self::buffer::Rows;
 use crate::decision::{Deciding, Decision, Method, decide};
 use crate::execution::Frame;
+use crate::memory::{Charge, Spool, row_weight, weight};
 use crate::node::{Combination, Operation};
 use crate::profile::Part;
 use crate::scalar::{Answer, Scalar, Subquery, Variable, Wanted};
@@ -33,6 +34,9 @@ pub(crate) type Sink<'a> = &'a mut dyn FnMut(&mut Frame) -> Flow;
 
 pub(crate) const MORE: Flow = Ok(Continue(()));
 pub(crate) const ENOUGH: Flow = Ok(Break(()));
+
+/// About what a hash table takes for an entry, beside its values.
+const ENTRY_BYTES: usize = 48;
 
 /// Passes on an error, or the consumer's wish to stop.
 macro_rules! flow {
@@ -79,28 +83,27 @@ pub(crate) fn collect(
     decision: &Decision,
     columns: &[Variable],
     frame: &mut Frame,
-    rows: &mut Rows,
+    rows: &mut Spool,
 ) -> Result<()> {
     let is_plain = !decision.is_vectorised && frame.execution.profile.is_none();
     let (Operation::Scan(scan), Method::Scan(chosen), true) =
         (&decision.node.operation, &decision.method, is_plain)
     else {
         return for_each(decision, frame, |frame| {
-            rows.push(frame.row(columns));
-            Ok(())
+            rows.push(frame.row(columns), frame.execution.pool())
         });
     };
     for reader in &mut ScanReader::open(scan, chosen, &frame.execution, 1) {
         while let Some(batch) = reader.next(frame)? {
             let decoding = reader.decoding();
             if reader.tests().next().is_none() {
-                decoding.append(&batch, columns, rows)?;
+                rows.extend(|rows| decoding.append(&batch, columns, rows), frame.execution.pool())?;
                 continue;
             }
             for row in 0..batch.rows {
                 decoding.load(&batch, row, frame)?;
                 if Scalar::all_hold(reader.tests(), frame)? {
-                    rows.push(frame.row(columns));
+                    rows.push(frame.row(columns), frame.execution.pool())?;
                 }
             }
         }
@@ -141,7 +144,7 @@ fn operate(decision: &Decision, frame: &mut Frame, sink: Sink) -> Flow {
         }
         (Operation::System { view, columns }, _) => {
             let rows = crate::system::rows(view, &frame.execution.context)?;
-            replay(Some(&rows), columns, frame, sink)
+            replay(Some(&rows.into()), columns, frame, sink)
         }
         (Operation::Filter(conjuncts), _) => run(&inputs[0], frame, &mut |frame| {
             if Scalar::all_hold(conjuncts, frame)? { sink(frame) } else { MORE }
@@ -214,13 +217,14 @@ pub(crate) fn evaluate_all<'a>(
     scalars.into_iter().map(|scalar| scalar.evaluate(frame)).collect()
 }
 
-fn replay(rows: Option<&Rows>, columns: &[Variable], frame: &mut Frame, sink: Sink) -> Flow {
-    for row in
-        rows.ok_or_else(|| SqlError::internal("rows were read before they were made"))?.iter()
-    {
-        frame.load(columns, row);
-        frame.tick()?;
-        flow!(sink(frame));
+fn replay(rows: Option<&Spool>, columns: &[Variable], frame: &mut Frame, sink: Sink) -> Flow {
+    let rows = rows.ok_or_else(|| SqlError::internal("rows were read before they were made"))?;
+    for page in 0..rows.pages() {
+        for row in rows.page(page)?.iter() {
+            frame.load(columns, row);
+            frame.tick()?;
+            flow!(sink(frame));
+        }
     }
     MORE
 }
@@ -249,16 +253,20 @@ fn recurse(
     sink: Sink,
 ) -> Flow {
     let mut seen: HashSet<Vec<Value>> = HashSet::default();
+    let mut charge = Charge::default();
     let (mut term, mut source) = (decision.inputs[0].clone(), &combination.sources[0]);
     loop {
-        let mut round = Rows::new(source.len());
+        let mut round = Spool::new(source.len());
         flow!(run(&term, frame, &mut |frame| {
             let row: Vec<Value> = frame.row(source).collect();
-            if is_distinct && !seen.insert(row.clone()) {
-                return MORE;
+            if is_distinct {
+                if !seen.insert(row.clone()) {
+                    return MORE;
+                }
+                charge.add(ENTRY_BYTES + row_weight(&row), &frame.execution)?;
             }
             frame.load(&combination.columns, &row);
-            round.push(row);
+            round.push(row, frame.execution.pool())?;
             sink(frame)
         }));
         if round.len() == 0 {
@@ -290,11 +298,16 @@ pub(crate) fn answer(subquery: &Subquery, frame: &mut Frame) -> Result<Answer> {
             Ok(Answer::Value(only.unwrap_or_default()))
         }
         Wanted::Set(column) => {
-            let mut distinct = HashSet::default();
+            let (mut distinct, mut charge) = (HashSet::default(), Charge::default());
             for_each(&decision, frame, |frame| {
-                distinct.insert(frame.get(column).clone());
+                if distinct.insert(frame.get(column).clone()) {
+                    charge.add(weight(frame.get(column)), &frame.execution)?;
+                }
                 Ok(())
             })?;
+            if subquery.outer.is_empty() {
+                frame.execution.keep(charge);
+            }
             let mut values: Vec<Value> = distinct.into_iter().collect();
             values.sort_unstable();
             Ok(Answer::Set(values.into()))

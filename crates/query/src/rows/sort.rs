@@ -7,6 +7,7 @@ use bennu_types::{NullsOrder, SortOrder, Value};
 use super::{Flow, MORE, Rows, Sink, evaluate_all, flow, for_each};
 use crate::decision::Decision;
 use crate::execution::Frame;
+use crate::memory::{Charge, row_weight};
 use crate::node::{Count, SortKey};
 
 /// Under a limit, this many surplus rows are gathered before the worst are dropped.
@@ -25,15 +26,18 @@ pub(super) fn run(
         _ => usize::MAX,
     };
     let width = keys.len() + outputs.len();
-    let mut rows = Rows::new(width);
+    let (mut rows, mut charge) = (Rows::new(width), Charge::default());
     for_each(&decision.inputs[0], frame, |frame| {
         let key = evaluate_all(keys.iter().map(|key| &key.value), frame)?;
         rows.push(key.into_iter().chain(frame.row(outputs)));
+        charge.add(row_weight(rows.get(rows.len() - 1)), &frame.execution)?;
         if rows.len() > kept.saturating_mul(2).saturating_add(SURPLUS_ROWS) {
             rows = Rows::of(
                 width,
                 sorted(keys, &rows).into_iter().take(kept).map(|row| row.iter().cloned()),
             );
+            charge = Charge::default();
+            charge.add(rows.iter().map(row_weight).sum(), &frame.execution)?;
         }
         Ok(())
     })?;

@@ -14,7 +14,7 @@ use super::Session;
 use super::data::Text;
 use super::prepared::Prepared;
 use crate::client::{Client, Format, Tag};
-use crate::rows::Rows;
+use crate::memory::{Pool, Spool, SpoolReader};
 use crate::statement::{Outcome, Results};
 
 /// How many rows a cursor keeps for going back if it was not declared SCROLL.
@@ -38,11 +38,23 @@ pub(super) enum PortalState {
 pub(super) struct Cursor {
     results: Results,
     /// Every row read so far, while it can go back.
-    kept: Option<Rows>,
+    kept: Option<Kept>,
     most_kept: usize,
     read: u64,
     /// The current row's number, from 1. Zero is before the first, and `read + 1` after the last.
     position: u64,
+}
+
+struct Kept {
+    rows: Spool,
+    reader: SpoolReader,
+    pool: Arc<Pool>,
+}
+
+impl Kept {
+    fn at(&mut self, position: u64) -> Result<&[Value]> {
+        self.reader.row(&self.rows, position as usize - 1)
+    }
 }
 
 impl Cursor {
@@ -91,19 +103,19 @@ impl Cursor {
     async fn forward(&mut self) -> Result<Option<&[Value]>> {
         self.position = (self.position + 1).min(self.read + 1);
         if self.position <= self.read {
-            return Ok(self.kept.as_ref().map(|kept| kept.get(self.position as usize - 1)));
+            return self.kept.as_mut().map(|kept| kept.at(self.position)).transpose();
         }
         let Some(row) = self.results.rows.next().await? else { return Ok(None) };
         self.read += 1;
-        self.kept.take_if(|kept| kept.len() == self.most_kept);
+        self.kept.take_if(|kept| kept.rows.len() == self.most_kept);
         if let Some(kept) = &mut self.kept {
-            kept.push(row.iter().cloned());
+            kept.rows.push(row.iter().cloned(), &kept.pool)?;
         }
         Ok(Some(row))
     }
 
     fn back(&mut self, rows: u64) -> Result<Option<&[Value]>> {
-        let Some(kept) = &self.kept else {
+        let Some(kept) = &mut self.kept else {
             let error = SqlError::new(
                 SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE,
                 "cursor can only scan forward",
@@ -111,28 +123,28 @@ impl Cursor {
             return Err(error.with_hint("Declare it with SCROLL option to enable backward scan."));
         };
         self.position = self.position.saturating_sub(rows);
-        Ok((1..=self.read).contains(&self.position).then(|| kept.get(self.position as usize - 1)))
+        (1..=self.read).contains(&self.position).then(|| kept.at(self.position)).transpose()
     }
 
     /// Moves as FETCH does, and gives each row that it would return to `found`.
     async fn travel(
         &mut self,
         direction: FetchDirection,
-        mut found: impl FnMut(&[Value]),
+        mut found: impl FnMut(&[Value]) -> Result<()>,
     ) -> Result<()> {
         let offset = match direction {
             FetchDirection::Forward(0) | FetchDirection::Backward(0) => 0,
             FetchDirection::Forward(count) => {
                 for _ in 0..count {
                     let Some(row) = self.forward().await? else { break };
-                    found(row);
+                    found(row)?;
                 }
                 return Ok(());
             }
             FetchDirection::Backward(count) => {
                 for _ in 0..count {
                     let Some(row) = self.back(1)? else { break };
-                    found(row);
+                    found(row)?;
                 }
                 return Ok(());
             }
@@ -154,8 +166,7 @@ impl Cursor {
             1.. => self.forward().await?,
             _ => self.back(offset.unsigned_abs())?,
         };
-        row.map(found).unwrap_or_default();
-        Ok(())
+        row.map_or(Ok(()), found)
     }
 }
 
@@ -208,7 +219,11 @@ impl Session {
             return Err(SqlError::internal("a cursor's query has no columns"));
         };
         let cursor = Cursor {
-            kept: (declare.scroll != Some(false)).then(|| Rows::new(results.columns.len())),
+            kept: (declare.scroll != Some(false)).then(|| Kept {
+                rows: Spool::new(results.columns.len()),
+                reader: SpoolReader::default(),
+                pool: self.shared.instance.workers.pool.clone(),
+            }),
             most_kept: if declare.scroll.is_some() { usize::MAX } else { ROWS_KEPT_UNASKED },
             ..Cursor::forward_only(results)
         };
@@ -222,12 +237,11 @@ impl Session {
         let PortalState::Open(cursor) = &mut portal.state else {
             return Err(cannot_run(&fetch.cursor));
         };
-        let (mut rows, mut count) = (Rows::new(cursor.columns().len()), 0);
+        let (mut rows, mut count) = (Spool::new(cursor.columns().len()), 0);
+        let pool = &self.shared.instance.workers.pool;
         let found = |row: &[Value]| {
             count += 1;
-            if returns_rows {
-                rows.push(row.iter().cloned());
-            }
+            if returns_rows { rows.push(row.iter().cloned(), pool) } else { Ok(()) }
         };
         cursor.travel(fetch.direction, found).await?;
         if !returns_rows {
@@ -269,10 +283,8 @@ impl Session {
     pub(super) async fn keep_held_cursors(&mut self) -> Result<()> {
         for portal in self.portals.values_mut().filter(|portal| portal.is_held) {
             if let PortalState::Open(Cursor { results, .. }) = &mut portal.state {
-                self.shared
-                    .interrupt
-                    .guard(pin!(results.rows.settle(results.columns.len())))
-                    .await?;
+                let (width, pool) = (results.columns.len(), &self.shared.instance.workers.pool);
+                self.shared.interrupt.guard(pin!(results.rows.settle(width, pool))).await?;
             }
         }
         Ok(())

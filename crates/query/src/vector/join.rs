@@ -1,14 +1,15 @@
-//! DataFusion's hash and nested-loop joins, which hold their first input in memory.
+//! Joins that hold one side, which is the first input of DataFusion's.
 
 use std::sync::Arc;
 
 use datafusion_common::{JoinSide, JoinType, NullEquality, Result};
 use datafusion_physical_plan::ExecutionPlan;
+use datafusion_physical_plan::joins::NestedLoopJoinExec;
 use datafusion_physical_plan::joins::utils::{ColumnIndex, JoinFilter};
-use datafusion_physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, PartitionMode};
 
 use super::Lowered;
 use super::expression::{Lowering, schema_of};
+use super::keyed_join::KeyedJoin;
 use crate::decision::Held;
 use crate::execution::Frame;
 use crate::node::{Join, JoinKey, JoinKind};
@@ -63,18 +64,8 @@ pub(super) fn lower(
         } else {
             NullEquality::NullEqualsNothing
         };
-        let mode = PartitionMode::CollectLeft;
-        Arc::new(HashJoinExec::try_new(
-            stored,
-            streamed.plan,
-            on,
-            filter,
-            &join_type,
-            None,
-            mode,
-            nulls,
-            false,
-        )?)
+        let execution = frame.execution.clone();
+        KeyedJoin { on, filter, join_type, nulls, execution }.lower(stored, streamed.plan)?
     };
     Ok(Lowered { plan, variables })
 }

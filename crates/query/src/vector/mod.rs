@@ -6,8 +6,12 @@
 
 mod expression;
 mod join;
+mod keyed_join;
 mod operators;
+mod size;
+mod sort;
 mod streams;
+mod window;
 
 use std::sync::Arc;
 

@@ -14,14 +14,20 @@ use datafusion_physical_plan::filter::FilterExec;
 use datafusion_physical_plan::projection::ProjectionExec;
 use datafusion_physical_plan::sorts::sort::SortExec;
 use datafusion_physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
-use datafusion_physical_plan::windows::{WindowAggExec, create_window_expr};
+use datafusion_physical_plan::windows::create_window_expr;
 use datafusion_physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 use super::expression::{Expression, Lowering, column_name};
-use super::{Lowered, streams};
+use super::{Lowered, sort, streams, window};
 use crate::execution::Frame;
 use crate::node::{AggregateCall, SortKey, Window};
 use crate::scalar::{Scalar, Variable};
+
+/// Under a larger limit than this, a sort goes the way that can spill.
+const MOST_ROWS_IN_HEAP: usize = 10_000;
+/// A filter gathers what passes into batches of this many rows, however wide, unless more pass
+/// from one.
+const LEAST_FILTERED_ROWS: usize = 64;
 
 impl Lowered {
     pub fn expression(&self, scalar: &Scalar, frame: &Frame) -> Result<Expression> {
@@ -55,7 +61,7 @@ impl Lowered {
     pub fn filtered(mut self, conjuncts: &[Scalar], frame: &Frame) -> Result<Self> {
         for conjunct in conjuncts {
             let filter = FilterExec::try_new(self.expression(conjunct, frame)?, self.plan.clone())?;
-            self = self.with(filter);
+            self = self.with(filter.with_batch_size(LEAST_FILTERED_ROWS)?);
         }
         Ok(self)
     }
@@ -90,23 +96,19 @@ impl Lowered {
         kept: Option<usize>,
         frame: &Frame,
     ) -> Result<(Self, Vec<PhysicalSortExpr>)> {
-        // Keys are computed once, since merging would evaluate them again and they may be volatile.
-        let own = self
-            .variables
-            .iter()
-            .enumerate()
-            .map(|(place, &variable)| column(&column_name(variable), place));
-        let mut columns: Vec<_> = own.collect();
-        let mut ordering = Vec::new();
-        for (number, key) in keys.iter().enumerate() {
-            let name = format!("key{number}");
-            ordering.push(PhysicalSortExpr::new(column(&name, columns.len()).0, sort_options(key)));
-            columns.push((self.expression(&key.value, frame)?, name));
-        }
-        self.plan = Arc::new(ProjectionExec::try_new(columns, self.plan)?);
+        let values = self.expressions(keys.iter().map(|key| &key.value), frame)?;
+        let (plan, columns) = with_key_columns(self.plan, values)?;
+        self.plan = plan;
+        let ordering: Vec<_> = (columns.into_iter().zip(keys))
+            .map(|(column, key)| PhysicalSortExpr::new(column, sort_options(key)))
+            .collect();
         let Some(order) = LexOrdering::new(ordering.clone()) else {
             return Ok((self.gathered()?, ordering));
         };
+        if kept.is_none_or(|kept| kept > MOST_ROWS_IN_HEAP) {
+            self.plan = sort::sort(self.plan, order, &frame.execution)?;
+            return Ok((self, ordering));
+        }
         let sort = SortExec::new(order.clone(), self.plan.clone())
             .with_preserve_partitioning(true)
             .with_fetch(kept);
@@ -124,6 +126,15 @@ impl Lowered {
         calls: &[AggregateCall],
         frame: &Frame,
     ) -> Result<Self> {
+        if let [call] = calls
+            && let [counted] = &call.arguments[..]
+            && call.is_distinct
+            && call.function.name() == "count"
+            && call.scalars().count() == 1
+            && counted.ty().compares_natively()
+        {
+            return self.counted_distinct(keys, call, frame);
+        }
         let schema = self.plan.schema();
         let groups = keys
             .iter()
@@ -165,6 +176,27 @@ impl Lowered {
         Ok(Self { plan, variables: variables.collect() })
     }
 
+    /// Groups twice, since groups can spill and one group's set of values cannot.
+    fn counted_distinct(
+        self,
+        keys: &[(Variable, Scalar)],
+        call: &AggregateCall,
+        frame: &Frame,
+    ) -> Result<Self> {
+        let counted = Variable { ty: call.arguments[0].ty(), ..call.result };
+        let inner_keys = [keys, &[(counted, call.arguments[0].clone())]].concat();
+        let outer_keys: Vec<_> = keys.iter().map(|&(key, _)| (key, key.into())).collect();
+        let count = AggregateCall {
+            result: call.result,
+            function: call.function.clone(),
+            arguments: vec![counted.into()],
+            is_distinct: false,
+            filter: None,
+            order: Vec::new(),
+        };
+        self.aggregated(&inner_keys, &[], frame)?.aggregated(&outer_keys, &[count], frame)
+    }
+
     pub fn windowed(self, window: &Window, frame: &Frame) -> Result<Self> {
         let ascending = |value: &Scalar| SortKey {
             value: value.clone(),
@@ -195,7 +227,7 @@ impl Lowered {
             )?);
         }
         let width = input.plan.schema().fields().len();
-        let plan = Arc::new(WindowAggExec::try_new(calls, input.plan, false)?);
+        let plan = window::windows(calls, partition, input.plan, &frame.execution)?;
         let results = window.calls.iter().map(|call| call.result).zip(width..);
         let (variables, columns): (Vec<_>, Vec<_>) =
             (input.variables.into_iter().zip(0..).chain(results))
@@ -205,7 +237,24 @@ impl Lowered {
     }
 }
 
-fn column(name: &str, place: usize) -> (Arc<dyn PhysicalExpr>, String) {
+/// Makes each key a column of its own, since merging evaluates keys again and they may be volatile.
+pub(super) fn with_key_columns(
+    plan: Arc<dyn ExecutionPlan>,
+    mut keys: Vec<Expression>,
+) -> Result<(Arc<dyn ExecutionPlan>, Vec<Expression>)> {
+    let schema = plan.schema();
+    let own = schema.fields().iter().enumerate().map(|(place, field)| column(field.name(), place));
+    let mut columns: Vec<_> = own.collect();
+    for number in 0..keys.len() {
+        if !keys[number].is::<Column>() || keys[..number].contains(&keys[number]) {
+            let (own, name) = column(&format!("key{number}"), columns.len());
+            columns.push((std::mem::replace(&mut keys[number], own), name));
+        }
+    }
+    Ok((Arc::new(ProjectionExec::try_new(columns, plan)?), keys))
+}
+
+pub(super) fn column(name: &str, place: usize) -> (Arc<dyn PhysicalExpr>, String) {
     (Arc::new(Column::new(name, place)), name.to_owned())
 }
 

@@ -11,6 +11,7 @@ use bennu_plan::Actual;
 use bennu_types::column::Builder;
 use datafusion_common::{Result, internal_datafusion_err};
 use datafusion_execution::{SendableRecordBatchStream, TaskContext};
+use datafusion_physical_expr::LexOrdering;
 use datafusion_physical_plan::stream::{RecordBatchReceiverStream, RecordBatchStreamAdapter};
 use datafusion_physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion_physical_plan::{ExecutionPlan, ExecutionPlanProperties};
@@ -20,21 +21,22 @@ use parking_lot::Mutex;
 
 use super::Lowered;
 use super::expression::schema_of;
+use super::size::BATCH_BYTES;
 use crate::decision::Decision;
 use crate::execution::Frame;
+use crate::memory::weight;
 use crate::node::Node;
 use crate::profile::Part;
-use crate::rows::{self, ENOUGH, MORE, weight};
+use crate::rows::{self, ENOUGH, MORE};
 use crate::scalar::Variable;
 use crate::scan::{ScanDecision, ScanReader, TableScan};
 
 /// How far a partition may run ahead of its reader.
 const BUFFERED_BATCHES: usize = 8;
 const BATCH_ROWS: usize = 4096;
-const BATCH_BYTES: usize = 4 << 20;
 
-type Batches = BoxStream<'static, Result<RecordBatch>>;
-type Start = Box<dyn FnOnce(Arc<TaskContext>) -> Result<Batches> + Send>;
+pub(super) type Batches = BoxStream<'static, Result<RecordBatch>>;
+pub(super) type Start = Box<dyn FnOnce(Arc<TaskContext>) -> Result<Batches> + Send>;
 
 struct Partition {
     schema: SchemaRef,
@@ -63,21 +65,55 @@ impl fmt::Debug for Partition {
     }
 }
 
-fn start<S>(start: impl FnOnce(Arc<TaskContext>) -> Result<S> + Send + 'static) -> Start
+pub(super) fn start<S>(start: impl FnOnce(Arc<TaskContext>) -> Result<S> + Send + 'static) -> Start
 where
     S: Stream<Item = Result<RecordBatch>> + Send + 'static,
 {
     Box::new(|task| Ok(start(task)?.boxed()))
 }
 
-fn operator(schema: SchemaRef, mut starts: Vec<Start>) -> Result<Arc<dyn ExecutionPlan>> {
+/// For a partition that has to wait before it has its stream.
+pub(super) fn start_later<F>(begin: impl FnOnce(Arc<TaskContext>) -> F + Send + 'static) -> Start
+where
+    F: Future<Output = Result<Batches>> + Send + 'static,
+{
+    start(|task| Ok(stream::once(begin(task)).try_flatten()))
+}
+
+/// Keeps something, such as a share of the pool, until the stream ends or is dropped.
+pub(super) fn holding(
+    batches: impl Stream<Item = Result<RecordBatch>> + Send + 'static,
+    held: impl Send + 'static,
+) -> Batches {
+    let release = stream::once(async move { drop(held) });
+    batches.chain(release.filter_map(|()| async { None })).boxed()
+}
+
+/// A stream as an operator with one partition.
+pub(super) fn source(
+    schema: SchemaRef,
+    batches: impl Stream<Item = Result<RecordBatch>> + Send + 'static,
+    order: Option<LexOrdering>,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    ordered_operator(schema, vec![start(|_| Ok(batches))], order)
+}
+
+pub(super) fn operator(schema: SchemaRef, starts: Vec<Start>) -> Result<Arc<dyn ExecutionPlan>> {
+    ordered_operator(schema, starts, None)
+}
+
+pub(super) fn ordered_operator(
+    schema: SchemaRef,
+    mut starts: Vec<Start>,
+    order: Option<LexOrdering>,
+) -> Result<Arc<dyn ExecutionPlan>> {
     if starts.is_empty() {
         starts.push(start(|_| Ok(stream::empty())));
     }
     let partition =
         |start| Arc::new(Partition { schema: schema.clone(), start: Mutex::new(Some(start)) }) as _;
     let partitions = starts.into_iter().map(partition).collect();
-    Ok(Arc::new(StreamingTableExec::try_new(schema, partitions, None, [], false, None)?))
+    Ok(Arc::new(StreamingTableExec::try_new(schema, partitions, None, order, false, None)?))
 }
 
 fn batch(schema: &SchemaRef, columns: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
