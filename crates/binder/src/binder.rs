@@ -11,6 +11,7 @@ use bennu_functions::Volatility;
 use bennu_table::{ColumnNumber, Oid, RelationUse, Table};
 use bennu_types::{Result, SqlError, SqlState, Type};
 
+use crate::deparse::Trace;
 use crate::parameters::ParameterTypes;
 use crate::query::WithItem;
 use crate::scope::{Level, Reference};
@@ -61,6 +62,8 @@ pub(crate) struct Context {
     pub is_kept: bool,
     /// For such text, what its names meant when it was written.
     pub referents: Vec<RelationUse>,
+    /// Present if the text is bound in order to be printed.
+    pub trace: Option<Trace>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -68,6 +71,8 @@ pub(crate) struct Dependencies {
     pub referents: Vec<RelationUse>,
     pub uses: BTreeMap<Oid, BTreeSet<ColumnNumber>>,
     pub spellings: Spellings,
+    /// The tables whose grouped primary keys are relied on.
+    pub keys: BTreeSet<Oid>,
 }
 
 impl<'a> Binder<'a> {

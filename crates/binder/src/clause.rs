@@ -24,6 +24,7 @@ pub(crate) enum Clause {
     Set,
     Returning,
     Default,
+    Generation,
     Check,
     IndexExpression,
     IndexPredicate,
@@ -50,6 +51,7 @@ impl Clause {
             Clause::Set => "UPDATE",
             Clause::Returning => "RETURNING",
             Clause::Default => "DEFAULT expressions",
+            Clause::Generation => "column generation expressions",
             Clause::Check => "check constraints",
             Clause::IndexExpression => "index expressions",
             Clause::IndexPredicate => "index predicates",
@@ -90,6 +92,7 @@ impl Clause {
     pub fn allow_subquery(self) -> Result<()> {
         let place = match self {
             Clause::Default => "DEFAULT expression",
+            Clause::Generation => "column generation expression",
             Clause::Check => "check constraint",
             Clause::IndexExpression => "index expression",
             Clause::IndexPredicate => "index predicate",

@@ -14,6 +14,7 @@
 mod binder;
 mod bound;
 mod clause;
+mod deparse;
 mod errors;
 mod expression;
 mod names;
@@ -25,14 +26,20 @@ mod scope;
 mod spelling;
 mod statement;
 mod stored;
+mod system;
 mod write;
 
 pub use bound::{
     Body, Bound, Delete, Insert, OnConflict, OutputColumn, Parameters, Step, TableUse, Update,
 };
-pub use names::{Names, SystemView};
+pub use deparse::{Layout, deparse_expression, deparse_view, expression_name};
+pub use names::Names;
 pub use nodes::{COMPUTED_OFFSET, Expand, LockRows, Source};
 pub use statement::bind;
 pub use stored::{
     BoundExpression, BoundView, Purpose, bind_default, bind_expression, bind_stored, bind_view,
+};
+pub use system::{
+    Content as SystemContent, INFORMATION_SCHEMA, PG_CATALOG, ROLES, SUPERUSER, SYSTEM_SCHEMAS,
+    SystemView, type_routine,
 };

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use bennu_syntax::Name;
 use bennu_table::{Catalog, ColumnNumber, Oid, Relation, RelationUse, Schema, Table};
-use bennu_types::{Result, SqlError, Style, Type};
+use bennu_types::{Result, SqlError, Style};
 
+use crate::SystemView;
 use crate::binder::Binder;
 use crate::errors::{NOWHERE, error};
-
-const SYSTEM_SCHEMA: &str = "pg_catalog";
+use crate::system::system_schema;
 
 /// What the names and literals in a session's statements depend on.
 #[derive(Clone, Debug)]
@@ -20,14 +20,7 @@ pub struct Names {
     /// Schemas by name, with `$user` replaced. Those that do not exist are skipped.
     pub search_path: Arc<[String]>,
     pub style: Style,
-    pub system_views: &'static [SystemView],
-}
-
-/// A relation of `pg_catalog`, whose rows the caller supplies.
-#[derive(Debug, PartialEq, Eq)]
-pub struct SystemView {
-    pub name: &'static str,
-    pub columns: &'static [(&'static str, Type)],
+    pub system_views: &'static [&'static SystemView],
 }
 
 fn located(error: SqlError, name: &Name) -> SqlError {
@@ -51,12 +44,17 @@ impl Names {
     pub fn relation(&self, name: &Name) -> Result<Relation<'_>> {
         self.find_relation(name)?.ok_or_else(|| {
             let is_system = match name.schema.as_deref() {
-                Some(schema) => schema == SYSTEM_SCHEMA || schema == "information_schema",
+                Some(schema) => system_schema(schema).is_some(),
                 None => name.name.starts_with("pg_"),
             };
-            let error = match is_system {
-                true => SqlError::unsupported(format_args!("the system relation \"{name}\"")),
-                false => error!(UNDEFINED_TABLE, "relation \"{name}\" does not exist"),
+            let error = match (self.system_view(name), is_system) {
+                (Some(_), _) => SqlError::unsupported(format_args!(
+                    "this use of the system relation \"{name}\""
+                )),
+                (None, true) => {
+                    SqlError::unsupported(format_args!("the system relation \"{name}\""))
+                }
+                (None, false) => error!(UNDEFINED_TABLE, "relation \"{name}\" does not exist"),
             };
             located(error, name)
         })
@@ -91,12 +89,7 @@ impl Names {
         schema.map_err(|error| located(error, name))
     }
 
-    pub(crate) fn system_view(&self, name: &Name) -> Option<&'static SystemView> {
-        let is_system = name.schema.as_deref().is_none_or(|schema| schema == SYSTEM_SCHEMA);
-        self.system_views.iter().find(|view| is_system && view.name == name.name)
-    }
-
-    fn check_database(&self, name: &Name) -> Result<()> {
+    pub(crate) fn check_database(&self, name: &Name) -> Result<()> {
         let Some(database) = &name.database else { return Ok(()) };
         if self.catalog.database(self.database).is_some_and(|own| own.name == *database) {
             return Ok(());
@@ -106,7 +99,7 @@ impl Names {
     }
 }
 
-fn parts(name: &Name) -> impl Iterator<Item = &String> {
+pub(crate) fn parts(name: &Name) -> impl Iterator<Item = &String> {
     name.database.iter().chain(&name.schema).chain([&name.name])
 }
 
@@ -146,7 +139,8 @@ impl<'a> Binder<'a> {
     pub fn note_relation(&mut self, oid: Oid, name: &Name, columns: &[(String, ColumnNumber)]) {
         let Some(dependencies) = &mut self.dependencies else { return };
         let written = parts(name).cloned().collect();
-        let referent = RelationUse { oid, written, columns: columns.to_vec(), used: Vec::new() };
+        let (columns, used) = (columns.to_vec(), Vec::new());
+        let referent = RelationUse { oid, written, columns, used, needs_key: false };
         if !dependencies.referents.contains(&referent) {
             dependencies.referents.push(referent);
         }
@@ -155,6 +149,9 @@ impl<'a> Binder<'a> {
     /// The relation that `schema.table` means before a column's name.
     pub fn qualifier(&self, name: &Name) -> Result<Option<Oid>> {
         let bare = Name { name: name.name.clone(), ..Name::default() };
+        if let Some(view) = self.names.system_view(name) {
+            return Ok(Some(view.oid));
+        }
         match self.referent(name).or_else(|| self.referent(&bare)) {
             Some(referent) => Ok(Some(referent.oid)),
             None => Ok(self.names.find_relation(name)?.map(Relation::oid)),

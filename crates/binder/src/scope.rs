@@ -37,6 +37,8 @@ pub(crate) struct Item {
     pub relation: Option<(Oid, String)>,
     pub kind: ItemKind,
     pub attributes: Vec<Attribute>,
+    /// Can be named, but is no part of `*`.
+    pub system_column: Option<Attribute>,
     /// False once a join has taken over the columns, after which they need the item's name.
     pub columns_visible: bool,
     /// False once the alias of a join hides the item.
@@ -138,12 +140,19 @@ impl Item {
             relation: None,
             kind,
             attributes,
+            system_column: None,
             columns_visible: true,
             name_visible: true,
             nullable: false,
             forbidden: false,
             is_row_version: false,
         }
+    }
+
+    /// The columns that answer to a name.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &Attribute> {
+        let all = self.attributes.iter().chain(&self.system_column);
+        all.filter(move |attribute| attribute.label == name)
     }
 
     pub fn display_name(&self) -> &str {

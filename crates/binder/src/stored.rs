@@ -30,6 +30,10 @@ pub enum Purpose<'a> {
         column: &'a str,
         ty: Type,
     },
+    Generation {
+        column: &'a str,
+        ty: Type,
+    },
     Check,
     IndexExpression,
     IndexPredicate,
@@ -132,8 +136,11 @@ pub fn bind_stored(
     Ok(BoundExpression { columns, relations: sql.relations.clone(), ..bound })
 }
 
-/// What a column gets when a write gives it no value.
+/// What a column gets when a write gives it no value. Only a generated column reads the row.
 pub fn bind_default(catalog: &Catalog, column: &Column, table: &Table) -> Result<BoundExpression> {
+    if let Some(generation) = &column.generation {
+        return bind_stored(catalog, generation, table, Some(column.ty));
+    }
     let names = session_free(catalog, table);
     let mut binder = recording(&names);
     let value = Typed::new(binder.default_value(column)?, column.ty, NOWHERE);
@@ -170,9 +177,11 @@ impl Dependencies {
     fn into_parts(self) -> (Vec<RelationUse>, Spellings) {
         let used = |oid| self.uses.get(&oid).into_iter().flatten().copied().collect();
         let referents = self.referents.into_iter();
-        let relations =
-            referents.map(|referent| RelationUse { used: used(referent.oid), ..referent });
-        (relations.collect(), self.spellings)
+        let complete = |referent: RelationUse| {
+            let needs_key = self.keys.contains(&referent.oid);
+            RelationUse { used: used(referent.oid), needs_key, ..referent }
+        };
+        (referents.map(complete).collect(), self.spellings)
     }
 }
 
@@ -180,6 +189,7 @@ impl Purpose<'_> {
     fn clause(self) -> Clause {
         match self {
             Purpose::Default { .. } => Clause::Default,
+            Purpose::Generation { .. } => Clause::Generation,
             Purpose::Check => Clause::Check,
             Purpose::IndexExpression => Clause::IndexExpression,
             Purpose::IndexPredicate => Clause::IndexPredicate,
@@ -196,6 +206,14 @@ impl Binder<'_> {
         match purpose {
             Purpose::Default { column, ty } => {
                 self.assign(value, Destination { column, ty }, "default expression")
+            }
+            Purpose::Generation { column, ty } => {
+                let value = self.assign(value, Destination { column, ty }, "default expression")?;
+                if self.volatility != Volatility::Immutable {
+                    let message = "generation expression is not immutable";
+                    return Err(error!(INVALID_OBJECT_DEFINITION, "{message}"));
+                }
+                Ok(value)
             }
             Purpose::Check => self.require(value, Type::Bool, "CHECK"),
             Purpose::IndexExpression => {

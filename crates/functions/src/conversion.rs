@@ -75,6 +75,7 @@ fn cast_on_assignment(call: &Call) -> Result<Value> {
 fn convert(call: &Call, fit: Fit) -> Result<Value> {
     let (from, to) = (call.function.arguments[0], call.function.returns);
     match call.value(0)? {
+        value if to.needs_catalog() => call.catalog()?.to_object(value, to),
         Value::Text(text) if to.element().unwrap_or(to).category() == Category::DateTime => {
             to.parse_at(text, call.session.style(), call.session.transaction_time())
         }

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use bennu_types::{Result, Style, Timestamp};
+use bennu_types::{RegKind, Result, Style, Timestamp, Type, Value};
 
 /// The session, as functions see it.
 ///
@@ -37,8 +37,51 @@ pub trait Environment: Send + Sync + Debug {
     /// Takes or releases advisory locks. False if the lock was busy, or was not held.
     fn advise(&self, request: crate::Advisory) -> Result<bool>;
 
+    fn catalog(&self) -> Result<&dyn CatalogReader>;
+
     /// Blocks, but fails early if the statement is cancelled or times out.
     fn sleep(&self, duration: Duration) -> Result<()>;
     /// Fails if the statement has been cancelled or has timed out.
     fn check_interrupt(&self) -> Result<()>;
+}
+
+/// The statement's catalog, as the session's search path names its objects. Where an id is asked
+/// about, `None` means that no such object has it.
+pub trait CatalogReader {
+    /// Casts a name or an id to a `reg` type, or an array of either to an array of one.
+    fn to_object(&self, value: &Value, ty: Type) -> Result<Value>;
+    /// `name` is spelled as in SQL.
+    fn find_object(&self, kind: RegKind, name: &str) -> Result<u32>;
+    fn find_database(&self, name: &str) -> Result<u32>;
+    fn role_name(&self, role: u32) -> Option<&str>;
+    /// Whether a relation's bare name finds it.
+    fn is_visible(&self, relation: u32) -> Option<bool>;
+    fn is_table(&self, relation: u32) -> bool;
+    fn definition(&self, defined: Defined, oid: u32, is_pretty: bool) -> Result<Option<String>>;
+    /// The SQL that a `pg_node_tree` stands for.
+    fn expression(&self, tree: &str, is_pretty: bool) -> Result<Option<String>>;
+    /// `class` names the system table that lists the object. Column 0 is the object itself.
+    fn comment(&self, class: Option<&str>, oid: u32, column: i32) -> Option<&str>;
+    /// About how many bytes a relation or a database holds.
+    fn size(&self, oid: u32, extent: Extent) -> Result<Option<i64>>;
+    /// A sequence's value, and whether that has been handed out.
+    fn sequence_position(&self, sequence: u32) -> Option<(i64, bool)>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Defined {
+    Constraint,
+    /// One of its columns, or with 0 the whole statement.
+    Index {
+        column: usize,
+    },
+    Rule,
+    View,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    Own,
+    Indexes,
+    Total,
 }

@@ -38,7 +38,7 @@ pub use constructs::{
 };
 pub use conversion::{cast, cast_to_compare, comparable};
 pub use datafusion_expr::Volatility;
-pub use environment::Environment;
+pub use environment::{CatalogReader, Defined, Environment, Extent};
 pub use function::{Function, Kind};
 pub use listing::{Chapter, chapters};
 pub use registry::{Class, class_of, resolve_function, resolve_operator};

@@ -9,7 +9,6 @@ const NAMES: &str = "\
     unicode_assigned unicode_version current_time \
     int4range int8range numrange daterange tsrange tstzrange point box circle \
     to_tsvector to_tsquery plainto_tsquery phraseto_tsquery websearch_to_tsquery setweight \
-    col_description obj_description shobj_description format_type acldefault aclexplode \
     current_query system_user xpath";
 
 const PREFIXES: [&str; 12] = [

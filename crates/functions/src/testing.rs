@@ -95,6 +95,9 @@ fn lacking<T>() -> Result<T> {
 }
 
 impl Environment for EmptySession {
+    fn catalog(&self) -> Result<&dyn crate::CatalogReader> {
+        Err(bennu_types::SqlError::unsupported("a catalog"))
+    }
     fn style(&self) -> &Style {
         &self.0
     }

@@ -84,7 +84,7 @@ impl Shared {
             database: self.database,
             search_path: settings.search_path.iter().map(own).collect(),
             style: settings.style.clone(),
-            system_views: system::VIEWS,
+            system_views: &system::VIEWS,
         }
     }
 }
@@ -345,6 +345,10 @@ impl Environment for Context {
 
     fn advise(&self, request: Advisory) -> Result<bool> {
         crate::advisory::advise(request, self)
+    }
+
+    fn catalog(&self) -> Result<&dyn bennu_functions::CatalogReader> {
+        Ok(self)
     }
 
     fn sleep(&self, duration: Duration) -> Result<()> {

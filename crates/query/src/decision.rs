@@ -124,7 +124,7 @@ pub(crate) fn decide(node: &Arc<Node>, frame: &mut Frame, deciding: Deciding) ->
         Operation::WorkTable { number, .. } => {
             *rows = frame.work_table(*number).map_or(10.0, |kept| kept.len() as f64);
         }
-        Operation::System { .. } => *rows = SOME_ROWS,
+        Operation::System(scan) => *rows = if scan.key().is_some() { 10.0 } else { SOME_ROWS },
         Operation::Filter(_) => {
             *rows *= FILTER_SHARE;
             *is_vectorised |= deciding.vectorises_all && !is_lazy(node);

@@ -22,6 +22,8 @@ pub(crate) struct Execution {
     pub profile: Option<Profile>,
     /// For the tables whose rows the statement locks.
     pub lockers: Mutex<Vec<(Oid, RowLocker)>>,
+    /// The system relations that it has read.
+    pub listings: crate::system::Listings,
     steps: Mutex<Vec<Arc<Spool>>>,
     /// Of subqueries with no outer variables, which run at most once.
     answers: Mutex<Vec<SharedAnswer>>,
@@ -43,6 +45,7 @@ impl Execution {
             parameters,
             profile: None,
             lockers: Mutex::default(),
+            listings: Default::default(),
             steps: Mutex::default(),
             answers: Mutex::default(),
             charges: Mutex::default(),

@@ -183,7 +183,7 @@ impl<'a> Explainer<'a> {
                 Explained::new("READ", format!("WITH QUERY {}", number + 1))
             }
             Operation::WorkTable { .. } => Explained::new("READ", "LAST ROUND"),
-            Operation::System { view, .. } => Explained::new("READ", view.name),
+            Operation::System(scan) => Explained::new("READ", scan.view.name),
             Operation::Filter(conjuncts) => {
                 Explained::new("FILTER", format!("BY {}", printer.conjunction(conjuncts)))
             }

@@ -40,6 +40,7 @@ pub struct Instance {
     pub(crate) statements: StatementCache,
     pub(crate) stored_scalars: Cache<StoredKey, Arc<Scalar>>,
     pub(crate) copies: Copies,
+    pub(crate) listings: crate::system::Listings,
     /// The database of each open session, by process id.
     connected: Mutex<HashMap<i32, Oid>>,
     last_process_id: AtomicI32,
@@ -57,6 +58,7 @@ impl Instance {
             statements: StatementCache::new(),
             stored_scalars: Cache::new(CACHED_EXPRESSIONS),
             copies: Copies::default(),
+            listings: Default::default(),
             connected: Mutex::default(),
             last_process_id: AtomicI32::new(0),
         });

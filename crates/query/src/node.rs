@@ -5,7 +5,6 @@
 
 use std::sync::Arc;
 
-use bennu_binder::SystemView;
 use bennu_functions::{Aggregate, SetFunction};
 use bennu_plan::Comparison;
 use bennu_table::{RowLock, Table, Wait};
@@ -42,10 +41,7 @@ pub(crate) enum Operation {
         number: usize,
         columns: Vec<Variable>,
     },
-    System {
-        view: &'static SystemView,
-        columns: Vec<Variable>,
-    },
+    System(crate::system::SystemScan),
     Filter(Vec<Scalar>),
     Project(Vec<(Variable, Scalar)>),
     Join(Join),
@@ -231,9 +227,9 @@ impl Operation {
             Self::Sort { keys, .. } => keys.iter().map(|key| &key.value).collect(),
             Self::Limit(count) => count.scalars().collect(),
             Self::Lock(lock) => lock.condition.iter().collect(),
+            Self::System(scan) => scan.key().into_iter().collect(),
             Self::Step { .. }
             | Self::WorkTable { .. }
-            | Self::System { .. }
             | Self::Union(_)
             | Self::Recursive { .. } => Vec::new(),
         }
@@ -243,9 +239,9 @@ impl Operation {
     pub fn defined(&self) -> Vec<Variable> {
         match self {
             Self::Scan(scan) => scan.columns.clone(),
+            Self::System(scan) => scan.variables(),
             Self::Values { columns, .. }
             | Self::Step { columns, .. }
-            | Self::System { columns, .. }
             | Self::WorkTable { columns, .. }
             | Self::Union(Combination { columns, .. })
             | Self::Recursive { combination: Combination { columns, .. }, .. } => columns.clone(),

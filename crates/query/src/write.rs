@@ -183,7 +183,7 @@ impl Writing<'_> {
         for (position, value) in assignments {
             new[*position] = value.evaluate(&mut self.frame)?;
         }
-        self.writer.update(old, &new).await?;
+        self.writer.update(old, &mut new).await?;
         self.written(&new)
     }
 

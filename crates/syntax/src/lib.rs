@@ -17,6 +17,8 @@ pub use data_type::data_type;
 pub use grammar::{MAX_CHAIN, MAX_NESTING, MAX_RELATIONS, is_bare_function};
 pub use marker::Marker;
 pub use name::{MAX_NAME_BYTES, Name, identifier, location, truncations};
-pub use parser::{Parsed, conflict_element, parse, parse_expression, parse_name, parse_query};
+pub use parser::{
+    Parsed, conflict_element, parse, parse_expression, parse_name, parse_query, parse_type,
+};
 pub use shape::{Literal, LiteralKind, Shape, lift_literals};
 pub use statement::*;

@@ -12,7 +12,7 @@ pub trait Evaluator: Send + Sync {
     fn expression(&self, sql: &StoredSql, table: &Table) -> Result<Arc<dyn RowExpression>>;
 
     /// What a column gets when a write gives no value, as a value of its type: its default, the
-    /// next value of its identity, or NULL. The expression does not look at its row.
+    /// next value of its identity, what generates it, or NULL. Only a generated column looks at the row.
     fn default(&self, column: &Column, table: &Table) -> Result<Arc<dyn RowExpression>>;
 }
 

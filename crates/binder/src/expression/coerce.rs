@@ -1,8 +1,8 @@
 //! Conversions between types: written casts, and those that a context implies.
 
 use bennu_functions::{Volatility, cast, common_type, comparable, from_scalar};
-use bennu_syntax::data_type;
-use bennu_types::{CastContext, Fit, Result, Style, Type, Value};
+use bennu_syntax::{Name, data_type, parse_name};
+use bennu_types::{CastContext, Fit, Location, RegKind, Result, Style, Type, Value};
 use datafusion_common::ScalarValue;
 use datafusion_expr::Expr;
 use sqlparser::ast;
@@ -88,6 +88,9 @@ impl Binder<'_> {
                 let inferred = self.parameters.infer(position, ty);
                 inferred.map(|()| Typed::new(placeholder(position, ty), ty, location))
             }
+            Expr::Literal(ScalarValue::Utf8(Some(text)), _) if ty.needs_catalog() => {
+                self.object_literal(text, ty, location)
+            }
             // A plan may be kept, so 'now' and 'today' are read each time that it runs.
             Expr::Literal(ScalarValue::Utf8(Some(text)), _) if ty.reads_clock(text) => {
                 self.note_volatility(Volatility::Stable);
@@ -100,6 +103,20 @@ impl Binder<'_> {
             _ => constant(&Value::Null, ty, location),
         };
         typed.map_err(|error| error.at(location))
+    }
+
+    /// The name of an object is looked up once. Kept text holds on to a relation through renames.
+    fn object_literal(&mut self, text: &str, ty: Type, location: Location) -> Result<Typed> {
+        let is_kept = self.context.is_kept || self.dependencies.is_some();
+        let name = (is_kept && ty == Type::Reg(RegKind::Class) && text.parse::<u32>().is_err())
+            .then(|| parse_name(text).map(|name| Name { location: None, ..name }))
+            .transpose()?
+            .filter(|name| self.names.system_view(name).is_none());
+        let Some(name) = name else {
+            return constant(&self.names.read_object(text, ty)?, ty, location);
+        };
+        let oid = constant(&Value::Oid(self.relation(&name)?.0.oid().0), Type::Oid, location)?;
+        self.coerce(oid, ty)
     }
 
     /// Kept text is read in the default style by every session.

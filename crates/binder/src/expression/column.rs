@@ -52,6 +52,7 @@ impl Binder<'_> {
         let location = parts.first().map_or(NOWHERE, |first| start(first.span));
         let (level, attribute) = self.find_column(parts).map_err(|error| error.at(location))?;
         let attribute = attribute.clone();
+        self.trace_columns(level, std::slice::from_ref(&attribute), location);
         Ok((self.attribute(level, &attribute, location)?, attribute))
     }
 
@@ -113,8 +114,7 @@ impl Binder<'_> {
             return self.find_unqualified(&name);
         }
         let (level, item) = self.find_item(qualifiers)?;
-        let matches = item.attributes.iter().filter(|attribute| attribute.label == name);
-        match only_match(matches, || ambiguous_column(&name))? {
+        match only_match(item.named(&name), || ambiguous_column(&name))? {
             Some(attribute) => Ok((level, attribute)),
             None if SYSTEM_COLUMNS.contains(&name.as_str()) && item.table().is_some() => {
                 Err(self.undefined_column(&name))
@@ -130,10 +130,8 @@ impl Binder<'_> {
     fn find_unqualified(&self, name: &str) -> Result<Found<'_, Attribute>> {
         for (position, level) in self.context.levels.iter().enumerate().rev() {
             let items = level.visible_items().filter(|item| item.columns_visible);
-            let matches = items.flat_map(|item| {
-                let attributes = item.attributes.iter().filter(|attribute| attribute.label == name);
-                attributes.map(move |attribute| (item, attribute))
-            });
+            let matches =
+                items.flat_map(|item| item.named(name).map(move |attribute| (item, attribute)));
             if let Some((item, attribute)) = only_match(matches, || ambiguous_column(name))? {
                 check_not_forbidden(item)?;
                 return Ok((position, attribute));

@@ -330,8 +330,10 @@ impl Binder<'_> {
                 })
             };
             let is_determined = table.key.iter().all(|part| is_grouped(part.column));
-            is_determined.then(|| (column.name.clone(), column.ty))
+            is_determined.then(|| (table.oid, (column.name.clone(), column.ty)))
         });
+        let (table, dependent) = dependent.unzip();
+        self.dependencies.iter_mut().for_each(|dependencies| dependencies.keys.extend(table));
         let add =
             |(label, ty): (String, _)| self.add_key(groups, &label, Typed::new(expr, ty, NOWHERE));
         dependent.map(add).transpose()

@@ -1,10 +1,10 @@
-//! What a name in FROM stands for: a WITH item, a table, a view or a system view.
+//! What a name in FROM stands for: a WITH item, a table, a view, a sequence or a system relation.
 
 use std::sync::Arc;
 
 use arrow::datatypes::FieldRef;
 use bennu_syntax::{Name, identifier, parse_query};
-use bennu_table::{ColumnNumber, Relation, Table, View};
+use bennu_table::{ColumnNumber, Relation, StoredSql, Table, View};
 use bennu_types::{Result, SqlError, Type};
 use datafusion_expr::LogicalPlan;
 use sqlparser::ast;
@@ -13,7 +13,7 @@ use super::{Derived, Rows};
 use crate::binder::{Binder, too_complex};
 use crate::errors::{NOWHERE, error};
 use crate::scope::{Attribute, Content, Item, ItemKind, fields_of};
-use crate::{Source, SystemView, plans};
+use crate::{Source, SystemContent, SystemView, plans};
 
 const MAX_NESTED_VIEWS: usize = 100;
 
@@ -94,6 +94,7 @@ impl Binder<'_> {
         let found = self.find_named(name, alias.map(|alias| identifier(&alias.name)));
         let (plan, item) = found.map_err(|error| error.at(name.location.unwrap_or(NOWHERE)))?;
         self.add_item(item, alias)?;
+        self.trace_relation(name);
         Ok(plan)
     }
 
@@ -103,8 +104,7 @@ impl Binder<'_> {
             return Ok((derived.plan, Item::new(Some(own_name), kind, derived.attributes)));
         }
         if let Some(view) = self.names.system_view(name) {
-            let Derived { plan, attributes } = self.system_view(view)?;
-            return Ok((plan, Item::new(Some(own_name), ItemKind::Query, attributes)));
+            return self.system_item(view);
         }
         match self.relation(name)? {
             (Relation::Table(table), columns) => {
@@ -126,8 +126,14 @@ impl Binder<'_> {
                 let item = Item::new(Some(own_name.clone()), ItemKind::Query, attributes);
                 Ok((plan, Item { relation: Some((view.oid, own_name)), ..item }))
             }
-            (Relation::Sequence(_), _) => {
-                Err(SqlError::unsupported("reading a sequence as a table"))
+            (Relation::Sequence(sequence), _) => {
+                let Derived { plan, attributes } = self.built_in(&format!(
+                    "SELECT last_value, 0::bigint AS log_cnt, is_called \
+                     FROM pg_get_sequence_data('{}')",
+                    sequence.oid.0
+                ))?;
+                let item = Item::new(Some(own_name.clone()), ItemKind::Query, attributes);
+                Ok((plan, Item { relation: Some((sequence.oid, own_name)), ..item }))
             }
             (Relation::Index(..) | Relation::PrimaryKey(_), _) => {
                 Err(error!(WRONG_OBJECT_TYPE, "cannot open relation \"{own_name}\"")
@@ -155,13 +161,30 @@ impl Binder<'_> {
         self.finish(Rows { input, targets })
     }
 
-    fn system_view(&mut self, view: &'static SystemView) -> Result<Derived> {
-        let attribute = |&(label, ty): &(&str, Type)| {
+    /// A query of our own, which names only what is built in.
+    fn built_in(&mut self, text: &str) -> Result<Derived> {
+        let query = parse_query(text)?;
+        let rows = self.in_stored(&StoredSql::default(), |binder| binder.query(&query))?;
+        self.finish(rows)
+    }
+
+    fn system_item(&mut self, view: &'static SystemView) -> Result<(LogicalPlan, Item)> {
+        let mut attribute = |&(label, ty): &(&str, Type)| {
             let content = Content::Field(self.new_field(label, ty));
             Attribute { label: label.to_owned(), ty, declared: true, origin: None, content }
         };
-        let attributes: Vec<_> = view.columns.iter().map(attribute).collect();
-        let plan = plans::scan(view.name, Source::System(view), fields_of(&attributes))?;
-        Ok(Derived { plan, attributes })
+        let (Derived { plan, attributes }, system_column) = match view.content {
+            SystemContent::Query(text) => (self.built_in(text)?, None),
+            SystemContent::Table(columns) | SystemContent::Report(columns) => {
+                let attributes: Vec<_> = columns.iter().map(&mut attribute).collect();
+                let is_table = matches!(view.content, SystemContent::Table(_));
+                let own_id = is_table.then(|| attribute(&("tableoid", Type::Oid)));
+                let fields = fields_of(&attributes).chain(fields_of(own_id.as_slice()));
+                let plan = plans::scan(view.name, Source::System(view), fields)?;
+                (Derived { plan, attributes }, own_id)
+            }
+        };
+        let item = Item::new(Some(view.name.to_owned()), ItemKind::Query, attributes);
+        Ok((plan, Item { relation: Some((view.oid, view.name.to_owned())), system_column, ..item }))
     }
 }

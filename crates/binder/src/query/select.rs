@@ -267,6 +267,7 @@ impl Binder<'_> {
         attributes: Vec<Attribute>,
         location: Location,
     ) -> Result<Vec<Target>> {
+        self.trace_columns(level, &attributes, location);
         let target = |attribute: Attribute| {
             let value = self.attribute(level, &attribute, location)?;
             Ok(Target { label: attribute.label, value, origin: attribute.origin })

@@ -62,10 +62,10 @@ impl Binder<'_> {
         let Some(value) = value else { return self.default_value(column) };
         let (name, ty) = (&column.name, column.ty);
         let value = self.assign(value, Destination { column: name, ty }, "expression")?;
-        if column.identity.is_some_and(|identity| identity.always) {
+        if column.generation.is_some() || column.identity.is_some_and(|identity| identity.always) {
             return Err(generated_always(
                 format!("column \"{name}\" can only be updated to DEFAULT"),
-                name,
+                column,
             ));
         }
         Ok(value.expr)

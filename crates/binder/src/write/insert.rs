@@ -68,13 +68,15 @@ impl<'t> RowBuilder<'t> {
             let (Some(value), column) = (value, &self.table.columns[position]) else { continue };
             let (name, ty) = (&column.name, column.ty);
             let value = binder.assign(value, Destination { column: name, ty }, "expression")?;
+            let refusal = || {
+                let message = format!("cannot insert a non-DEFAULT value into column \"{name}\"");
+                generated_always(message, column)
+            };
             given[position] = match (column.identity, self.overriding) {
+                _ if column.generation.is_some() => return Err(refusal()),
                 (Some(_), Some(InsertOverriding::User)) => None,
                 (Some(identity), None) if identity.always => {
-                    let message =
-                        format!("cannot insert a non-DEFAULT value into column \"{name}\"");
-                    let hint = "Use OVERRIDING SYSTEM VALUE to override.";
-                    return Err(generated_always(message, name).with_hint(hint));
+                    return Err(refusal().with_hint("Use OVERRIDING SYSTEM VALUE to override."));
                 }
                 _ => Some(value.expr),
             };

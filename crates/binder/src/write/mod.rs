@@ -52,10 +52,13 @@ fn written_column(table: &Table, name: &ast::ObjectName) -> Result<(usize, Locat
     Err(error.at(location))
 }
 
-fn generated_always(message: String, column: &str) -> SqlError {
-    error!(GENERATED_ALWAYS, "{message}").with_detail(format!(
-        "Column \"{column}\" is an identity column defined as GENERATED ALWAYS."
-    ))
+fn generated_always(message: String, column: &bennu_table::Column) -> SqlError {
+    let kind = match column.generation {
+        Some(_) => "a generated column",
+        None => "an identity column defined as GENERATED ALWAYS",
+    };
+    error!(GENERATED_ALWAYS, "{message}")
+        .with_detail(format!("Column \"{}\" is {kind}.", column.name))
 }
 
 impl Binder<'_> {

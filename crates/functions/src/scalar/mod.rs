@@ -6,6 +6,7 @@ pub(crate) mod advisory;
 mod arithmetic;
 pub(crate) mod array;
 mod bytes;
+pub(crate) mod catalog;
 mod clock;
 pub(crate) mod conditional;
 mod datetime;
@@ -44,6 +45,7 @@ pub(crate) static CHAPTERS: &[(&str, &[&[Overload]])] = &[
     ("JSON", &[json::OVERLOADS]),
     ("UUID", &[uuids::OVERLOADS]),
     ("Session and sequence", &[session::OVERLOADS]),
+    ("Catalog", &[catalog::OVERLOADS]),
     ("Advisory lock", &[advisory::OVERLOADS]),
 ];
 

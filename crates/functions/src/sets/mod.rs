@@ -18,7 +18,8 @@ use crate::signature::{Declared, Parameter, Signature, choose, function_error};
 
 const UNNEST: &str = "unnest";
 
-static TABLES: &[&[Overload]] = &[expand::SETS, json::SETS, series::SETS];
+static TABLES: &[&[Overload]] =
+    &[expand::SETS, json::SETS, series::SETS, crate::scalar::catalog::SETS];
 
 /// The rows of one call.
 pub(crate) enum Rows {
@@ -64,6 +65,7 @@ macro_rules! sets {
                 $(let Some($parameter) = $crate::declare::read::<$ty>($call, _positions)? else {
                     return Ok($crate::sets::Rows::none());
                 };)*
+                let _ = $call;
                 $rows
             }
             $crate::sets::Overload {

@@ -26,8 +26,20 @@ pub(crate) use self::progress::Copies;
 const CONTROL_ESCAPES: [(u8, u8); 6] =
     [(0x08, b'b'), (b'\t', b't'), (b'\n', b'n'), (0x0B, b'v'), (0x0C, b'f'), (b'\r', b'r')];
 
-/// Where in the table the listed columns are. An empty list means all of them.
+/// Where in the table the copied columns are. An empty list means all but the generated ones.
 pub(crate) fn positions(table: &Table, names: &[String]) -> Result<Vec<usize>> {
+    let mut positions = listed_positions(table, names)?;
+    let generated = positions.extract_if(.., |&mut at| table.columns[at].generation.is_some());
+    if let Some(position) = generated.last().filter(|_| !names.is_empty()) {
+        let message = format!("column \"{}\" is a generated column", table.columns[position].name);
+        return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message)
+            .with_detail("Generated columns cannot be used in COPY."));
+    }
+    Ok(positions)
+}
+
+/// An empty list means all of the columns.
+pub(crate) fn listed_positions(table: &Table, names: &[String]) -> Result<Vec<usize>> {
     let columns = table.visible_columns();
     if names.is_empty() {
         return Ok((0..columns.len()).collect());

@@ -12,6 +12,7 @@ use bennu_types::{Result, SqlError};
 use super::Context;
 use super::context::column_position;
 use super::dependency::Item;
+use super::naming::identify_columns;
 use super::retype::NewType;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,9 +33,10 @@ fn pass(action: &TableAction) -> Pass {
         TableAction::AlterColumn { action, .. } => match action {
             ColumnAction::DropDefault
             | ColumnAction::DropNotNull
-            | ColumnAction::DropIdentity { .. } => Pass::Drop,
+            | ColumnAction::DropIdentity { .. }
+            | ColumnAction::DropExpression { .. } => Pass::Drop,
             ColumnAction::SetType { .. } => Pass::Retype,
-            ColumnAction::SetNotNull => Pass::NotNull,
+            ColumnAction::SetNotNull | ColumnAction::SetExpression(_) => Pass::NotNull,
             ColumnAction::SetDefault(_) | ColumnAction::AddIdentity(_) => Pass::OtherConstraints,
             ColumnAction::SetIdentity { .. } => Pass::Rest,
         },
@@ -104,7 +106,9 @@ impl Context<'_> {
         for action in &later {
             self.apply(oid, action).await?;
         }
-        Ok(())
+        let (old, mut table) = (self.table(oid)?, self.draft(oid)?);
+        identify_columns(&mut table, || self.transaction.new_oid());
+        if table.columns == old.columns { Ok(()) } else { self.transaction.put(table).await }
     }
 
     async fn apply(&mut self, oid: Oid, action: &TableAction) -> Result<()> {

@@ -30,7 +30,15 @@ pub(super) fn check_column_name(name: &str) -> Result<()> {
 }
 
 pub(super) fn check_column_type(name: &str, ty: Type) -> Result<()> {
-    if matches!(ty, Type::Unknown | Type::Void) {
+    check_view_column_type(name, ty)?;
+    match ty.is_storable() {
+        true => Ok(()),
+        false => Err(SqlError::unsupported(format_args!("storing a value of type {ty}"))),
+    }
+}
+
+pub(super) fn check_view_column_type(name: &str, ty: Type) -> Result<()> {
+    if matches!(ty.scalar(), Type::Unknown | Type::Void | Type::Record) {
         return fail(
             SqlState::INVALID_TABLE_DEFINITION,
             format!("column \"{name}\" has pseudo-type {ty}"),
@@ -118,6 +126,7 @@ impl Context<'_> {
         expression: &Written<Expr>,
     ) -> Result<Value> {
         let mut column = column.clone();
+        column.generation = None;
         (column.default, column.identity) = (self.bind_default(&column, expression)?.0, None);
         self.evaluator.default(&column, table)?.evaluate(&[])
     }
@@ -134,6 +143,9 @@ impl Context<'_> {
             None => return Ok(false),
             Some(ColumnDefault::Identity(identity)) => {
                 return self.give_identity(table, position, identity).await.map(|()| true);
+            }
+            Some(ColumnDefault::Computed(expression)) => {
+                return self.give_generation(table, position, expression).map(|()| true);
             }
             Some(ColumnDefault::Expression(expression)) => expression,
             Some(ColumnDefault::Serial) => {
@@ -186,6 +198,9 @@ impl Context<'_> {
         table.add_column(&definition.name, definition.ty, &Value::Null).not_null =
             definition.not_null;
         let varies = self.give_default(&mut table, position, definition.default.as_ref()).await?;
+        if table.columns[position].generation.is_some() {
+            return self.rewrite(table, |_, _| Ok(())).await.map(|()| true);
+        }
         let source = self.values_for(&table, position)?;
         if varies {
             let fill = |_: &[Value], row: &mut [Value]| {
@@ -243,7 +258,20 @@ impl Context<'_> {
         };
         let in_key = table.key.iter().any(|part| part.column == table.columns[position].number);
         let column = &mut table.columns[position];
+        let is_generated = column.generation.is_some();
         match (action, column.identity) {
+            (ColumnAction::SetDefault(_) | ColumnAction::DropDefault, _) if is_generated => {
+                return fail(SqlState::SYNTAX_ERROR, format!("{subject} is a generated column"));
+            }
+            (ColumnAction::SetExpression(expression), _) if is_generated => {
+                self.give_generation(&mut table, position, expression)?;
+                return self.regenerate(table, position).await;
+            }
+            (ColumnAction::DropExpression { .. }, _) if is_generated => column.generation = None,
+            (ColumnAction::SetExpression(_), _) => return Err(unfit("is not a generated column")),
+            (ColumnAction::DropExpression { if_exists }, _) => {
+                return self.skip_if(*if_exists, unfit("is not a generated column"));
+            }
             (
                 ColumnAction::SetDefault(_) | ColumnAction::DropDefault | ColumnAction::DropNotNull,
                 Some(_),
@@ -274,7 +302,7 @@ impl Context<'_> {
                 require_identity_type(column.ty)?;
                 if !column.not_null {
                     return Err(unfit("must be declared NOT NULL before identity can be added"));
-                } else if column.default.is_some() {
+                } else if column.stored_sql().is_some() {
                     return Err(unfit("already has a default value"));
                 }
                 self.give_identity(&mut table, position, identity).await?;

@@ -1,22 +1,21 @@
 //! Keys, checks and `NOT NULL`, as constraints of a table.
-//!
-//! `NOT NULL` is a property of its column and always has PostgreSQL's default name.
 
 use bennu_binder::{Purpose, bind_expression};
 use bennu_syntax::{ColumnAction, Constraint, ConstraintKind, DropBehavior, OrderedColumn};
-use bennu_table::{Check, Column, Index, IndexPart, KeyColumn, Oid, PartSource, PrimaryKey, Table};
+use bennu_table::{Check, Column, Index, IndexPart, KeyColumn, Oid, PrimaryKey, Table};
 use bennu_types::{Result, SqlError, SqlState};
 
 use super::Context;
 use super::context::{column_position, fail, find_column, first_repeated, placed};
 use super::dependency::Item;
-use super::index::{check_width, default_nulls, inherited_regions};
+use super::index::{check_width, require_order, salted};
 use super::naming::{
-    compose, constraint_name, find_constraint, relation_name, require_free_constraint_name,
+    constraint_name, find_constraint, relation_name, require_free_constraint_name,
 };
 
-fn not_null_name(table: &Table, column: &Column) -> String {
-    compose(&table.name, &column.name, "not_null")
+pub(super) fn multiple_primary_keys(table: &Table) -> SqlError {
+    let message = format!("multiple primary keys for table \"{}\" are not allowed", table.name);
+    SqlError::new(SqlState::INVALID_TABLE_DEFINITION, message)
 }
 
 pub(super) fn absent_constraint(table: &Table, name: &str) -> SqlError {
@@ -46,7 +45,9 @@ fn key_columns(table: &Table, columns: &[OrderedColumn], kind: &str) -> Result<V
     columns
         .iter()
         .map(|part| {
-            Ok(KeyColumn { column: key_column(table, &part.name)?.number, order: part.order })
+            let column = key_column(table, &part.name)?;
+            require_order(column.ty)
+                .map(|()| KeyColumn { column: column.number, order: part.order })
         })
         .collect()
 }
@@ -67,25 +68,19 @@ impl Context<'_> {
         }
         match &constraint.kind {
             ConstraintKind::PrimaryKey(_) if table.primary_key.is_some() => {
-                let message =
-                    format!("multiple primary keys for table \"{}\" are not allowed", table.name);
-                return Err(located(SqlError::new(SqlState::INVALID_TABLE_DEFINITION, message)));
+                return Err(located(multiple_primary_keys(table)));
             }
             ConstraintKind::PrimaryKey(columns) => {
                 let key = key_columns(table, columns, "primary key").map_err(located)?;
                 let name = given.unwrap_or_else(|| relation_name(&catalog, table, &[], "pkey"));
-                table.set_primary_key(PrimaryKey { oid: self.transaction.new_oid(), name }, key);
+                self.give_key(table, PrimaryKey { oid: self.transaction.new_oid(), name }, key)?;
             }
-            ConstraintKind::Unique { columns, include, nulls_not_distinct } => {
+            ConstraintKind::Unique { columns, include, nulls_not_distinct, salt_buckets } => {
                 check_width(columns.len() + include.len())?;
                 let parts = key_columns(table, columns, "unique")
                     .map_err(located)?
                     .into_iter()
-                    .map(|part| IndexPart {
-                        source: PartSource::Column(part.column),
-                        order: part.order,
-                        nulls: default_nulls(part.order),
-                    });
+                    .map(|part| IndexPart::ordered(part.column, part.order));
                 let labels: Vec<&str> = columns
                     .iter()
                     .map(|column| &column.name)
@@ -96,7 +91,7 @@ impl Context<'_> {
                 let mut index = Index::new(self.transaction.new_oid(), name, parts.collect());
                 (index.unique, index.is_constraint, index.nulls_not_distinct) =
                     (true, true, *nulls_not_distinct);
-                index.regions = inherited_regions(table);
+                index.regions = salted(table, *salt_buckets);
                 for name in include {
                     index.include.push(key_column(table, name).map_err(located)?.number);
                 }
@@ -124,11 +119,14 @@ impl Context<'_> {
             }
             ConstraintKind::NotNull(column) => {
                 let position = column_position(table, column)?;
-                if given.is_some_and(|name| name != not_null_name(table, &table.columns[position]))
-                {
-                    return Err(located(SqlError::unsupported("naming a NOT NULL constraint")));
+                let own = &mut table.columns[position];
+                if let (Some(given), Some(_)) = (&given, &own.not_null_name) {
+                    let subject =
+                        format!("\"{given}\" on column \"{column}\" of table \"{}\"", table.name);
+                    let message = format!("cannot create not-null constraint {subject}");
+                    return fail(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message);
                 }
-                table.columns[position].not_null = true;
+                (own.not_null, own.not_null_name) = (true, given.or(own.not_null_name.take()));
             }
             ConstraintKind::ForeignKey(_) => {}
         }
@@ -182,15 +180,11 @@ impl Context<'_> {
         behavior: DropBehavior,
     ) -> Result<()> {
         let table = self.table(oid)?;
-        if let Some(constraint) = find_constraint(&table, name) {
-            return self.drop_items(&[Item::Member(oid, constraint)], behavior).await;
-        }
-        match table
-            .visible_columns()
-            .iter()
-            .find(|column| column.not_null && not_null_name(&table, column) == name)
-        {
-            Some(column) => self.alter_column(oid, &column.name, &ColumnAction::DropNotNull).await,
+        match table.find_constraint(name) {
+            Some(bennu_table::Constraint::NotNull(column, _)) => {
+                self.alter_column(oid, &column.name, &ColumnAction::DropNotNull).await
+            }
+            Some(other) => self.drop_items(&[Item::Member(oid, other.oid())], behavior).await,
             None => self.skip_if(if_exists, absent_constraint(&table, name)),
         }
     }
@@ -207,6 +201,8 @@ impl Context<'_> {
             key.validated = true;
             self.transaction.put(table).await?;
             self.transaction.validate_foreign_key(oid, constraint).await
+        } else if table.columns.iter().any(|column| column.oid == constraint) {
+            Ok(())
         } else {
             fail(
                 SqlState::WRONG_OBJECT_TYPE,

@@ -2,11 +2,10 @@
 
 use bennu_binder::Names;
 use bennu_syntax::Name;
-use bennu_table::{Catalog, ColumnNumber, Object, Oid, Relation, Table};
+use bennu_table::{Catalog, ColumnNumber, Constraint, Object, Oid, Relation, Table};
 use bennu_types::quote_identifier;
 
 use super::context::{kind_of, noun};
-use super::naming::constraints;
 
 /// Anything that can be dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,6 +44,14 @@ impl Item {
                     .map(|member| (Item::Member(table.oid, member), Link::Automatic)),
             );
             found.push((Item::Default(table.oid, column), Link::Automatic));
+            let generated = table.columns.iter().filter(|other| {
+                other
+                    .generation
+                    .iter()
+                    .flat_map(|sql| sql.columns_used(table.oid))
+                    .any(|it| it == column)
+            });
+            found.extend(generated.map(|it| (Item::Column(table.oid, it.number), Link::Guarded)));
         }
         for object in catalog.dependents(self.holder()) {
             let whole = Item::Relation(object.oid());
@@ -59,6 +66,12 @@ impl Item {
                 (Item::Relation(_), Object::View(_)) => found.push((whole, Link::Guarded)),
                 (Item::Column(table, column), Object::View(view))
                     if view.query.columns_used(table).any(|used| used == column) =>
+                {
+                    found.push((whole, Link::Guarded));
+                }
+                (Item::Member(table, member), Object::View(view))
+                    if view.query.needs_key_of(table)
+                        && matches!(catalog.relation(member), Some(Relation::PrimaryKey(_))) =>
                 {
                     found.push((whole, Link::Guarded));
                 }
@@ -102,9 +115,8 @@ impl Item {
                 format!("default value for {}", Item::Column(oid, number).describe(names))
             }
             Item::Member(oid, member) => {
-                match table.and_then(|table| constraints(table).find(|(_, known)| *known == member))
-                {
-                    Some((name, _)) => {
+                match table.and_then(|table| table.constraint(member)).map(Constraint::name) {
+                    Some(name) => {
                         format!("constraint {name} on {}", Item::Relation(oid).describe(names))
                     }
                     None => Item::Relation(member).describe(names),
@@ -114,10 +126,10 @@ impl Item {
     }
 
     /// As [`Item::describe`], for what another needs: a foreign key needs a constraint's index.
-    pub fn describe_as_needed(self, names: &Names) -> String {
-        match self {
-            Item::Member(_, index) => Item::Relation(index).describe(names),
-            other => other.describe(names),
+    pub fn describe_as_needed(self, by: Item, names: &Names) -> String {
+        match (self, by) {
+            (Item::Member(_, index), Item::Member(..)) => Item::Relation(index).describe(names),
+            _ => self.describe(names),
         }
     }
 }

@@ -119,7 +119,7 @@ impl Context<'_> {
                     format!(
                         "{} depends on {}",
                         item.describe(&names),
-                        needed.describe_as_needed(&names)
+                        needed.describe_as_needed(item, &names)
                     )
                 };
                 return Err(SqlError::new(SqlState::DEPENDENT_OBJECTS_STILL_EXIST, message)

@@ -68,6 +68,7 @@ impl Context<'_> {
             validated,
         };
         require_comparable(&table, &key, &parent)?;
+        super::generated::require_writable_key(&table, &key)?;
         table.foreign_keys.push(key);
         self.transaction.put(table).await?;
         Ok(key_oid)

@@ -6,13 +6,14 @@ use bennu_table::{
     ColumnNumber, Index, IndexKind, IndexPart, IndexState, Oid, PartSource, Regions, Table,
     TableLock,
 };
-use bennu_types::{NullsOrder, Result, SortOrder, SqlError, SqlState};
+use bennu_types::{NullsOrder, Result, SortOrder, SqlError, SqlState, Type};
 
 use super::Context;
 use super::column::check_column_type;
 use super::context::{fail, find_column, holder, noun, placed};
 use super::naming::relation_name;
 use super::rebuild::emptied;
+use crate::system::{ClassFit, class_fit};
 
 const MAX_INDEX_COLUMNS: usize = 32;
 
@@ -26,7 +27,7 @@ pub(super) fn check_width(columns: usize) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn default_nulls(order: SortOrder) -> NullsOrder {
+fn default_nulls(order: SortOrder) -> NullsOrder {
     match order {
         SortOrder::Ascending => NullsOrder::Last,
         SortOrder::Descending => NullsOrder::First,
@@ -34,10 +35,44 @@ pub(super) fn default_nulls(order: SortOrder) -> NullsOrder {
 }
 
 /// As in Phoenix, a global index has its table's salt unless it says otherwise.
-pub(super) fn inherited_regions(table: &Table) -> Regions {
+pub fn inherited_regions(table: &Table) -> Regions {
     match table.regions {
         Regions::Salted(buckets) => Regions::Salted(buckets),
         Regions::Single | Regions::Split(_) => Regions::Single,
+    }
+}
+
+pub(super) fn salted(table: &Table, buckets: Option<u16>) -> Regions {
+    match buckets {
+        None => inherited_regions(table),
+        Some(0) => Regions::Single,
+        Some(buckets) => Regions::Salted(buckets),
+    }
+}
+
+pub(super) fn require_order(ty: Type) -> Result<()> {
+    if ty.is_orderable() {
+        return Ok(());
+    }
+    let message =
+        format!("data type {ty} has no default operator class for access method \"btree\"");
+    fail(SqlState::UNDEFINED_OBJECT, message)
+}
+
+/// The class to be kept, which is none if it is the type's own.
+fn operator_class(name: Option<&String>, ty: Type) -> Result<Option<String>> {
+    let Some(name) = name else { return require_order(ty).map(|()| None) };
+    match class_fit(name, ty) {
+        ClassFit::Own => Ok(None),
+        ClassFit::Alternative => Ok(Some(name.clone())),
+        ClassFit::OtherType => fail(
+            SqlState::DATATYPE_MISMATCH,
+            format!("operator class \"{name}\" does not accept data type {}", ty.unconstrained()),
+        ),
+        ClassFit::Unknown => fail(
+            SqlState::UNDEFINED_OBJECT,
+            format!("operator class \"{name}\" does not exist for access method \"btree\""),
+        ),
     }
 }
 
@@ -65,14 +100,13 @@ fn regions(table: &Table, statement: &CreateIndex) -> Result<Regions> {
             SqlState::INVALID_OBJECT_DEFINITION,
             "a local index has its table's regions and cannot be salted",
         ),
-        (Some(0), _) | (None, true) => Ok(Regions::Single),
-        (Some(buckets), false) => Ok(Regions::Salted(buckets)),
-        (None, false) => Ok(inherited_regions(table)),
+        (_, true) => Ok(Regions::Single),
+        (buckets, false) => Ok(salted(table, buckets)),
     }
 }
 
 /// Numbers the labels that repeat an earlier one.
-fn distinct_labels(labels: impl Iterator<Item = String>) -> Vec<String> {
+pub(super) fn distinct_labels(labels: impl Iterator<Item = String>) -> Vec<String> {
     labels.fold(Vec::new(), |mut distinct, label| {
         let numbered = (1..).map(|number| format!("{label}{number}"));
         let free =
@@ -144,6 +178,10 @@ impl Context<'_> {
             )
         });
         let mut index = Index::new(self.transaction.new_oid(), name, parts);
+        for (position, (part, element)) in index.parts.iter().zip(&statement.elements).enumerate() {
+            let class = operator_class(element.operator_class.as_ref(), table.type_of(part))?;
+            index.operator_classes.extend(class.map(|class| (position, class)));
+        }
         index.kind = if statement.local { IndexKind::Local } else { IndexKind::Global };
         index.unique = statement.unique;
         index.nulls_not_distinct = statement.unique && statement.nulls_not_distinct;

@@ -8,12 +8,16 @@
 mod alter;
 mod check;
 mod column;
+mod comment;
 mod constraint;
 mod context;
 mod dependency;
+mod distribution;
 mod drop;
 mod foreign_key;
+mod generated;
 mod index;
+mod like;
 mod namespace;
 mod naming;
 mod rebuild;
@@ -29,6 +33,7 @@ use bennu_types::Result;
 
 pub use check::{check, check_columns};
 pub use context::Context;
+pub use index::inherited_regions;
 pub use rebuild::{OnlineBuild, resume_builds};
 pub use table::create_table_as;
 
@@ -38,7 +43,12 @@ pub async fn run(mut context: Context<'_>, statement: &Ddl) -> Result<()> {
             context.create_database(name, *if_not_exists).await
         }
         Ddl::DropDatabase { name, if_exists } => context.drop_database(name, *if_exists).await,
-        Ddl::CreateSchema { name, if_not_exists } => {
+        Ddl::AlterDatabase { name, owner } => {
+            context.find_database(name).and_then(|_| namespace::require_owner(owner))
+        }
+        Ddl::AlterSchema { name, change } => context.alter_schema(name, change).await,
+        Ddl::CreateSchema { name, if_not_exists, owner } => {
+            namespace::require_owner(owner)?;
             context.create_schema(name, *if_not_exists).await
         }
         Ddl::DropSchemas { names, if_exists, behavior } => {
@@ -58,6 +68,7 @@ pub async fn run(mut context: Context<'_>, statement: &Ddl) -> Result<()> {
         Ddl::Reindex(reindex) => context.reindex(reindex).await,
         Ddl::AlterRelation(alter) => context.rename(alter).await,
         Ddl::DropRelations(statement) => context.drop_relations(statement).await,
+        Ddl::Comment { subject, text } => context.comment(subject, text.as_deref()).await,
         Ddl::Truncate(truncate) => context.truncate(truncate).await,
     }
 }

@@ -1,14 +1,33 @@
 //! Databases and schemas.
 
-use bennu_syntax::DropBehavior;
-use bennu_table::{Database, FIRST_SCHEMA, Schema};
+use bennu_binder::{ROLES, SYSTEM_SCHEMAS};
+use bennu_syntax::{DropBehavior, Role, SchemaChange};
+use bennu_table::{Comments, Database, Oid, Schema};
 use bennu_types::{Result, SqlError, SqlState};
 
 use super::Context;
-use super::context::{absent_schema, fail};
+use super::context::{absent_schema, fail, vanished};
 use super::dependency::Item;
 
+/// There is one role, so to give it anything changes nothing.
+pub(super) fn require_owner(role: &Role) -> Result<()> {
+    match role {
+        Role::Named(name) if ROLES.iter().all(|(_, known)| known != name) => {
+            fail(SqlState::UNDEFINED_OBJECT, format!("role \"{name}\" does not exist"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn absent_database(name: &str) -> SqlError {
+    SqlError::new(SqlState::INVALID_CATALOG_NAME, format!("database \"{name}\" does not exist"))
+}
+
 impl Context<'_> {
+    pub(super) fn find_database(&self, name: &str) -> Result<Oid> {
+        self.catalog().find_database(name).map(|it| it.oid).ok_or_else(|| absent_database(name))
+    }
+
     pub(super) async fn create_database(&mut self, name: &str, if_not_exists: bool) -> Result<()> {
         self.transaction.lock_name(None, name).await?;
         if self.catalog().find_database(name).is_some() {
@@ -19,18 +38,16 @@ impl Context<'_> {
             return self.skip_if(if_not_exists, taken);
         }
         let (database, schema) = (self.transaction.new_oid(), self.transaction.new_oid());
-        self.transaction.put(Database { oid: database, name: name.into() }).await?;
-        self.transaction.put(Schema { oid: schema, database, name: FIRST_SCHEMA.into() }).await
+        self.transaction
+            .put(Database { oid: database, name: name.into(), comments: Comments::default() })
+            .await?;
+        self.transaction.put(Schema::first(schema, database)).await
     }
 
     pub(super) async fn drop_database(&mut self, name: &str, if_exists: bool) -> Result<()> {
         self.transaction.lock_name(None, name).await?;
         let Some(database) = self.catalog().find_database(name).map(|database| database.oid) else {
-            let absent = SqlError::new(
-                SqlState::INVALID_CATALOG_NAME,
-                format!("database \"{name}\" does not exist"),
-            );
-            return self.skip_if(if_exists, absent);
+            return self.skip_if(if_exists, absent_database(name));
         };
         if database == self.names.database {
             return fail(SqlState::OBJECT_IN_USE, "cannot drop the currently open database");
@@ -44,6 +61,34 @@ impl Context<'_> {
     }
 
     pub(super) async fn create_schema(&mut self, name: &str, if_not_exists: bool) -> Result<()> {
+        if !self.claim_schema_name(name, if_not_exists).await? {
+            return Ok(());
+        }
+        let (oid, database) = (self.transaction.new_oid(), self.names.database);
+        self.transaction
+            .put(Schema { oid, database, name: name.into(), comments: Comments::default() })
+            .await
+    }
+
+    pub(super) async fn alter_schema(&mut self, name: &str, change: &SchemaChange) -> Result<()> {
+        if SYSTEM_SCHEMAS.iter().any(|(_, own)| *own == name) {
+            return Err(SqlError::unsupported(format_args!("altering the system schema {name}")));
+        }
+        self.transaction.lock_name(self.names.database, name).await?;
+        let oid = self.find_schema(name).ok_or_else(|| absent_schema(name))?;
+        match change {
+            SchemaChange::Owner(role) => require_owner(role),
+            SchemaChange::Name(name) => {
+                self.claim_schema_name(name, false).await?;
+                self.transaction.lock_definition(oid).await?;
+                let old = self.catalog().schema(oid).cloned().ok_or_else(vanished)?;
+                self.transaction.put(Schema { name: name.clone(), ..Schema::clone(&old) }).await
+            }
+        }
+    }
+
+    /// False if the name is taken and the statement says `IF NOT EXISTS`.
+    async fn claim_schema_name(&mut self, name: &str, if_not_exists: bool) -> Result<bool> {
         if name.starts_with("pg_") {
             return Err(SqlError::new(
                 SqlState::RESERVED_NAME,
@@ -51,17 +96,15 @@ impl Context<'_> {
             )
             .with_detail("The prefix \"pg_\" is reserved for system schemas."));
         }
-        let database = self.names.database;
-        self.transaction.lock_name(database, name).await?;
+        self.transaction.lock_name(self.names.database, name).await?;
         if name == "information_schema" || self.find_schema(name).is_some() {
             let taken = SqlError::new(
                 SqlState::DUPLICATE_SCHEMA,
                 format!("schema \"{name}\" already exists"),
             );
-            return self.skip_if(if_not_exists, taken);
+            return self.skip_if(if_not_exists, taken).map(|()| false);
         }
-        let oid = self.transaction.new_oid();
-        self.transaction.put(Schema { oid, database, name: name.into() }).await
+        Ok(true)
     }
 
     pub(super) async fn drop_schemas(

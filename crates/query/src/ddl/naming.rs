@@ -1,13 +1,14 @@
 //! The names that PostgreSQL gives to indexes, constraints and sequences that were given none.
 
 use bennu_syntax::MAX_NAME_BYTES;
-use bennu_table::{Catalog, Oid, Relation, Table};
+use bennu_table::{Catalog, Constraint, Oid, Relation, Table};
 use bennu_types::{Result, SqlState};
+use foldhash::HashSet;
 
 use super::context::fail;
 
 /// `table_columns_label`, where the longer of the first two is cut until the whole fits.
-pub(super) fn compose(table: &str, columns: &str, label: &str) -> String {
+fn compose(table: &str, columns: &str, label: &str) -> String {
     let room = MAX_NAME_BYTES - label.len() - 1 - usize::from(!columns.is_empty());
     let columns_length = columns.len().min((room / 2).max(room.saturating_sub(table.len())));
     let table = &table[..table.floor_char_boundary(room - columns_length)];
@@ -62,17 +63,23 @@ pub(super) fn constraint_name(
     })
 }
 
-/// The names and ids of a table's constraints, other than `NOT NULL`.
-pub(super) fn constraints(table: &Table) -> impl Iterator<Item = (&str, Oid)> {
-    let key = table.primary_key.iter().map(|key| (&*key.name, key.oid));
-    let unique = table.indexes.iter().filter(|index| index.is_constraint);
-    key.chain(unique.map(|index| (&*index.name, index.oid)))
-        .chain(table.checks.iter().map(|check| (&*check.name, check.oid)))
-        .chain(table.foreign_keys.iter().map(|key| (&*key.name, key.oid)))
+pub(super) fn find_constraint(table: &Table, name: &str) -> Option<Oid> {
+    table.find_constraint(name).map(Constraint::oid)
 }
 
-pub(super) fn find_constraint(table: &Table, name: &str) -> Option<Oid> {
-    constraints(table).find(|(known, _)| *known == name).map(|(_, oid)| oid)
+/// Gives each new column its id, and each new `NOT NULL` its name.
+pub(super) fn identify_columns(table: &mut Table, new_oid: impl Fn() -> Oid) {
+    let mut taken: HashSet<_> = table.constraints().map(|it| it.name().to_owned()).collect();
+    for column in table.columns.iter_mut().filter(|column| !column.hidden) {
+        if column.oid == Oid::default() {
+            column.oid = new_oid();
+        }
+        if column.not_null && column.not_null_name.is_none() {
+            let is_taken = |name: &str| taken.contains(name);
+            let name = first_free(&table.name, &[&column.name], "not_null", is_taken);
+            taken.insert(column.not_null_name.insert(name).clone());
+        }
+    }
 }
 
 fn has_constraint(table: &Table, name: &str) -> bool {

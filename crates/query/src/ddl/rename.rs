@@ -7,7 +7,7 @@ use bennu_types::{Result, SqlError, SqlState};
 use super::Context;
 use super::column::{check_column_name, duplicate_column};
 use super::context::{absent_schema, fail, vanished};
-use super::naming::{constraints, find_constraint, require_free_constraint_name};
+use super::naming::{find_constraint, require_free_constraint_name};
 
 impl Context<'_> {
     pub(super) async fn rename(&mut self, statement: &AlterRelation) -> Result<()> {
@@ -25,6 +25,7 @@ impl Context<'_> {
             NameChange::Column { from, to } => self.rename_column(oid, from, to).await,
             NameChange::Constraint { from, to } => self.rename_constraint(oid, from, to).await,
             NameChange::Schema(schema) => self.move_relation(oid, schema).await,
+            NameChange::Owner(role) => super::namespace::require_owner(role),
         }
     }
 
@@ -141,12 +142,13 @@ impl Context<'_> {
 
 /// The table with an index or a constraint renamed.
 fn with_member_renamed(table: &Table, member: Oid, name: String) -> Result<Table> {
-    if constraints(table).any(|(_, oid)| oid == member) {
+    if table.constraint(member).is_some() {
         require_free_constraint_name(table, &name)?;
     }
     let mut table = table.clone();
     let mut members = (table.primary_key.iter_mut().map(|key| (key.oid, &mut key.name)))
         .chain(table.indexes.iter_mut().map(|index| (index.oid, &mut index.name)))
+        .chain(table.columns.iter_mut().filter_map(|it| Some((it.oid, it.not_null_name.as_mut()?))))
         .chain(table.checks.iter_mut().map(|check| (check.oid, &mut check.name)))
         .chain(table.foreign_keys.iter_mut().map(|key| (key.oid, &mut key.name)));
     *members.find(|(oid, _)| *oid == member).ok_or_else(vanished)?.1 = name;

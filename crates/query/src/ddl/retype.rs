@@ -6,7 +6,7 @@ use bennu_binder::{Purpose, bind_default, bind_expression, bind_stored};
 use bennu_functions::Volatility;
 use bennu_syntax::{ColumnAction, SequenceOptions, TableAction, Written, parse_expression};
 use bennu_table::{
-    Column, ColumnNumber, Object, Oid, PartSource, Regions, RowExpression, StoredSql, Table,
+    Column, ColumnNumber, Index, Object, Oid, PartSource, Regions, RowExpression, StoredSql, Table,
     TableLock,
 };
 use bennu_types::cast::cast;
@@ -18,6 +18,9 @@ use super::column::{check_column_type, require_identity_type, written};
 use super::context::{column_position, fail, first_repeated};
 use super::dependency::Item;
 use super::foreign_key::require_comparable;
+use super::generated::require_not_a_source;
+use super::index::require_order;
+use crate::system::{ClassFit, class_fit};
 
 pub(super) struct NewType<'a> {
     column: &'a str,
@@ -44,8 +47,27 @@ fn only_widens(from: Type, to: Type) -> bool {
     }
 }
 
+/// An operator class goes if it does not suit its part's new type.
+fn check_key_types(table: &mut Table) -> Result<()> {
+    let retyped = table.clone();
+    let key = retyped.key_as_index();
+    let mut parts = key.iter().chain(&retyped.indexes).flat_map(|index| &index.parts);
+    parts.try_for_each(|part| require_order(retyped.type_of(part)))?;
+    for Index { operator_classes, parts, .. } in &mut table.indexes {
+        operator_classes.retain(|(position, name)| {
+            matches!(class_fit(name, retyped.type_of(&parts[*position])), ClassFit::Alternative)
+        });
+    }
+    Ok(())
+}
+
 fn cast_text(expression: &str, ty: Type) -> String {
-    format!("CAST(({expression}) AS {})", ty.internal_name())
+    format!("CAST(({expression}) AS {})", plain_name(ty))
+}
+
+/// A name that implies no length.
+fn plain_name(ty: Type) -> String {
+    format!("\"{}\"{}", ty.scalar().internal_name(), if ty.is_array() { "[]" } else { "" })
 }
 
 impl Context<'_> {
@@ -63,6 +85,11 @@ impl Context<'_> {
             let position = column_position(&old, change.column)?;
             let column = &old.columns[position];
             check_column_type(&column.name, change.ty)?;
+            require_not_a_source(&old, column)?;
+            if column.generation.is_some() && change.using.is_some() {
+                let message = "cannot specify USING when altering type of generated column";
+                return fail(SqlState::INVALID_COLUMN_DEFINITION, message);
+            }
             let conversion = self.conversion(&old, column, change)?;
             self.require_no_view_of(oid, column)?;
             if let Some(identity) = column.identity {
@@ -77,6 +104,7 @@ impl Context<'_> {
             }
         }
         let reads_expressions = self.rebind_expressions(&mut table, &changed)?;
+        check_key_types(&mut table)?;
         let foreign_keys = self.affected_foreign_keys(&table, &changed).await?;
         if conversions.is_empty() && !reads_expressions {
             return self.transaction.put(table).await;
@@ -149,7 +177,7 @@ impl Context<'_> {
         // A bare string was read as the old type, and must not be read anew as another.
         if matches!(parse_expression(&default.text)?, Expr::Value(literal) if matches!(literal.value, ast::Value::SingleQuotedString(_)))
         {
-            default.text = format!("{}::{}", default.text, old_type.internal_name());
+            default.text = format!("{}::{}", default.text, plain_name(old_type));
         }
         bind_default(&self.catalog(), column, table).map(drop).map_err(|error| {
             let message = format!(
@@ -192,7 +220,7 @@ impl Context<'_> {
     }
 
     /// Checks the types of the foreign keys on either side, and lists those to validate again.
-    async fn affected_foreign_keys(
+    pub(super) async fn affected_foreign_keys(
         &mut self,
         table: &Table,
         changed: &[ColumnNumber],

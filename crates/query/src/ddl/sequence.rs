@@ -151,6 +151,7 @@ impl Context<'_> {
             cycle: false,
             owner: None,
             counter: Counter { id: oid, first: 1 },
+            comments: bennu_table::Comments::default(),
         };
         let or_default = |bound: Option<_>| bound.or(Some(OrDefault::Default));
         let bounded = SequenceOptions {

@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use bennu_binder::OutputColumn;
-use bennu_syntax::{
-    ColumnDefinition, Constraint, ConstraintKind, CreateTable, CreateTableAs, Distribution, Written,
-};
-use bennu_table::{Oid, Regions, Table};
-use bennu_types::{Result, SqlError, SqlState, Value};
-use sqlparser::ast::Expr;
+use bennu_syntax::{ColumnDefinition, Constraint, ConstraintKind, CreateTable, CreateTableAs};
+use bennu_table::{Oid, Table};
+use bennu_types::{Result, SqlState, Value};
 
 use super::Context;
 use super::column::check_new_column;
 use super::context::{fail, first_repeated};
+use super::distribution::distribute;
+use super::naming::identify_columns;
 
 /// Makes the empty table for a query's rows. `None` if `IF NOT EXISTS` found one already.
 pub async fn create_table_as(
@@ -33,6 +32,7 @@ pub async fn create_table_as(
         name: statement.name.clone(),
         if_not_exists: statement.if_not_exists,
         columns: columns.collect(),
+        likes: Vec::new(),
         constraints: Vec::new(),
         distribution: statement.distribution.clone(),
     };
@@ -45,24 +45,34 @@ impl Context<'_> {
         if !self.claim_name(schema, &statement.name.name, statement.if_not_exists).await? {
             return Ok(None);
         }
-        require_distinct_columns(statement.columns.iter().map(|column| &*column.name))?;
+        let (mut columns, mut models) = (statement.columns.clone(), Vec::new());
+        for like in &statement.likes {
+            let (copied, model) = self.model(like).await?;
+            let position = like.position + columns.len() - statement.columns.len();
+            columns.splice(position..position, copied);
+            models.extend(model);
+        }
+        require_distinct_columns(columns.iter().map(|column| &*column.name))?;
         let mut table = Table::new(self.transaction.new_oid(), schema, &statement.name.name);
-        for definition in &statement.columns {
+        for definition in &columns {
             check_new_column(&table, definition)?;
             table.add_column(&definition.name, definition.ty, &Value::Null).not_null =
                 definition.not_null;
         }
-        for (position, definition) in statement.columns.iter().enumerate() {
+        models.iter().for_each(|model| model.complete_columns(&mut table));
+        for (position, definition) in columns.iter().enumerate() {
             self.give_default(&mut table, position, definition.default.as_ref()).await?;
         }
-        if let Some(buckets @ 1..) = statement.distribution.salt_buckets {
-            table.regions = Regions::Salted(buckets);
-        }
+        distribute(&mut table, &statement.distribution)?;
         let constraints = without_redundant_keys(&statement.constraints);
         for constraint in &constraints {
             self.define_constraint(&mut table, constraint)?;
         }
-        self.split(&mut table, &statement.distribution)?;
+        models.iter().try_for_each(|model| self.copy_members(model, &mut table))?;
+        if !table.awaited_key.split_points.is_empty() && !statement.distribution.awaits_key {
+            return fail(SqlState::INVALID_TABLE_DEFINITION, "SPLIT ON needs a primary key");
+        }
+        identify_columns(&mut table, || self.transaction.new_oid());
         let oid = table.oid;
         self.transaction.put(table).await?;
         // These come last, since one may refer to the table itself.
@@ -72,39 +82,6 @@ impl Context<'_> {
             }
         }
         Ok(Some(oid))
-    }
-
-    fn split(&self, table: &mut Table, distribution: &Distribution) -> Result<()> {
-        if distribution.split_points.is_empty() {
-            return Ok(());
-        }
-        if table.regions != Regions::Single {
-            return Err(SqlError::unsupported("SPLIT ON together with SALT_BUCKETS"));
-        }
-        if table.primary_key.is_none() {
-            return fail(SqlState::INVALID_TABLE_DEFINITION, "SPLIT ON needs a primary key");
-        }
-        let points = distribution.split_points.iter().map(|point| self.split_point(table, point));
-        table.split_on(&points.collect::<Result<Vec<_>>>()?)
-    }
-
-    fn split_point(&self, table: &Table, point: &[Written<Expr>]) -> Result<Vec<Value>> {
-        if point.len() > table.key.len() {
-            return fail(
-                SqlState::INVALID_TABLE_DEFINITION,
-                "a point of SPLIT ON has more values than the primary key has columns",
-            );
-        }
-        let columns = table.key.iter().filter_map(|part| table.column(part.column));
-        let values = columns.zip(point).map(|(column, written)| {
-            match self.constant(table, column, written)? {
-                Value::Null => {
-                    fail(SqlState::NULL_VALUE_NOT_ALLOWED, "a point of SPLIT ON cannot be null")
-                }
-                value => Ok(value),
-            }
-        });
-        values.collect()
     }
 }
 
@@ -123,7 +100,7 @@ fn without_redundant_keys(constraints: &[Constraint]) -> Vec<Constraint> {
     fn key(constraint: &Constraint) -> Option<(Vec<&str>, &[String], bool)> {
         let (columns, include, nulls_not_distinct) = match &constraint.kind {
             ConstraintKind::PrimaryKey(columns) => (columns, &[][..], false),
-            ConstraintKind::Unique { columns, include, nulls_not_distinct } => {
+            ConstraintKind::Unique { columns, include, nulls_not_distinct, .. } => {
                 (columns, &include[..], *nulls_not_distinct)
             }
             _ => return None,

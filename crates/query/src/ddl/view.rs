@@ -6,7 +6,7 @@ use bennu_table::{TableLock, View, ViewColumn};
 use bennu_types::{Result, SqlError, SqlState};
 
 use super::Context;
-use super::column::check_column_type;
+use super::column::check_view_column_type;
 use super::context::{fail, vanished};
 use super::table::require_distinct_columns;
 
@@ -25,7 +25,7 @@ impl Context<'_> {
         });
         let columns: Vec<_> = columns.collect();
         require_distinct_columns(columns.iter().map(|column| &*column.name))?;
-        columns.iter().try_for_each(|column| check_column_type(&column.name, column.ty))?;
+        columns.iter().try_for_each(|column| check_view_column_type(&column.name, column.ty))?;
 
         let (schema, name) = (self.creation_schema(&statement.name)?, &statement.name.name);
         self.transaction.lock_name(schema, name).await?;
@@ -46,7 +46,10 @@ impl Context<'_> {
             }
         };
         let query = bound.stored(&statement.query.text);
-        self.transaction.put(View { oid, schema, name: name.clone(), columns, query }).await
+        let comments = self.catalog().view(oid).map(|old| old.comments.clone()).unwrap_or_default();
+        self.transaction
+            .put(View { oid, schema, name: name.clone(), columns, query, comments })
+            .await
     }
 
     /// Binds the query to relations that cannot change until the view is committed.

@@ -11,6 +11,7 @@ use super::{Planner, Want, can_restate, restate};
 use crate::node::{Combination, Count, Lock, Node, Operation, SortKey};
 use crate::scalar::{Scalar, Variable, Variables};
 use crate::scan::{ScanRequest, TableScan};
+use crate::system::SystemScan;
 
 impl Planner {
     pub(super) fn plan(&mut self, plan: &LogicalPlan, mut want: Want) -> Result<Arc<Node>> {
@@ -122,7 +123,11 @@ impl Planner {
                 let node = Node::new(Operation::Scan(Arc::new(scan)), Vec::new(), &needed);
                 return Ok(Arc::new(node.passing_order(true)));
             }
-            Source::System(view) => Operation::System { view, columns },
+            Source::System(view) => {
+                let mut read = want.clone();
+                read.need(&want.conditions);
+                Operation::System(SystemScan::new(view, &columns, &read.needed, &want.conditions))
+            }
             Source::Step { id } => Operation::Step { number: *id, columns },
             Source::WorkTable { name } => {
                 let number = self.work_tables.iter().rposition(|table| table == name);

@@ -142,10 +142,7 @@ fn operate(decision: &Decision, frame: &mut Frame, sink: Sink) -> Flow {
         (Operation::WorkTable { number, columns }, _) => {
             replay(frame.work_table(*number).as_deref(), columns, frame, sink)
         }
-        (Operation::System { view, columns }, _) => {
-            let rows = crate::system::rows(view, &frame.execution.context)?;
-            replay(Some(&rows.into()), columns, frame, sink)
-        }
+        (Operation::System(scan), _) => scan.run(frame, sink),
         (Operation::Filter(conjuncts), _) => run(&inputs[0], frame, &mut |frame| {
             if Scalar::all_hold(conjuncts, frame)? { sink(frame) } else { MORE }
         }),

@@ -2,7 +2,7 @@
 
 use bennu_kv::StorageId;
 use bennu_syntax::{Lock, LockMode, Name, Upkeep, UpkeepTarget};
-use bennu_table::{Relation, TableLock, Wait, store_error};
+use bennu_table::{Constraint, Deferral, Oid, Relation, TableLock, Wait, store_error};
 use bennu_types::{Result, SqlError, SqlState};
 
 use super::Session;
@@ -38,7 +38,7 @@ impl Session {
         let mut storages = Vec::new();
         for target in targets {
             let table = names.table(&Name { location: None, ..target.table.clone() })?;
-            copy::positions(table, &target.columns)?;
+            copy::listed_positions(table, &target.columns)?;
             storages.extend(table.storages());
         }
         let schemas = names.catalog.schemas(names.database).filter(|_| targets.is_empty());
@@ -63,13 +63,26 @@ impl Session {
             LockMode::Exclusive => TableLock::Exclusive,
             LockMode::AccessExclusive => TableLock::AccessExclusive,
         };
-        for table in &statement.tables {
-            self.find_and_lock(
-                table,
-                lock,
-                if statement.nowait { Wait::NoWait } else { Wait::Block },
-            )
-            .await?;
+        let wait = if statement.nowait { Wait::NoWait } else { Wait::Block };
+        for name in &statement.tables {
+            match self.context().names().find_relation(name)? {
+                Some(Relation::View(view)) => self.lock_view(view.oid, lock, wait).await?,
+                _ => self.find_and_lock(name, lock, wait).await.map(drop)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Locks a view, and the tables and views beneath it.
+    async fn lock_view(&mut self, view: Oid, lock: TableLock, wait: Wait) -> Result<()> {
+        let (mut pending, mut locked) = (vec![view], foldhash::HashSet::default());
+        while let Some(oid) = pending.pop() {
+            let transaction = &mut self.open().transaction;
+            if transaction.catalog().sequence(oid).is_none() && locked.insert(oid) {
+                transaction.lock_table(oid, lock, wait).await?;
+                let beneath = transaction.catalog().view(oid).map(|view| &view.query.relations);
+                pending.extend(beneath.into_iter().flatten().map(|used| used.oid));
+            }
         }
         Ok(())
     }
@@ -118,26 +131,11 @@ impl Session {
 }
 
 /// For each constraint of that name in a schema, its id if it is deferrable.
-fn constraints_named(
-    catalog: &bennu_table::Catalog,
-    schema: bennu_table::Oid,
-    name: &str,
-) -> Vec<Option<bennu_table::Oid>> {
-    let mut found = Vec::new();
-    for relation in catalog.relations(schema) {
-        let Relation::Table(table) = relation else { continue };
-        let keys = table.foreign_keys.iter().filter(|key| key.name == name);
-        found.extend(
-            keys.map(|key| {
-                (key.deferral != bennu_table::Deferral::NotDeferrable).then_some(key.oid)
-            }),
-        );
-        let unique =
-            table.indexes.iter().filter(|index| index.is_constraint).map(|index| &index.name);
-        let others = unique
-            .chain(table.checks.iter().map(|check| &check.name))
-            .chain(table.primary_key.iter().map(|key| &key.name));
-        found.extend(others.filter(|own| *own == name).map(|_| None));
-    }
-    found
+fn constraints_named(catalog: &bennu_table::Catalog, schema: Oid, name: &str) -> Vec<Option<Oid>> {
+    let tables = catalog.relations(schema).filter_map(|relation| catalog.table(relation.oid()));
+    let deferrable = |constraint| match constraint {
+        Constraint::ForeignKey(key) if key.deferral != Deferral::NotDeferrable => Some(key.oid),
+        _ => None,
+    };
+    tables.filter_map(|table| table.find_constraint(name)).map(deferrable).collect()
 }

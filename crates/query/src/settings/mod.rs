@@ -4,6 +4,7 @@
 //! rollback only swaps a pointer. A value that would change results in a way that bennu cannot
 //! honour is refused, never stored.
 
+mod describe;
 mod forms;
 mod known;
 mod numbers;

@@ -46,7 +46,7 @@ impl Unit {
         }
     }
 
-    fn label(self) -> &'static str {
+    pub fn label(self) -> &'static str {
         match self {
             Unit::None => "",
             Unit::Milliseconds => " ms",

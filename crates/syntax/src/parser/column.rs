@@ -19,6 +19,20 @@ const SERIAL_TYPES: &[(&str, Type)] = &[
     ("serial8", Type::Int8),
 ];
 
+fn clash(one: &ColumnDefault, other: &ColumnDefault) -> &'static str {
+    use ColumnDefault::{Computed, Identity};
+    match (one, other) {
+        (Identity(_), Identity(_)) => "multiple identity specifications",
+        (Computed(_), Computed(_)) => "multiple generation clauses specified",
+        (Identity(_), Computed(_)) | (Computed(_), Identity(_)) => {
+            "both identity and generation expression specified"
+        }
+        (Identity(_), _) | (_, Identity(_)) => "both default and identity specified",
+        (Computed(_), _) | (_, Computed(_)) => "both default and generation expression specified",
+        _ => "multiple default values specified",
+    }
+}
+
 impl Cursor<'_> {
     pub(super) fn column_name(&mut self) -> Result<String> {
         if *self.peek(1) == Token::Period {
@@ -65,17 +79,11 @@ impl Cursor<'_> {
                     });
                 }
             } else if let Some(given) = self.column_default()? {
-                let is_identity =
-                    |default: &ColumnDefault| matches!(default, ColumnDefault::Identity(_));
-                required = is_identity(&given).then_some(true);
-                match (default.replace(given).as_ref().map(is_identity), required.is_some()) {
-                    (None, _) => {}
-                    (Some(false), false) => {
-                        return Err(conflict("multiple default values specified"));
-                    }
-                    (Some(true), true) => return Err(conflict("multiple identity specifications")),
-                    (Some(_), _) => return Err(conflict("both default and identity specified")),
+                required = matches!(given, ColumnDefault::Identity(_)).then_some(true);
+                if let Some(earlier) = &default {
+                    return Err(conflict(clash(earlier, &given)));
                 }
+                default = Some(given);
             } else if let Some(kind) = self.column_constraint(&name)? {
                 constraints.push(Constraint { name: label, kind, not_valid: false, location });
             } else if label.is_some() {
@@ -110,6 +118,13 @@ impl Cursor<'_> {
             Some(ColumnDefault::Expression(
                 self.written(|parser| parser.parse_subexpr(precedence::NOT))?,
             ))
+        } else if self.at("generated always as") && *self.peek(3) == Token::LParen {
+            self.expect("generated always as")?;
+            let expression = self.bracketed(Self::expression)?;
+            if !self.eat("stored") {
+                return self.unsupported("a generated column that is not STORED");
+            }
+            Some(ColumnDefault::Computed(expression))
         } else if self.eat("generated") {
             Some(ColumnDefault::Identity(self.identity()?))
         } else {
@@ -124,9 +139,6 @@ impl Cursor<'_> {
     pub(super) fn identity(&mut self) -> Result<Box<Identity>> {
         let generated = self.generated()?;
         self.expect("as")?;
-        if *self.peek(0) == Token::LParen {
-            return self.unsupported("a generated column");
-        }
         self.expect("identity")?;
         let options = match self.peek(0) {
             Token::LParen => self.bracketed(Self::sequence_options)?,
@@ -149,6 +161,7 @@ impl Cursor<'_> {
                 columns: alone(SortOrder::Ascending),
                 include: Vec::new(),
                 nulls_not_distinct,
+                salt_buckets: None,
             }
         } else if self.eat("check") {
             ConstraintKind::Check(self.bracketed(Self::expression)?)

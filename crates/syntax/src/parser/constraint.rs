@@ -44,6 +44,7 @@ impl Cursor<'_> {
                 columns: self.bracketed_list(Self::ordered_column)?,
                 include: self.included_columns()?,
                 nulls_not_distinct,
+                salt_buckets: None,
             }
         } else if self.eat("check") {
             ConstraintKind::Check(self.bracketed(Self::expression)?)
@@ -121,7 +122,7 @@ impl Cursor<'_> {
 
     pub(super) fn with_attributes(&mut self, mut kind: ConstraintKind) -> Result<ConstraintKind> {
         if self.at("with") && *self.peek(1) == Token::LParen {
-            self.index_parameters()?;
+            self.index_parameters(&mut kind)?;
         }
         self.refuse("", &["using index tablespace"])?;
         match (self.deferral()?, &mut kind) {

@@ -6,13 +6,13 @@ use sqlparser::tokenizer::Token;
 
 use super::cursor::Cursor;
 use crate::{
-    AlterRelation, CreateView, Ddl, DropBehavior, DropRelations, NameChange, RelationKind,
-    Statement, Truncate,
+    AlterRelation, CreateView, Ddl, DropBehavior, DropRelations, NameChange, RelationKind, Role,
+    SchemaChange, Statement, Truncate,
 };
 
 /// The kinds of object that PostgreSQL or Phoenix has and bennu lacks.
 #[rustfmt::skip]
-const MISSING_OBJECTS: &[&str] = &[
+pub(super) const MISSING_OBJECTS: &[&str] = &[
     "access method", "aggregate", "cast", "cdc", "collation", "constraint trigger", "conversion",
     "default conversion", "default privileges", "domain", "event trigger", "extension",
     "foreign data wrapper", "foreign table", "function", "group", "language", "large object",
@@ -21,7 +21,7 @@ const MISSING_OBJECTS: &[&str] = &[
     "tablespace", "text search", "transform", "trigger", "trusted", "type", "user",
 ];
 
-const RELATION_KINDS: &[(&str, RelationKind)] = &[
+pub(super) const RELATION_KINDS: &[(&str, RelationKind)] = &[
     ("table", RelationKind::Table),
     ("index", RelationKind::Index),
     ("view", RelationKind::View),
@@ -38,6 +38,8 @@ impl Cursor<'_> {
             self.drop_objects()?
         } else if self.eat("truncate") {
             self.truncate()?
+        } else if self.eat("comment on") {
+            self.comment()?
         } else if self.eat("reindex") {
             self.reindex()?
         } else {
@@ -71,10 +73,11 @@ impl Cursor<'_> {
             self.create_database()?
         } else if self.eat("schema") {
             let if_not_exists = self.eat("if not exists");
-            self.refuse("CREATE SCHEMA", &["authorization"])?;
+            self.refuse("CREATE SCHEMA without a name, but", &["authorization"])?;
             let name = self.identifier()?;
-            self.refuse("CREATE SCHEMA ...", &["authorization", "create", "grant"])?;
-            Ddl::CreateSchema { name, if_not_exists }
+            let owner = if self.eat("authorization") { self.role()? } else { Role::Current };
+            self.refuse("CREATE SCHEMA ...", &["create", "grant"])?;
+            Ddl::CreateSchema { name, if_not_exists, owner }
         } else if self.eat("sequence") {
             let if_not_exists = self.eat("if not exists");
             Ddl::CreateSequence {
@@ -105,6 +108,7 @@ impl Cursor<'_> {
                 "locale_provider" => &["libc"],
                 "template" => &["template0", "template1"],
                 "tablespace" => &["pg_default"],
+                "owner" => &["postgres"],
                 _ => &[],
             };
             if !is_default && !usual.iter().any(|usual| value.eq_ignore_ascii_case(usual)) {
@@ -141,14 +145,28 @@ impl Cursor<'_> {
 
     fn alter(&mut self) -> Result<Ddl> {
         self.refuse("ALTER", MISSING_OBJECTS)?;
-        self.refuse("ALTER", &["database", "schema", "table all in", "index all in"])?;
+        self.refuse("ALTER", &["table all in", "index all in"])?;
+        if self.eat("database") {
+            let name = self.identifier()?;
+            if !self.eat("owner to") {
+                return self.unsupported("any ALTER DATABASE but OWNER TO");
+            }
+            return Ok(Ddl::AlterDatabase { name, owner: self.role()? });
+        }
+        if self.eat("schema") {
+            let name = self.identifier()?;
+            let change = match self.expect_choice(&[("rename to", true), ("owner to", false)])? {
+                true => SchemaChange::Name(self.identifier()?),
+                false => SchemaChange::Owner(self.role()?),
+            };
+            return Ok(Ddl::AlterSchema { name, change });
+        }
         let kind = self.expect_choice(RELATION_KINDS)?;
         let if_exists = self.eat("if exists");
         let name = if kind == RelationKind::Table { self.table_name()? } else { self.name()? };
         if let Some(change) = self.name_change(kind)? {
             return Ok(Ddl::AlterRelation(AlterRelation { kind, name, if_exists, change }));
         }
-        self.refuse("ALTER ...", &["owner to"])?;
         match kind {
             RelationKind::Table => self.alter_table(name, if_exists),
             RelationKind::Index => self.alter_index(name, if_exists),
@@ -167,6 +185,8 @@ impl Cursor<'_> {
     fn name_change(&mut self, kind: RelationKind) -> Result<Option<NameChange>> {
         let change = if self.eat("rename to") {
             NameChange::Relation(self.identifier()?)
+        } else if self.eat("owner to") {
+            NameChange::Owner(self.role()?)
         } else if kind != RelationKind::Index && self.eat("set schema") {
             NameChange::Schema(self.identifier()?)
         } else if kind == RelationKind::Table && self.eat("rename constraint") {
@@ -180,6 +200,13 @@ impl Cursor<'_> {
             return Ok(None);
         };
         Ok(Some(change))
+    }
+
+    fn role(&mut self) -> Result<Role> {
+        match ["current_role", "current_user", "session_user"].iter().any(|word| self.eat(word)) {
+            true => Ok(Role::Current),
+            false => self.identifier().map(Role::Named),
+        }
     }
 
     fn old_and_new_name(&mut self) -> Result<(String, String)> {

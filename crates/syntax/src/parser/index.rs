@@ -41,6 +41,10 @@ impl Cursor<'_> {
                 break;
             }
         }
+        if !distribution.descending.is_empty() {
+            return Err(super::storage::unrecognized("descending"));
+        }
+        local |= distribution.local;
         if uncovered && (local || !include.is_empty()) {
             return Err(malformed(
                 "an UNCOVERED index cannot be LOCAL or have INCLUDE columns",
@@ -87,19 +91,14 @@ impl Cursor<'_> {
             Expr::Identifier(column) => IndexKey::Column(identifier(column)),
             _ => IndexKey::Expression(written),
         };
-        // Text is in byte order, so these classes change nothing.
-        self.choose(&[
-            ("text_pattern_ops", ()),
-            ("varchar_pattern_ops", ()),
-            ("bpchar_pattern_ops", ()),
-        ]);
-        if self.at_identifier() && !self.at("nulls") {
-            return self.unsupported("an operator class");
-        }
+        let has_class = self.at_identifier() && !self.at("nulls");
+        let operator_class = has_class.then(|| self.name()).transpose()?.map(|name| {
+            if name.schema.as_deref() == Some("pg_catalog") { name.name } else { name.to_string() }
+        });
         let order = self.sort_order();
         let nulls =
             self.choose(&[("nulls first", NullsOrder::First), ("nulls last", NullsOrder::Last)]);
-        Ok(IndexElement { key, order, nulls, location })
+        Ok(IndexElement { key, operator_class, order, nulls, location })
     }
 
     pub(super) fn alter_index(&mut self, name: Name, if_exists: bool) -> Result<Ddl> {

@@ -1,6 +1,7 @@
 //! Picks a statement's parser by its first words.
 
 mod column;
+mod comment;
 mod constraint;
 mod cursor;
 mod ddl;
@@ -25,7 +26,7 @@ use cursor::{Cursor, read_all};
 /// The statements of PostgreSQL and of Phoenix that bennu lacks altogether.
 #[rustfmt::skip]
 const MISSING: &[&str] = &[
-    "call", "cluster", "comment on", "commit prepared", "do", "grant", "import foreign schema",
+    "call", "cluster", "commit prepared", "do", "grant", "import foreign schema",
     "listen", "load", "merge", "notify", "prepare transaction", "reassign owned",
     "refresh materialized view", "revoke", "rollback prepared", "security label", "trace",
     "update statistics", "use",
@@ -62,6 +63,11 @@ pub fn parse_expression(sql: &str) -> Result<ast::Expr> {
 /// Parses a query that the catalog keeps.
 pub fn parse_query(sql: &str) -> Result<ast::Query> {
     read_all(sql, |cursor| cursor.tree(Parser::parse_query)).map(|query| *query)
+}
+
+/// Parses a type's name that was given as text.
+pub fn parse_type(text: &str) -> Result<bennu_types::Type> {
+    read_all(text, |cursor| cursor.type_name())
 }
 
 /// Parses a relation's name that was given as text, as to `nextval`. No word is reserved there.

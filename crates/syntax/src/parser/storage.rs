@@ -2,12 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use bennu_types::{Result, SqlError, SqlState};
+use bennu_types::{Result, SortOrder, SqlError, SqlState};
 use sqlparser::ast::Expr;
 use sqlparser::tokenizer::Token;
 
-use super::cursor::Cursor;
-use crate::{Distribution, Written};
+use super::cursor::{Cursor, read_all};
+use crate::{ConstraintKind, Distribution, Written};
 
 const MAX_SALT_BUCKETS: u16 = 256;
 
@@ -27,6 +27,9 @@ impl Cursor<'_> {
     pub(super) fn storage_options(&mut self) -> Result<Distribution> {
         let mut distribution = Distribution::default();
         while self.storage_clause(&mut distribution)? {}
+        if distribution.local {
+            return Err(unrecognized("local"));
+        }
         Ok(distribution)
     }
 
@@ -53,13 +56,29 @@ impl Cursor<'_> {
     }
 
     /// The `WITH (...)` of a constraint's index.
-    pub(super) fn index_parameters(&mut self) -> Result<()> {
-        let mut distribution = Distribution::default();
-        self.storage_clause(&mut distribution)?;
-        match distribution.salt_buckets {
-            Some(_) => self.unsupported("SALT_BUCKETS on a constraint"),
-            None => Ok(()),
+    pub(super) fn index_parameters(&mut self, kind: &mut ConstraintKind) -> Result<()> {
+        let mut options = Distribution::default();
+        self.storage_clause(&mut options)?;
+        let columns = match kind {
+            _ if options.local || !options.split_points.is_empty() => {
+                return self.unsupported("a constraint that is local or split");
+            }
+            ConstraintKind::PrimaryKey(_) if options.salt_buckets.is_some() => {
+                return self.unsupported("SALT_BUCKETS on a primary key, and not on its table,");
+            }
+            ConstraintKind::PrimaryKey(columns) => columns,
+            ConstraintKind::Unique { columns, salt_buckets, .. } => {
+                *salt_buckets = options.salt_buckets;
+                columns
+            }
+            _ => return self.unexpected(),
+        };
+        for name in &options.descending {
+            let absent = || invalid(format!("descending column \"{name}\" is not in the key"));
+            let column = columns.iter_mut().find(|column| column.name == *name);
+            column.ok_or_else(absent)?.order = SortOrder::Descending;
         }
+        Ok(())
     }
 
     fn split_point(&mut self) -> Result<Vec<Written<Expr>>> {
@@ -76,9 +95,27 @@ impl Cursor<'_> {
             return self.unsupported(&format!("an option for \"{name}\""));
         }
         let value = if self.eat_token(Token::Eq) { self.constant()? } else { "true".to_owned() };
+        let unreadable = |_| invalid(format!("invalid value for option \"{name}\": {value}"));
+        let repeated = || Err(invalid(format!("parameter \"{name}\" specified more than once")));
         match name.as_str() {
-            "salt_buckets" if distribution.salt_buckets.is_some() => {
-                Err(invalid(format!("parameter \"{name}\" specified more than once")))
+            "salt_buckets" if distribution.salt_buckets.is_some() => repeated(),
+            "split_on" if !distribution.split_points.is_empty() => repeated(),
+            "descending" if !distribution.descending.is_empty() => repeated(),
+            "split_on" => {
+                let points = read_all(&value, |cursor| cursor.list(Cursor::split_point));
+                (distribution.split_points, distribution.awaits_key) =
+                    (points.map_err(unreadable)?, true);
+                Ok(())
+            }
+            "descending" => {
+                let columns = read_all(&value, |cursor| cursor.list(Cursor::label));
+                distribution.descending = columns.map_err(unreadable)?;
+                Ok(())
+            }
+            "local" => {
+                let truth = bennu_types::Type::Bool.parse(&value, &bennu_types::Style::default());
+                distribution.local = truth.map_err(unreadable)?.as_bool() == Some(true);
+                Ok(())
             }
             "salt_buckets" => {
                 distribution.salt_buckets = Some(bounded(&name, &value, 0..=MAX_SALT_BUCKETS)?);
@@ -95,13 +132,17 @@ impl Cursor<'_> {
             _ if MISSING.iter().any(|start| name.starts_with(start)) => {
                 Err(SqlError::unsupported(format_args!("the option {name}")))
             }
-            _ => Err(invalid(format!("unrecognized parameter \"{name}\""))),
+            _ => Err(unrecognized(&name)),
         }
     }
 }
 
 fn invalid(message: String) -> SqlError {
     SqlError::new(SqlState::INVALID_PARAMETER_VALUE, message)
+}
+
+pub(super) fn unrecognized(name: &str) -> SqlError {
+    invalid(format!("unrecognized parameter \"{name}\""))
 }
 
 fn bounded(name: &str, value: &str, bounds: RangeInclusive<u16>) -> Result<u16> {

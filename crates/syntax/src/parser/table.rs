@@ -6,8 +6,8 @@ use sqlparser::tokenizer::Token;
 use super::cursor::Cursor;
 use crate::grammar::is_word;
 use crate::{
-    AlterTable, ColumnAction, CreateTable, CreateTableAs, Ddl, Name, SequenceOptions, Statement,
-    TableAction,
+    AlterTable, ColumnAction, Copied, CreateTable, CreateTableAs, Ddl, Like, Name, SequenceOptions,
+    Statement, TableAction,
 };
 
 #[rustfmt::skip]
@@ -24,12 +24,13 @@ impl Cursor<'_> {
         if *self.peek(0) != Token::LParen || matches!(self.peek(2), Token::Comma | Token::RParen) {
             return self.create_table_as(name, if_not_exists);
         }
-        let (mut columns, mut constraints) = (Vec::new(), Vec::new());
+        let (mut columns, mut likes, mut constraints) = (Vec::new(), Vec::new(), Vec::new());
         self.expect_token(Token::LParen)?;
         if !self.eat_token(Token::RParen) {
             self.list(|cursor| {
-                cursor.refuse("CREATE TABLE ...", &["like"])?;
-                if cursor.at_table_constraint() {
+                if cursor.eat("like") {
+                    likes.push(cursor.like(columns.len())?);
+                } else if cursor.at_table_constraint() {
                     constraints.push(cursor.table_constraint()?);
                 } else {
                     columns.push(cursor.column_definition(&name, &mut constraints)?);
@@ -43,9 +44,33 @@ impl Cursor<'_> {
             name,
             if_not_exists,
             columns,
+            likes,
             constraints,
             distribution,
         })))
+    }
+
+    /// No column has settings of storage, compression or statistics to copy.
+    fn like(&mut self, position: usize) -> Result<Like> {
+        use Copied::{Comments, Constraints, Defaults, Generated, Identity, Indexes};
+        let (source, mut included) = (self.name()?, Vec::new());
+        while let Some(includes) = self.choose(&[("including", true), ("excluding", false)]) {
+            let parts: &[Copied] = self.expect_choice(&[
+                ("all", &[Comments, Constraints, Defaults, Generated, Identity, Indexes][..]),
+                ("comments", &[Comments]),
+                ("constraints", &[Constraints]),
+                ("defaults", &[Defaults]),
+                ("generated", &[Generated]),
+                ("identity", &[Identity]),
+                ("indexes", &[Indexes]),
+                ("compression", &[]),
+                ("statistics", &[]),
+                ("storage", &[]),
+            ])?;
+            included.retain(|part| !parts.contains(part));
+            included.extend(parts.iter().filter(|_| includes));
+        }
+        Ok(Like { source, position, included })
     }
 
     fn create_table_as(&mut self, name: Name, if_not_exists: bool) -> Result<Statement> {
@@ -103,15 +128,7 @@ impl Cursor<'_> {
     }
 
     fn column_action(&mut self) -> Result<ColumnAction> {
-        let missing = [
-            "set statistics",
-            "set storage",
-            "set compression",
-            "set expression",
-            "drop expression",
-            "reset",
-            "options",
-        ];
+        let missing = ["set statistics", "set storage", "set compression", "reset", "options"];
         self.refuse("ALTER COLUMN ...", &missing)?;
         if self.at("set") && *self.peek(1) == Token::LParen {
             return self.unsupported("ALTER COLUMN ... SET (option)");
@@ -123,6 +140,10 @@ impl Cursor<'_> {
             Ok(ColumnAction::SetType { ty, using })
         } else if self.eat("set default") {
             self.expression().map(ColumnAction::SetDefault)
+        } else if self.eat("set expression as") {
+            self.bracketed(Self::expression).map(ColumnAction::SetExpression)
+        } else if self.eat("drop expression") {
+            Ok(ColumnAction::DropExpression { if_exists: self.eat("if exists") })
         } else if self.eat("drop identity") {
             Ok(ColumnAction::DropIdentity { if_exists: self.eat("if exists") })
         } else if self.eat("add generated") {

@@ -10,21 +10,77 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ddl {
-    CreateDatabase { name: String, if_not_exists: bool },
-    DropDatabase { name: String, if_exists: bool },
-    CreateSchema { name: String, if_not_exists: bool },
-    DropSchemas { names: Vec<String>, if_exists: bool, behavior: DropBehavior },
+    CreateDatabase {
+        name: String,
+        if_not_exists: bool,
+    },
+    DropDatabase {
+        name: String,
+        if_exists: bool,
+    },
+    /// Its only form is `OWNER TO`.
+    AlterDatabase {
+        name: String,
+        owner: Role,
+    },
+    CreateSchema {
+        name: String,
+        if_not_exists: bool,
+        owner: Role,
+    },
+    AlterSchema {
+        name: String,
+        change: SchemaChange,
+    },
+    DropSchemas {
+        names: Vec<String>,
+        if_exists: bool,
+        behavior: DropBehavior,
+    },
     CreateTable(CreateTable),
     CreateIndex(CreateIndex),
     CreateView(CreateView),
-    CreateSequence { name: Name, if_not_exists: bool, options: SequenceOptions },
-    AlterSequence { name: Name, if_exists: bool, options: SequenceOptions },
+    CreateSequence {
+        name: Name,
+        if_not_exists: bool,
+        options: SequenceOptions,
+    },
+    AlterSequence {
+        name: Name,
+        if_exists: bool,
+        options: SequenceOptions,
+    },
     AlterTable(AlterTable),
     AlterIndex(AlterIndex),
     Reindex(Reindex),
     AlterRelation(AlterRelation),
     DropRelations(DropRelations),
     Truncate(Truncate),
+    Comment {
+        subject: Commented,
+        text: Option<String>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    Named(String),
+    Current,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SchemaChange {
+    Name(String),
+    Owner(Role),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Commented {
+    Database(String),
+    Schema(String),
+    Relation(RelationKind, Name),
+    Column { relation: Name, name: String },
+    Constraint { table: Name, name: String },
 }
 
 impl Ddl {
@@ -33,6 +89,9 @@ impl Ddl {
         match self {
             Ddl::CreateDatabase { .. } => "CREATE DATABASE",
             Ddl::DropDatabase { .. } => "DROP DATABASE",
+            Ddl::AlterDatabase { .. } => "ALTER DATABASE",
+            Ddl::AlterSchema { .. } => "ALTER SCHEMA",
+            Ddl::Comment { .. } => "COMMENT",
             Ddl::CreateSchema { .. } => "CREATE SCHEMA",
             Ddl::DropSchemas { .. } => "DROP SCHEMA",
             Ddl::CreateTable(_) => "CREATE TABLE",
@@ -101,7 +160,7 @@ pub struct DropRelations {
     pub table: Option<Name>,
 }
 
-/// The forms of `ALTER` that change only what something is called or where it is found.
+/// The forms of `ALTER` that change only what something is called, where it is or whose it is.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AlterRelation {
     pub kind: RelationKind,
@@ -116,6 +175,7 @@ pub enum NameChange {
     Column { from: String, to: String },
     Constraint { from: String, to: String },
     Schema(String),
+    Owner(Role),
 }
 
 #[derive(Clone, Debug, PartialEq)]

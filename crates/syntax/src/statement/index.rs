@@ -23,6 +23,7 @@ pub struct CreateIndex {
 #[derive(Clone, Debug, PartialEq)]
 pub struct IndexElement {
     pub key: IndexKey,
+    pub operator_class: Option<String>,
     pub order: SortOrder,
     pub nulls: Option<NullsOrder>,
     pub location: Option<Location>,

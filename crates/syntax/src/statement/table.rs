@@ -12,9 +12,29 @@ pub struct CreateTable {
     pub name: Name,
     pub if_not_exists: bool,
     pub columns: Vec<ColumnDefinition>,
+    pub likes: Vec<Like>,
     /// In the order written.
     pub constraints: Vec<Constraint>,
     pub distribution: Distribution,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Like {
+    pub source: Name,
+    /// How many of the statement's own columns come before the copied ones.
+    pub position: usize,
+    pub included: Vec<Copied>,
+}
+
+/// What `LIKE` can copy besides the columns' names, types and `NOT NULL`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Copied {
+    Comments,
+    Constraints,
+    Defaults,
+    Generated,
+    Identity,
+    Indexes,
 }
 
 /// How the rows of a table, or the entries of a global index, are spread over regions.
@@ -24,6 +44,11 @@ pub struct Distribution {
     pub salt_buckets: Option<u16>,
     /// The points of `SPLIT ON`, each a value for one or more leading key columns.
     pub split_points: Vec<Vec<Written<Expr>>>,
+    /// Whether the points were an option in `WITH`, which may come before there is a key.
+    pub awaits_key: bool,
+    /// The key's columns that are in falling order, whatever the key itself says.
+    pub descending: Vec<String>,
+    pub local: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +65,8 @@ pub enum ColumnDefault {
     Expression(Written<Expr>),
     Serial,
     Identity(Box<Identity>),
+    /// `GENERATED ALWAYS AS (...) STORED`.
+    Computed(Written<Expr>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,6 +97,7 @@ pub enum ConstraintKind {
         columns: Vec<OrderedColumn>,
         include: Vec<String>,
         nulls_not_distinct: bool,
+        salt_buckets: Option<u16>,
     },
     Check(Written<Expr>),
     /// `NOT NULL column`, or a column's `NOT NULL` that was given a name.
@@ -135,4 +163,6 @@ pub enum ColumnAction {
     AddIdentity(Box<Identity>),
     SetIdentity { generated: Option<Generated>, options: Box<SequenceOptions> },
     DropIdentity { if_exists: bool },
+    SetExpression(Written<Expr>),
+    DropExpression { if_exists: bool },
 }

@@ -72,6 +72,7 @@ impl Transaction {
         let new = self.with_new_storages(new);
         check_soundness(&new)?;
         let rules = Rules::bare(catalog, Arc::new(new.clone()), Occasion::SchemaChange);
+        let rules = rules.with_generated_columns(evaluator)?;
         let rules = rules.with_checks(evaluator, |check| check.validated)?;
         let mut rules = rules.with_indexes(evaluator, |index| index.state.is_kept())?;
         if new.has_row_id() {

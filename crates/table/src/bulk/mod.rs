@@ -90,7 +90,7 @@ impl Chunk {
         if let (Some(id), Some(place)) = (id, row.last_mut()) {
             *place = Value::Int8(id);
         }
-        rules.check(row)?;
+        rules.complete(row)?;
         if rules.occasion == Occasion::Write {
             self.events.note_child(rules, None, row)?;
         }

@@ -3,6 +3,8 @@
 //! A [`Catalog`] is cheap to clone and shares most of itself with its successors. Two catalogs with
 //! the same [`Catalog::version`] have the same content, so a plan made from one suits the other.
 
+mod comment;
+mod constraint;
 mod object;
 pub(crate) mod stored;
 mod table;
@@ -14,14 +16,16 @@ use std::sync::{
 
 use imbl::{OrdMap, OrdSet};
 
+pub use comment::{Comments, Subject};
+pub use constraint::Constraint;
 pub(crate) use object::ROOT;
 pub use object::{
     Counter, Database, Object, Oid, Relation, RelationUse, Schema, Sequence, StoredSql, View,
     ViewColumn,
 };
 pub use table::{
-    Action, Check, Column, ColumnNumber, Deferral, ForeignKey, Identity, Index, IndexKind,
-    IndexPart, IndexState, KeyColumn, PartSource, PrimaryKey, ROW_ID, Regions, Table,
+    Action, AwaitedKey, Check, Column, ColumnNumber, Deferral, ForeignKey, Identity, Index,
+    IndexKind, IndexPart, IndexState, KeyColumn, PartSource, PrimaryKey, ROW_ID, Regions, Table,
 };
 
 /// The database that a new store has.
@@ -38,8 +42,8 @@ struct Content {
     objects: OrdMap<Oid, Object>,
     /// The names within each parent.
     names: OrdMap<Oid, OrdMap<String, Oid>>,
-    /// The table of each index and primary key.
-    index_tables: OrdMap<Oid, Oid>,
+    /// The table of each column, index and constraint.
+    member_tables: OrdMap<Oid, Oid>,
     /// Pairs of an object and one that needs it.
     dependents: OrdSet<(Oid, Oid)>,
 }
@@ -47,8 +51,9 @@ struct Content {
 impl Catalog {
     /// What a new store holds. The ids are the ones that PostgreSQL gives the same objects.
     pub fn initial() -> Self {
-        let database = Database { oid: Oid(5), name: FIRST_DATABASE.into() };
-        let schema = Schema { oid: Oid(2200), database: database.oid, name: FIRST_SCHEMA.into() };
+        let comments = Comments::default();
+        let database = Database { oid: Oid(5), name: FIRST_DATABASE.into(), comments };
+        let schema = Schema::first(Oid(2200), database.oid);
         Self::default().with(database).with(schema)
     }
 
@@ -93,11 +98,17 @@ impl Catalog {
             Some(Object::Sequence(sequence)) => Some(Relation::Sequence(sequence)),
             Some(Object::Database(_) | Object::Schema(_)) => None,
             None => {
-                let table = self.table(*self.0.index_tables.get(&oid)?)?;
+                let table = self.table_of(oid)?;
+                let key = table.primary_key.as_ref().filter(|key| key.oid == oid);
                 let index = table.index(oid).map(|index| Relation::Index(table, index));
-                Some(index.unwrap_or(Relation::PrimaryKey(table)))
+                index.or(key.map(|_| Relation::PrimaryKey(table)))
             }
         }
+    }
+
+    /// The table of a column, an index or a constraint.
+    pub fn table_of(&self, member: Oid) -> Option<&Arc<Table>> {
+        self.table(*self.0.member_tables.get(&member)?)
     }
 
     pub fn find_database(&self, name: &str) -> Option<&Arc<Database>> {
@@ -177,10 +188,8 @@ impl Content {
         let names = self.names.entry(object.parent()).or_default();
         for (name, oid) in object.names() {
             names.insert(name.into(), oid);
-            if oid != object.oid() {
-                self.index_tables.insert(oid, object.oid());
-            }
         }
+        self.member_tables.extend(object.members().into_iter().map(|oid| (oid, object.oid())));
         self.dependents.extend(object.references().into_iter().map(|oid| (oid, object.oid())));
     }
 
@@ -192,7 +201,9 @@ impl Content {
             {
                 names.remove(name);
             }
-            self.index_tables.remove(&oid);
+        }
+        for oid in object.members() {
+            self.member_tables.remove(&oid);
         }
         for oid in object.references() {
             self.dependents.remove(&(oid, object.oid()));

@@ -1,20 +1,25 @@
 //! The things that a catalog holds, other than tables.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bennu_types::Type;
 use serde::{Deserialize, Serialize};
 
-use super::{ColumnNumber, Index, Table};
+use super::{ColumnNumber, Comments, FIRST_SCHEMA, Index, Table};
 
 /// Names an object for its whole life, whatever it is called. An id is never used twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct Oid(pub u32);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Database {
     pub oid: Oid,
     pub name: String,
+    #[serde(default)]
+    pub comments: Comments,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +27,17 @@ pub struct Schema {
     pub oid: Oid,
     pub database: Oid,
     pub name: String,
+    #[serde(default)]
+    pub comments: Comments,
+}
+
+impl Schema {
+    /// The one that a new database has.
+    pub fn first(oid: Oid, database: Oid) -> Self {
+        // pg_dump writes out any other comment on this schema, and also the lack of one.
+        let comments = Comments::on_whole("standard public schema");
+        Self { oid, database, name: FIRST_SCHEMA.into(), comments }
+    }
 }
 
 /// An expression or a query, kept as text, with what its names meant when it was written.
@@ -43,6 +59,9 @@ pub struct RelationUse {
     pub columns: Vec<(String, ColumnNumber)>,
     /// The columns that the text reads.
     pub used: Vec<ColumnNumber>,
+    /// Whether the text reads a column that it does not group, having grouped the primary key.
+    #[serde(default)]
+    pub needs_key: bool,
 }
 
 impl StoredSql {
@@ -50,6 +69,10 @@ impl StoredSql {
     pub fn columns_used(&self, relation: Oid) -> impl Iterator<Item = ColumnNumber> {
         let uses = self.relations.iter().filter(move |used| used.oid == relation);
         uses.flat_map(|used| used.used.iter().copied())
+    }
+
+    pub fn needs_key_of(&self, table: Oid) -> bool {
+        self.relations.iter().any(|used| used.oid == table && used.needs_key)
     }
 
     pub fn mentions(&self, relation: Oid) -> bool {
@@ -65,6 +88,8 @@ pub struct View {
     /// Numbered from 1 in this order.
     pub columns: Vec<ViewColumn>,
     pub query: StoredSql,
+    #[serde(default)]
+    pub comments: Comments,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +113,8 @@ pub struct Sequence {
     /// The table and column with which it is dropped.
     pub owner: Option<(Oid, ColumnNumber)>,
     pub counter: Counter,
+    #[serde(default)]
+    pub comments: Comments,
 }
 
 /// Where a sequence keeps its position. Positions ignore rollback, so RESTART, which must roll
@@ -131,6 +158,15 @@ impl<'a> Relation<'a> {
 
     pub fn name(self) -> &'a str {
         self.identity().2
+    }
+
+    /// For an index or a primary key, its table and its definition.
+    pub fn as_index(self) -> Option<(&'a Arc<Table>, Cow<'a, Index>)> {
+        match self {
+            Self::Index(table, index) => Some((table, Cow::Borrowed(index))),
+            Self::PrimaryKey(table) => Some((table, Cow::Owned(table.key_as_index()?))),
+            _ => None,
+        }
     }
 
     fn identity(self) -> (Oid, Oid, &'a str) {
@@ -182,6 +218,18 @@ impl Object {
             names.extend(table.indexes.iter().map(|index| (&*index.name, index.oid)));
         }
         names
+    }
+
+    /// The ids of a table's columns, indexes and constraints.
+    pub(crate) fn members(&self) -> Vec<Oid> {
+        let Self::Table(table) = self else { return Vec::new() };
+        let columns = table.columns.iter().map(|column| column.oid).filter(|&oid| oid != ROOT);
+        columns
+            .chain(table.primary_key.iter().map(|key| key.oid))
+            .chain(table.indexes.iter().map(|index| index.oid))
+            .chain(table.checks.iter().map(|check| check.oid))
+            .chain(table.foreign_keys.iter().map(|key| key.oid))
+            .collect()
     }
 
     /// The other objects that it needs, its parent among them.

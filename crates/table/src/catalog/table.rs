@@ -7,7 +7,7 @@ use bennu_kv::StorageId;
 use bennu_types::{NullsOrder, SortOrder, Type, Value};
 use serde::{Deserialize, Serialize};
 
-use super::{Oid, StoredSql};
+use super::{Comments, Oid, StoredSql};
 use crate::layout::LayoutCache;
 
 /// PostgreSQL's `attnum`: counted from 1, and never used again after a drop.
@@ -31,6 +31,10 @@ pub struct Table {
     pub indexes: Vec<Index>,
     pub checks: Vec<Check>,
     pub foreign_keys: Vec<ForeignKey>,
+    #[serde(default)]
+    pub awaited_key: AwaitedKey,
+    #[serde(default)]
+    pub comments: Comments,
     pub(crate) storage: Oid,
     pub(crate) last_column: ColumnNumber,
     /// Counts committed changes, so that a stale copy cannot be stored over a newer one.
@@ -39,13 +43,29 @@ pub struct Table {
     pub(crate) layouts: LayoutCache,
 }
 
+/// What was said of the primary key before the table had one, as a restore does.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct AwaitedKey {
+    pub descending: Vec<ColumnNumber>,
+    /// Each value is the text of an expression.
+    pub split_points: Vec<Vec<String>>,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
+    /// Stands for its default and for its `NOT NULL` in `pg_catalog`. Zero until DDL gives it one.
+    #[serde(default)]
+    pub oid: Oid,
     pub number: ColumnNumber,
     pub name: String,
     pub ty: Type,
     pub not_null: bool,
+    #[serde(default)]
+    pub not_null_name: Option<String>,
     pub default: Option<StoredSql>,
+    /// What every write computes it from: other columns of the row, none of them generated.
+    #[serde(default)]
+    pub generation: Option<StoredSql>,
     pub identity: Option<Identity>,
     pub hidden: bool,
     /// The stored form of what rows older than the column hold in it, unless that is NULL.
@@ -93,6 +113,10 @@ pub struct Index {
     /// Whether it was declared as a UNIQUE constraint, which has the index's name.
     pub is_constraint: bool,
     pub parts: Vec<IndexPart>,
+    /// The parts, by position, that were declared with an operator class other than their type's
+    /// own. Every such class orders as that does, so they are kept only to be shown.
+    #[serde(default)]
+    pub operator_classes: Vec<(usize, String)>,
     pub include: Vec<ColumnNumber>,
     pub predicate: Option<StoredSql>,
     /// A local index has its table's regions, whatever this says.
@@ -195,6 +219,8 @@ impl Table {
             indexes: Vec::new(),
             checks: Vec::new(),
             foreign_keys: Vec::new(),
+            awaited_key: AwaitedKey::default(),
+            comments: Comments::default(),
             storage: oid,
             last_column: 0,
             revision: 0,
@@ -273,6 +299,21 @@ impl Table {
         self.indexes.iter().find(|index| index.oid == oid)
     }
 
+    /// The type of a part of one of its indexes.
+    pub fn type_of(&self, part: &IndexPart) -> Type {
+        match part.source {
+            PartSource::Column(number) => self.column(number).map_or(Type::Unknown, |it| it.ty),
+            PartSource::Expression { ty, .. } => ty,
+        }
+    }
+
+    /// The unique index that PostgreSQL would have for the primary key.
+    pub fn key_as_index(&self) -> Option<Index> {
+        let PrimaryKey { oid, name } = self.primary_key.as_ref()?;
+        let parts = self.key.iter().map(|part| IndexPart::ordered(part.column, part.order));
+        Some(Index { unique: true, is_constraint: true, ..Index::new(*oid, name, parts.collect()) })
+    }
+
     pub fn index_mut(&mut self, oid: Oid) -> Option<&mut Index> {
         self.indexes.iter_mut().find(|index| index.oid == oid)
     }
@@ -284,22 +325,30 @@ impl Table {
         ids.map(|id| StorageId(id.0.into())).collect()
     }
 
-    /// Its defaults, checks, index expressions and predicates.
+    /// Its defaults, generated columns, checks, index expressions and predicates.
     pub fn stored_sql(&self) -> impl Iterator<Item = &StoredSql> {
-        let defaults = self.columns.iter().filter_map(|column| column.default.as_ref());
+        let defaults = self.columns.iter().filter_map(Column::stored_sql);
         let checks = self.checks.iter().map(|check| &check.condition);
         defaults.chain(checks).chain(self.indexes.iter().flat_map(Index::stored_sql))
     }
 }
 
 impl Column {
+    /// Its default, or what generates it.
+    pub fn stored_sql(&self) -> Option<&StoredSql> {
+        self.default.as_ref().or(self.generation.as_ref())
+    }
+
     fn new(number: ColumnNumber, name: String, ty: Type) -> Self {
         Self {
+            oid: Oid::default(),
             number,
             name,
             ty,
             not_null: false,
+            not_null_name: None,
             default: None,
+            generation: None,
             identity: None,
             hidden: false,
             backfill: None,
@@ -318,6 +367,7 @@ impl Index {
             nulls_not_distinct: false,
             is_constraint: false,
             parts,
+            operator_classes: Vec::new(),
             include: Vec::new(),
             predicate: None,
             regions: Regions::Single,
@@ -351,8 +401,16 @@ impl Index {
 impl IndexPart {
     /// A column in PostgreSQL's default order.
     pub fn ascending(column: ColumnNumber) -> Self {
-        let source = PartSource::Column(column);
-        Self { source, order: SortOrder::Ascending, nulls: NullsOrder::Last }
+        Self::ordered(column, SortOrder::Ascending)
+    }
+
+    /// With NULL as the greatest value.
+    pub fn ordered(column: ColumnNumber, order: SortOrder) -> Self {
+        let nulls = match order {
+            SortOrder::Ascending => NullsOrder::Last,
+            SortOrder::Descending => NullsOrder::First,
+        };
+        Self { source: PartSource::Column(column), order, nulls }
     }
 
     pub fn column(&self) -> Option<ColumnNumber> {

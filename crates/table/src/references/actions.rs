@@ -113,7 +113,7 @@ impl Transaction {
                     (None, _) => Value::Null,
                 };
             }
-            writer.update(&old, &new).await?;
+            writer.update(&old, &mut new).await?;
         }
         Ok(())
     }

@@ -110,6 +110,7 @@ impl Transaction {
                 index.state = IndexState::Ready;
             }
         }
+        table.forget_dropped();
         check_soundness(&table)?;
         Ok(table)
     }

@@ -61,7 +61,7 @@ impl<'a> Writer<'a> {
         rules: Rules,
         evaluator: &'a dyn Evaluator,
     ) -> Result<Self> {
-        let rules = rules.with_checks(evaluator, |_| true)?;
+        let rules = rules.with_generated_columns(evaluator)?.with_checks(evaluator, |_| true)?;
         let mut rules = rules.with_indexes(evaluator, |index| index.state.is_kept())?;
         if rules.table.has_row_id() {
             rules.row_ids = Some(transaction.tables.row_ids(&rules.table).await?);
@@ -89,7 +89,7 @@ impl<'a> Writer<'a> {
         self.targets_are_distinct = true;
     }
 
-    /// Fills in the row id, if the table has one.
+    /// Fills in the generated columns, and the row id if the table has one.
     pub async fn insert(&mut self, row: &mut [Value]) -> Result<()> {
         self.prepare_insert(row)?;
         self.apply(None, Some(row)).await
@@ -111,8 +111,8 @@ impl<'a> Writer<'a> {
     }
 
     /// `new` keeps the old row id, if the table has one. Its key may differ.
-    pub async fn update(&mut self, old: &LockedRow, new: &[Value]) -> Result<()> {
-        self.rules.check(new)?;
+    pub async fn update(&mut self, old: &LockedRow, new: &mut [Value]) -> Result<()> {
+        self.rules.complete(new)?;
         self.row.set_to_row(self.rules.rows(), new);
         self.find_changes(Some(old), Some(new))?;
         self.apply(Some(old), Some(new)).await?;
@@ -148,7 +148,7 @@ impl<'a> Writer<'a> {
         if let (Some(id), Some(place)) = (self.rules.reserve_row_ids(1), row.last_mut()) {
             *place = Value::Int8(id);
         }
-        self.rules.check(row)?;
+        self.rules.complete(row)?;
         self.row.set_to_row(self.rules.rows(), row);
         self.find_changes(None, Some(row))
     }

@@ -24,12 +24,23 @@ pub(crate) struct Rules {
     pub row_ids: Option<Arc<AtomicI64>>,
     /// With their places in the table, in the order of their names, as PostgreSQL tests them.
     checks: Vec<(usize, Arc<dyn RowExpression>)>,
+    /// With the positions of the columns that they compute.
+    generators: Vec<(usize, Arc<dyn RowExpression>)>,
 }
 
 impl Rules {
     /// Rules that test only NOT NULL and keep no index.
     pub fn bare(catalog: Catalog, table: Arc<Table>, occasion: Occasion) -> Self {
-        Self { catalog, table, occasion, indexers: Vec::new(), row_ids: None, checks: Vec::new() }
+        let (indexers, checks, generators) = Default::default();
+        Self { catalog, table, occasion, indexers, row_ids: None, checks, generators }
+    }
+
+    pub fn with_generated_columns(mut self, evaluator: &dyn Evaluator) -> Result<Self> {
+        let columns = self.table.columns.iter().enumerate();
+        for (position, column) in columns.filter(|(_, column)| column.generation.is_some()) {
+            self.generators.push((position, evaluator.default(column, &self.table)?));
+        }
+        Ok(self)
     }
 
     pub fn with_checks(
@@ -72,6 +83,15 @@ impl Rules {
     /// The first of `count` unused row ids, if the table has row ids.
     pub fn reserve_row_ids(&self, count: usize) -> Option<i64> {
         Some(self.row_ids.as_ref()?.fetch_add(count as i64, Ordering::Relaxed))
+    }
+
+    /// Computes the generated columns of a row that is about to be stored, and checks it.
+    #[inline]
+    pub fn complete(&self, row: &mut [Value]) -> Result<()> {
+        for (position, generator) in &self.generators {
+            row[*position] = generator.evaluate(row)?;
+        }
+        self.check(row)
     }
 
     /// Tests NOT NULL and CHECK.

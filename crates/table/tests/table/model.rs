@@ -172,7 +172,7 @@ async fn step(
                 let (mut new, position) = (old.values.clone(), random.usize(..visible));
                 new[position] = row(random, table).swap_remove(position);
                 rows.push(new[..visible].to_vec());
-                writer.update(&old, &new).await?;
+                writer.update(&old, &mut new.clone()).await?;
             }
             writer.finish().await
         }

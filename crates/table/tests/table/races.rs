@@ -153,7 +153,7 @@ async fn racing_upserts_lose_no_increment() {
                 let mut writer = transaction.writer(table, &Expressions).await.unwrap();
                 if let Some(old) = writer.insert_or_lock(&mut row, Arbiters::All).await.unwrap() {
                     let count = old.values[1].as_i64().unwrap() as i32;
-                    writer.update(&old, &values(&[key, count + 1])).await.unwrap();
+                    writer.update(&old, &mut values(&[key, count + 1])).await.unwrap();
                 }
                 writer.finish().await.unwrap();
                 tokio::task::yield_now().await;

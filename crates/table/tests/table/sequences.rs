@@ -11,6 +11,7 @@ use crate::support::*;
 fn sequence(oid: Oid, minimum: i64, maximum: i64, increment: i64) -> Sequence {
     let start = if increment > 0 { minimum } else { maximum };
     Sequence {
+        comments: Default::default(),
         oid,
         schema: PUBLIC,
         name: "s".into(),

@@ -20,7 +20,13 @@ pub struct Expressions;
 
 /// `function` is `tens`, `even` or `positive`, of an integer column.
 pub fn sql(function: &str, table: &Table, column: ColumnNumber) -> StoredSql {
-    let used = RelationUse { oid: table.oid, written: vec![], columns: vec![], used: vec![column] };
+    let used = RelationUse {
+        oid: table.oid,
+        written: vec![],
+        columns: vec![],
+        used: vec![column],
+        needs_key: false,
+    };
     StoredSql { text: format!("{function}(c{column})"), relations: vec![used] }
 }
 
@@ -142,7 +148,7 @@ pub async fn modify(
             };
             let mut new = old.values.clone();
             match change(&mut new) {
-                true => writer.update(&old, &new).await?,
+                true => writer.update(&old, &mut new.clone()).await?,
                 false => writer.delete(&old).await?,
             }
             count += 1;

@@ -1,0 +1,281 @@
+//! Functions that read the catalog, which the session's [`CatalogReader`] does for them.
+//!
+//! As in PostgreSQL, an id that no object has gives NULL, while a name that none has is an error.
+
+use bennu_types::{RegKind, Result, SqlError, SqlState, Type, Value};
+
+use super::invalid_parameter;
+use crate::declare::{Argument, Name, Oid, Optional, Outcome, Relation, Rest, overloads};
+use crate::function::Call;
+use crate::sets::{Rows, sets};
+use crate::signature::Parameter;
+use crate::{CatalogReader, Defined, Extent};
+
+/// Defines the wrapper of a value whose SQL type is all that matters here.
+macro_rules! wrappers {
+    ($($name:ident: $ty:expr;)*) => {$(
+        struct $name(Value);
+
+        impl Argument<'_> for $name {
+            const PARAMETER: Parameter = Parameter::Of($ty);
+
+            fn read(call: &Call, position: usize) -> Option<Self> {
+                call.values.get(position).filter(|value| !value.is_null()).cloned().map($name)
+            }
+        }
+
+        impl Outcome for $name {
+            const RETURNS: Parameter = Parameter::Of($ty);
+
+            fn into_value(self) -> Result<Value> {
+                Ok(self.0)
+            }
+        }
+    )*};
+}
+
+wrappers! {
+    Letter: Type::InternalChar;
+    Tree: Type::NodeTree;
+    Privileges: Type::array_of(Type::AclItem);
+    Class: Type::Reg(RegKind::Class);
+    Kind: Type::Reg(RegKind::Type);
+    Schema: Type::Reg(RegKind::Namespace);
+    Role: Type::Reg(RegKind::Role);
+}
+
+const NO_TEXT: Option<String> = None;
+
+overloads! { call;
+    "format_type"(ty: Oid, modifier: Option<i32>) -> String [stable, total] = format_type(ty, modifier);
+    "pg_get_userbyid"(role: Oid) -> Name<String> [stable] = Name(match call.catalog()?.role_name(role.0) {
+        Some(name) => name.to_owned(),
+        None => format!("unknown (OID={})", role.0),
+    });
+
+    "pg_get_expr"(tree: Tree, _table: Oid, pretty: Optional<bool>) -> Option<String> [stable] =
+        call.catalog()?.expression(tree.0.as_str().unwrap_or_default(), pretty.or(false))?;
+    "pg_get_constraintdef"(oid: Oid, pretty: Optional<bool>) -> Option<String> [stable] =
+        call.catalog()?.definition(Defined::Constraint, oid.0, pretty.or(false))?;
+    "pg_get_indexdef"(index: Oid) -> Option<String> [stable] =
+        call.catalog()?.definition(Defined::Index { column: 0 }, index.0, false)?;
+    "pg_get_indexdef"(index: Oid, column: i32, pretty: bool) -> Option<String> [stable] = {
+        let column = usize::try_from(column).unwrap_or(usize::MAX);
+        call.catalog()?.definition(Defined::Index { column }, index.0, pretty)?
+    };
+    "pg_get_viewdef"(view: Oid, pretty: Optional<bool>) -> Option<String> [stable] =
+        call.catalog()?.definition(Defined::View, view.0, pretty.or(false))?;
+    "pg_get_viewdef"(view: &str, pretty: Optional<bool>) -> Option<String> [stable] = {
+        let view = call.catalog()?.find_object(RegKind::Class, view)?;
+        call.catalog()?.definition(Defined::View, view, pretty.or(false))?
+    };
+    "pg_get_ruledef"(rule: Oid, pretty: Optional<bool>) -> Option<String> [stable] =
+        call.catalog()?.definition(Defined::Rule, rule.0, pretty.or(false))?;
+    // No object of these kinds has an id.
+    "pg_get_triggerdef"(_trigger: Oid, _pretty: Optional<bool>) -> Option<String> [stable] = NO_TEXT;
+    "pg_get_functiondef" | "pg_get_function_arguments" | "pg_get_function_identity_arguments"
+        | "pg_get_function_result" | "pg_get_partkeydef" | "pg_get_statisticsobjdef"
+        | "pg_get_statisticsobjdef_columns"(_object: Oid) -> Option<String> [stable] = NO_TEXT;
+    "pg_function_is_visible" | "pg_operator_is_visible" | "pg_statistics_obj_is_visible"
+        | "pg_conversion_is_visible"(_object: Oid) -> Option<bool> [stable] = None;
+    "pg_tablespace_location"(_tablespace: Oid) -> &str [stable] = "";
+
+    "pg_table_is_visible"(relation: Oid) -> Option<bool> [stable] =
+        call.catalog()?.is_visible(relation.0);
+    "pg_type_is_visible"(ty: Oid) -> Option<bool> [stable, total] = Type::from_oid(ty.0).map(|_| true);
+    // All of them are in pg_catalog.
+    "pg_collation_is_visible" | "pg_opclass_is_visible"(_object: Oid) -> bool [stable, total] = true;
+    // There are no temporary schemas.
+    "pg_is_other_temp_schema"(_schema: Oid) -> bool [stable, total] = false;
+    "pg_my_temp_schema"() -> Oid [stable, total] = Oid(0);
+    "pg_relation_is_publishable"(relation: Relation) -> Option<bool> [stable] = {
+        let catalog = call.catalog()?;
+        catalog.is_visible(relation.0).map(|_| catalog.is_table(relation.0))
+    };
+
+    "to_regclass"(name: &str) -> Class [stable] = Class(look_up(call, name)?);
+    "to_regtype"(name: &str) -> Kind [stable] = Kind(look_up(call, name)?);
+    "to_regnamespace"(name: &str) -> Schema [stable] = Schema(look_up(call, name)?);
+    "to_regrole"(name: &str) -> Role [stable] = Role(look_up(call, name)?);
+
+    "obj_description" | "shobj_description"(object: Oid, class: Optional<Name<&str>>) -> Option<&str>
+        [stable] = call.catalog()?.comment(class.0.map(|class| class.0), object.0, 0);
+    "col_description"(relation: Oid, column: i32) -> Option<&str> [stable] =
+        call.catalog()?.comment(Some("pg_class"), relation.0, column);
+
+    "pg_relation_size" | "pg_table_size"(relation: Relation) -> Option<i64> [volatile] =
+        call.catalog()?.size(relation.0, Extent::Own)?;
+    "pg_indexes_size"(table: Relation) -> Option<i64> [volatile] =
+        call.catalog()?.size(table.0, Extent::Indexes)?;
+    "pg_total_relation_size"(relation: Relation) -> Option<i64> [volatile] =
+        call.catalog()?.size(relation.0, Extent::Total)?;
+    "pg_database_size"(database: Oid) -> Option<i64> [volatile] =
+        call.catalog()?.size(database.0, Extent::Total)?;
+    "pg_database_size"(database: Name<&str>) -> Option<i64> [volatile] =
+        call.catalog()?.size(call.catalog()?.find_database(database.0)?, Extent::Total)?;
+    "pg_sequence_last_value"(sequence: Relation) -> Option<i64> [volatile] =
+        call.catalog()?.sequence_position(sequence.0).filter(|it| it.1).map(|it| it.0);
+
+    "acldefault"(kind: Letter, owner: Oid) -> Privileges [stable] = {
+        let owner = call.catalog()?.role_name(owner.0).map_or(owner.0.to_string(), str::to_owned);
+        Privileges(default_privileges(&kind.0, &owner)?)
+    };
+    "has_table_privilege" | "has_any_column_privilege" | "has_column_privilege"
+        | "has_sequence_privilege" | "has_schema_privilege" | "has_database_privilege"
+        | "has_type_privilege" | "pg_has_role"(arguments: Rest) -> Option<bool> [stable] =
+        has_privilege(call.function.kind.name(), arguments.values, call.catalog()?)?;
+}
+
+sets! { call;
+    "pg_get_sequence_data"(sequence: Relation) -> ("last_value": i64, "is_called": bool) = {
+        let (value, is_called) = call.catalog()?.sequence_position(sequence.0).unzip();
+        Rows::of([call.function.record(vec![value.into_value()?, is_called.into_value()?])].into_iter())
+    };
+    // Only a partition has ancestors, and nothing is an extension.
+    "pg_partition_ancestors"(_relation: Relation) -> ("relid": Class) = Ok(Rows::none());
+    "pg_available_extensions"() -> ("name": Name<&str>, "default_version": &str, "comment": &str) =
+        Ok(Rows::none());
+    "aclexplode"(privileges: Privileges)
+        -> ("grantor": Oid, "grantee": Oid, "privilege_type": &str, "is_grantable": bool) =
+        explode(call, &privileges.0);
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn catalog(&self) -> Result<&'a dyn CatalogReader> {
+        self.session.catalog()
+    }
+}
+
+fn format_type(Oid(oid): Oid, modifier: Option<i32>) -> String {
+    match Type::from_oid(oid).map(|ty| ty.with_modifier(modifier.unwrap_or(-1))) {
+        // `character` would be read back with a length of one.
+        Some(ty) if ty.scalar() == Type::Char(None) && modifier.is_some() => {
+            ty.to_string().replace("character", "bpchar")
+        }
+        Some(ty) => ty.to_string(),
+        None => if oid == 0 { "-" } else { "???" }.to_owned(),
+    }
+}
+
+/// NULL for a name that is well formed and means nothing.
+fn look_up(call: &Call, name: &str) -> Result<Value> {
+    match call.catalog()?.to_object(&Value::text(name), call.function.returns) {
+        Err(error) if error.state != SqlState::SYNTAX_ERROR => Ok(Value::Null),
+        found => found,
+    }
+}
+
+const PRIVILEGES: [(char, &str); 15] = [
+    ('a', "INSERT"),
+    ('r', "SELECT"),
+    ('w', "UPDATE"),
+    ('d', "DELETE"),
+    ('D', "TRUNCATE"),
+    ('x', "REFERENCES"),
+    ('t', "TRIGGER"),
+    ('X', "EXECUTE"),
+    ('U', "USAGE"),
+    ('C', "CREATE"),
+    ('T', "TEMPORARY"),
+    ('c', "CONNECT"),
+    ('s', "SET"),
+    ('A', "ALTER SYSTEM"),
+    ('m', "MAINTAIN"),
+];
+
+/// What everybody may do with an object of this kind, and what its owner may.
+fn usual_privileges(kind: u8) -> Option<(&'static str, &'static str)> {
+    Some(match kind {
+        b'r' => ("", "arwdDxtm"),
+        b's' => ("", "rwU"),
+        b'n' => ("", "UC"),
+        b'd' => ("Tc", "CTc"),
+        b'f' => ("X", "X"),
+        b'l' | b'T' => ("U", "U"),
+        b'F' | b'S' => ("", "U"),
+        b'L' => ("", "rw"),
+        b't' => ("", "C"),
+        b'p' => ("", "sA"),
+        b'c' => ("", ""),
+        _ => return None,
+    })
+}
+
+fn default_privileges(kind: &Value, owner: &str) -> Result<Value> {
+    let letter = if let Value::InternalChar(letter) = kind { *letter } else { 0 };
+    let unknown = || format!("unrecognized object type abbreviation: {}", char::from(letter));
+    let (public, own) = usual_privileges(letter).ok_or_else(|| invalid_parameter(unknown()))?;
+    let grants = [("", public), (owner, own)].into_iter().filter(|grant| !grant.1.is_empty());
+    let items = grants.map(|(to, letters)| Value::text(format!("{to}={letters}/{owner}")));
+    Ok(Value::array(Type::AclItem, items.collect()))
+}
+
+fn explode(call: &Call, privileges: &Value) -> Result<Rows> {
+    let role = |name: &str| match name {
+        "" => Ok(Value::Oid(0)),
+        _ => call.catalog()?.find_object(RegKind::Role, name).map(Value::Oid),
+    };
+    let items = privileges.as_array().into_iter().flat_map(|array| array.items());
+    let grants = items.filter_map(|item| {
+        let (grantee, rest) = item.as_str()?.split_once('=')?;
+        rest.split_once('/').map(|(letters, grantor)| (grantor, grantee, letters))
+    });
+    Rows::of(grants.flat_map(|(grantor, grantee, letters)| {
+        let held = PRIVILEGES.iter().filter(move |(letter, _)| letters.contains(*letter));
+        held.map(move |(letter, name)| {
+            let is_grantable = Value::Bool(letters.contains(&format!("{letter}*")));
+            call.function.record(vec![
+                role(grantor)?,
+                role(grantee)?,
+                Value::text(*name),
+                is_grantable,
+            ])
+        })
+    }))
+}
+
+/// Every session is the superuser's, so the answer is yes for whatever exists. The arguments are
+/// perhaps a role, then the object, perhaps its column, and the privileges.
+fn has_privilege(
+    name: &str,
+    values: &[Value],
+    catalog: &dyn CatalogReader,
+) -> Result<Option<bool>> {
+    let values: Vec<_> = values.iter().collect();
+    let (role, object, wanted) = match (name == "has_column_privilege", &values[..]) {
+        _ if values.iter().any(|value| value.is_null()) => return Ok(None),
+        (false, [object, wanted]) | (true, [object, _, wanted]) => (None, object, wanted),
+        (false, [role, object, wanted]) | (true, [role, object, _, wanted]) => {
+            (role.as_str(), object, wanted)
+        }
+        _ => {
+            let message = format!("function {name} with {} arguments does not exist", values.len());
+            return Err(SqlError::new(SqlState::UNDEFINED_FUNCTION, message));
+        }
+    };
+    if let Some(role) = role {
+        catalog.find_object(RegKind::Role, &bennu_types::quote_identifier(role))?;
+    }
+    for privilege in wanted.as_str().unwrap_or_default().split(',').map(str::trim) {
+        let upper = privilege.to_ascii_uppercase();
+        let bare = upper.split(" WITH ").next().unwrap_or_default();
+        if !PRIVILEGES.iter().map(|known| known.1).chain(["TEMP", "MEMBER"]).any(|it| it == bare) {
+            return Err(invalid_parameter(format!("unrecognized privilege type: \"{privilege}\"")));
+        }
+    }
+    let found = match (name, object.as_str()) {
+        ("has_database_privilege", Some(database)) => catalog.find_database(database),
+        ("has_schema_privilege", Some(schema)) => {
+            catalog.find_object(RegKind::Namespace, &bennu_types::quote_identifier(schema))
+        }
+        ("has_type_privilege", Some(ty)) => catalog.find_object(RegKind::Type, ty),
+        ("has_database_privilege" | "has_schema_privilege" | "has_type_privilege", None)
+        | ("pg_has_role", _) => return Ok(Some(true)),
+        (_, Some(relation)) => catalog.find_object(RegKind::Class, relation),
+        (_, None) => {
+            let relation = catalog.to_object(object, Type::Reg(RegKind::Class))?.as_oid();
+            return Ok(relation.and_then(|oid| catalog.is_visible(oid)).map(|_| true));
+        }
+    };
+    found.map(|_| Some(true))
+}

@@ -1,0 +1,160 @@
+//! What the functions that read the catalog are answered with.
+
+use bennu_binder::{Layout as TextLayout, SystemContent, deparse_view};
+use bennu_functions::{CatalogReader, Defined, Extent};
+use bennu_kv::{Direction, Reader, Scan, Span};
+use bennu_table::{Field, Layout, Object, Oid, Relation, Table, store_error};
+use bennu_types::{RegKind, Result, SqlError, SqlState, Type, Value};
+
+use super::definition::{self, Definitions};
+use super::depend::comments_of;
+use super::relations::estimate_rows;
+use super::{VIEWS, supplied};
+use crate::context::Context;
+
+/// How many rows are read to learn the size of one.
+const SAMPLED_ROWS: usize = 128;
+
+fn layout(is_pretty: bool) -> TextLayout {
+    if is_pretty { TextLayout::Pretty } else { TextLayout::Exact }
+}
+
+impl CatalogReader for Context {
+    fn to_object(&self, value: &Value, ty: Type) -> Result<Value> {
+        self.names().to_object(value, ty)
+    }
+
+    fn find_object(&self, kind: RegKind, name: &str) -> Result<u32> {
+        self.names().find_object(kind, name)
+    }
+
+    fn find_database(&self, name: &str) -> Result<u32> {
+        self.catalog.find_database(name).map(|database| database.oid.0).ok_or_else(|| {
+            let message = format!("database \"{name}\" does not exist");
+            SqlError::new(SqlState::INVALID_CATALOG_NAME, message)
+        })
+    }
+
+    fn role_name(&self, role: u32) -> Option<&str> {
+        bennu_binder::ROLES.iter().find(|own| own.0.0 == role).map(|own| own.1)
+    }
+
+    fn is_visible(&self, relation: u32) -> Option<bool> {
+        self.names().is_visible(Oid(relation))
+    }
+
+    fn is_table(&self, relation: u32) -> bool {
+        self.catalog.table(Oid(relation)).is_some()
+    }
+
+    fn definition(&self, defined: Defined, oid: u32, is_pretty: bool) -> Result<Option<String>> {
+        let (names, oid, layout) = (self.names(), Oid(oid), layout(is_pretty));
+        let definitions = Definitions::with(&names, oid, layout);
+        match defined {
+            Defined::Constraint => definitions.map_or(Ok(None), |it| it.constraint(oid)),
+            Defined::Index { column } => {
+                let index = self.catalog.relation(oid).and_then(Relation::as_index);
+                let (Some(definitions), Some((_, index))) = (definitions, index) else {
+                    return Ok(None);
+                };
+                match column {
+                    0 => definitions.index(&index).map(Some),
+                    number => definitions.index_column(&index, number).map(Some),
+                }
+            }
+            Defined::View => match self.catalog.view(oid) {
+                Some(view) if names.schema_name(view.schema).is_some() => {
+                    deparse_view(&names, view, layout).map(Some)
+                }
+                _ => Ok(VIEWS.iter().find_map(|view| match view.content {
+                    SystemContent::Query(text) if view.oid == oid => Some(format!(" {text};")),
+                    _ => None,
+                })),
+            },
+            Defined::Rule => {
+                let name =
+                    if is_pretty { names.shortest_name(oid) } else { names.qualified_name(oid) };
+                let query = self.definition(Defined::View, oid.0, is_pretty)?;
+                Ok(name.zip(query).map(|(name, query)| {
+                    format!(
+                        "CREATE RULE \"_RETURN\" AS\n    ON SELECT TO {name} DO INSTEAD {query}"
+                    )
+                }))
+            }
+        }
+    }
+
+    fn expression(&self, tree: &str, is_pretty: bool) -> Result<Option<String>> {
+        definition::expression(&self.names(), tree, layout(is_pretty))
+    }
+
+    fn comment(&self, class: Option<&str>, oid: u32, column: i32) -> Option<&str> {
+        let oid = Oid(oid);
+        let holder = self.catalog.table_of(oid).map_or(oid, |table| table.oid);
+        let is_wanted = |own: Oid| {
+            class.is_none_or(|name| supplied().any(|it| it.view.oid == own && it.view.name == name))
+        };
+        let mut comments = comments_of(self.catalog.object(holder)?);
+        let found = comments.find(|&((class, own, number), _)| {
+            own == oid && i32::from(number) == column && is_wanted(class)
+        });
+        found.map(|(_, text)| text)
+    }
+
+    fn size(&self, oid: u32, extent: Extent) -> Result<Option<i64>> {
+        let (oid, store) = (Oid(oid), self.session.instance.tables.store());
+        let reader = store.reader(&store.snapshot());
+        let of_table = |table: &Table, extent| {
+            let rows = (extent != Extent::Indexes).then(|| Layout::of_table(table));
+            let indexes = table.indexes.iter().filter(|_| extent != Extent::Own);
+            let layouts = rows.into_iter().chain(indexes.map(|it| Layout::of_index(table, it)));
+            layouts.map(|layout| self.bytes(&*reader, table, &layout)).sum::<Result<i64>>()
+        };
+        let bytes = match (self.catalog.relation(oid), self.catalog.object(oid)) {
+            (Some(Relation::Table(table)), _) => of_table(table, extent)?,
+            (Some(Relation::Index(table, index)), _) if extent != Extent::Indexes => {
+                self.bytes(&*reader, table, &Layout::of_index(table, index))?
+            }
+            (None, Some(Object::Database(_))) => {
+                let schemas = self.catalog.dependents(oid);
+                let objects = schemas.flat_map(|schema| self.catalog.dependents(schema.oid()));
+                let tables = objects.filter_map(|object| self.catalog.table(object.oid()));
+                tables.map(|table| of_table(table, extent)).sum::<Result<_>>()?
+            }
+            _ => return Ok(self.is_visible(oid.0).map(|_| 0)),
+        };
+        Ok(Some(bytes))
+    }
+
+    fn sequence_position(&self, oid: u32) -> Option<(i64, bool)> {
+        let sequences = self.session.instance.tables.sequences();
+        let position = sequences.position(self.catalog.sequence(Oid(oid))?);
+        Some((position.value, position.called))
+    }
+}
+
+impl Context {
+    /// An estimate of the committed keys and cells before compression, from the first few rows.
+    fn bytes(&self, reader: &dyn Reader, table: &Table, layout: &Layout) -> Result<i64> {
+        let fields = (0..table.columns.len()).map(Field::Column);
+        let fields: Vec<_> = fields.filter(|&field| layout.yields(field)).collect();
+        let decoder = layout.decoder(&fields).with_keys();
+        for space in layout.spaces() {
+            let mut cursor = reader.scan(Scan {
+                space,
+                spans: vec![Span::all()],
+                projection: decoder.projection().clone(),
+                filter: None,
+                direction: Direction::Forward,
+                limit: Some(SAMPLED_ROWS),
+            });
+            let batch = self.wait(cursor.next(SAMPLED_ROWS))?.map_err(store_error)?;
+            let Some(batch) = batch.filter(|batch| batch.rows > 0) else { continue };
+            let cells = batch.columns.iter().chain([&batch.keys]).flat_map(|cells| cells.iter());
+            let sampled: usize = cells.flatten().map(<[u8]>::len).sum();
+            let rows = (estimate_rows(reader, layout) as f64).max(batch.rows as f64);
+            return Ok((rows * sampled as f64 / batch.rows as f64) as i64);
+        }
+        Ok(0)
+    }
+}
