@@ -37,7 +37,8 @@ pub(crate) fn samples(ty: Type) -> Vec<Value> {
              99999999999999999999999999999999999999;NaN;inf;-inf"
         }
         Type::Text | Type::Varchar(_) | Type::Char(_) => {
-            "abc;a%;%c;%b%;a_c;;A;é; b ;%;\\;a\\%;(a)|ab;day;hex;g;%2$s;UTC"
+            "abc;a%;%c;%b%;a_c;;A;é; b ;%;\\;a\\%;(a)|ab;day;hex;g;%2$s;UTC;\
+             FM9,990.99S;S.V;9.9EEEE;-12.5;YYYY-MM-DD HH24 TZH;IYYYIWIDDD;CC Jth RM;99999999 1 1"
         }
         Type::Bytea => "abc;b;;\\x00ff5c;%",
         Type::Date => {

@@ -46,6 +46,10 @@ impl Regression {
         moment: impl Fn(usize, usize, usize) -> f64,
     ) -> Result<()> {
         self.count += count;
+        // A count must not fail because a sum would overflow.
+        if self.statistic == Statistic::Count {
+            return Ok(());
+        }
         self.sums = [float_sum(self.sums[0], sums[0])?, float_sum(self.sums[1], sums[1])?];
         for (place, (a, b)) in PAIRS.into_iter().enumerate() {
             self.moments[place] = match self.sums[a].is_finite() && self.sums[b].is_finite() {

@@ -74,7 +74,14 @@ fn cases(random: &mut fastrand::Rng, edges: bool) -> Vec<Case> {
             let aggregate = aggregate.in_style(&Default::default());
             let samples = samples(ty);
             for _ in 0..4 {
-                let mut row = || parameters.iter().map(|_| draw(random, &samples, edges)).collect();
+                let mut row = || {
+                    let mut row: Vec<_> =
+                        parameters.iter().map(|_| draw(random, &samples, edges)).collect();
+                    if overload.operation == table::Operation::Members && row[0].is_null() {
+                        row[0] = samples[0].clone();
+                    }
+                    row
+                };
                 cases.push(Case {
                     aggregate: Arc::clone(&aggregate),
                     rows: (0..ROWS).map(|_| row()).collect(),

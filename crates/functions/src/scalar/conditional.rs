@@ -1,5 +1,7 @@
 //! Functions that choose one of their arguments.
 
+use std::cmp::Ordering;
+
 use bennu_types::{Result, Type, Value};
 
 use super::array::require_order;
@@ -12,10 +14,15 @@ pub(crate) const NULLIF: &str = "nullif";
 
 overloads! { call;
     "coalesce"(all: Alike) -> Value [total] = present(all.0).next().cloned().unwrap_or_default();
-    "greatest"(all: Alike) -> Value = extreme(call, all.0, std::cmp::Ordering::Greater)?;
-    "least"(all: Alike) -> Value = extreme(call, all.0, std::cmp::Ordering::Less)?;
+    "greatest"(all: Alike) -> Value [refine(total_if_ordered)] =
+        extreme(call, all.0, Ordering::Greater)?;
+    "least"(all: Alike) -> Value [refine(total_if_ordered)] = extreme(call, all.0, Ordering::Less)?;
     "num_nonnulls"(all: Rest) -> i32 [total] = present(all.values).count() as i32;
     "num_nulls"(all: Rest) -> i32 [total] = (all.values.len() - present(all.values).count()) as i32;
+}
+
+fn total_if_ordered(function: &mut Function, _: &[Type]) {
+    function.body.can_fail = !function.returns.is_orderable();
 }
 
 fn present(values: &[Value]) -> impl Iterator<Item = &Value> {
@@ -23,7 +30,7 @@ fn present(values: &[Value]) -> impl Iterator<Item = &Value> {
 }
 
 /// Of equal values, such as `1.0` and `1.00`, the first wins.
-fn extreme(call: &Call, values: &[Value], beyond: std::cmp::Ordering) -> Result<Value> {
+fn extreme(call: &Call, values: &[Value], beyond: Ordering) -> Result<Value> {
     let ty = require_order(call.function.returns)?;
     let further = |best, next| if ty.compare(next, best) == beyond { next } else { best };
     Ok(present(values).reduce(further).cloned().unwrap_or_default())

@@ -10,7 +10,7 @@ overloads! { call;
     "cosd"(angle: f64) -> f64 = sine_and_cosine(angle)?.1;
     "tand"(angle: f64) -> f64 = sine_and_cosine(angle).map(|(sine, cosine)| ratio(sine, cosine))?;
     "cotd"(angle: f64) -> f64 = sine_and_cosine(angle).map(|(sine, cosine)| ratio(cosine, sine))?;
-    "asind"(x: f64) -> f64 = arcsine(within(x, -1.0, 1.0)?.abs()).copysign(x) + 0.0;
+    "asind"(x: f64) -> f64 = arcsine(within(x, -1.0, 1.0)?.abs()).copysign(x);
     "acosd"(x: f64) -> f64 = match within(x, -1.0, 1.0)? {
         ..0.0 => 90.0 + arcsine(-x),
         ..=0.5 => 90.0 - arcsine(x),

@@ -3,6 +3,8 @@
 mod expand;
 mod json;
 mod series;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
