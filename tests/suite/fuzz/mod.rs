@@ -25,8 +25,10 @@ const SETTINGS: [&str; 5] = [
     "enable_bitmapscan",
     "short_route",
 ];
+const ZONES: [&str; 3] = ["UTC", "Asia/Kolkata", "America/New_York"];
+const WITHOUT_MIN: [&str; 3] = ["bool", "uuid", "\"char\""];
 /// Stands for the condition in a statement.
-const WHERE: &str = "{}";
+const WHERE: &str = "{where}";
 
 pub fn trials() -> Vec<Trial> {
     trials![indexes_never_change_an_answer]
@@ -66,6 +68,8 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn run(&mut self) {
+        let zone = self.rng.choice(ZONES).unwrap();
+        self.both(&format!("SET TIME ZONE '{zone}'"));
         let table = self.schema.create_table(self.rng);
         self.change(table);
         for _ in 0..self.rng.usize(1..4) {
@@ -176,7 +180,7 @@ impl Run<'_> {
         let query = match self.rng.u8(..10) {
             0 => format!("SELECT * FROM t WHERE {WHERE} ORDER BY id + 0"),
             1 | 2 => format!("SELECT id, {column} FROM t WHERE {WHERE} ORDER BY id + 0"),
-            3 if term.kind.is_lossless && !["bool", "uuid"].contains(&term.kind.name) => {
+            3 if term.kind.is_lossless && !WITHOUT_MIN.contains(&term.kind.name) => {
                 format!("SELECT min({name}), max({name}) FROM t WHERE {WHERE}")
             }
             4 => format!(
