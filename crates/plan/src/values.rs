@@ -142,7 +142,7 @@ impl ValueSet {
         }
         let up_to = |high| Self::between(Unbounded, high);
         let from = |low| Self::between(low, Unbounded);
-        Some(match ty.nearest(constant)? {
+        Some(match place(ty, constant)? {
             Nearest::Exact(value) => match comparison {
                 Comparison::Equal => Self { ranges: smallvec![Range::point(value)], null: false },
                 Comparison::NotEqual => Self::of([value]).other_values(),
@@ -168,7 +168,7 @@ impl ValueSet {
     pub fn among<'a>(ty: Type, constants: impl IntoIterator<Item = &'a Value>) -> Option<Self> {
         let mut values = Vec::new();
         for constant in constants.into_iter().filter(|constant| !constant.is_null()) {
-            if let Nearest::Exact(value) = ty.nearest(constant)? {
+            if let Nearest::Exact(value) = place(ty, constant)? {
                 values.push(value);
             }
         }
@@ -301,6 +301,16 @@ impl ValueSet {
         }
         Some(spans)
     }
+}
+
+/// A `char(n)` with a character below the space has no place, since sets order padded values and
+/// the store orders them without their padding.
+fn place(ty: Type, constant: &Value) -> Option<Nearest> {
+    let sorts_below_padding = |text: &str| text.bytes().any(|byte| byte < b' ');
+    if matches!(ty, Type::Char(_)) && constant.as_str().is_some_and(sorts_below_padding) {
+        return None;
+    }
+    ty.nearest(constant)
 }
 
 /// The least string greater than all that begin with `prefix`. UTF-8 sorts as code points do.

@@ -323,8 +323,10 @@ impl Test {
                     PrefixMatch::Exact if !is_padded => ValueSet::of([Value::text(prefix)]),
                     PrefixMatch::Any if !is_padded => ValueSet::starting_with(Value::text(prefix)),
                     _ => {
+                        // What sorts below the padding has no place among padded values.
+                        let printable = prefix.split(|letter| letter < ' ').next().unwrap_or("");
                         let prefix =
-                            if *is_padded { prefix.trim_end_matches(' ') } else { &prefix };
+                            if *is_padded { printable.trim_end_matches(' ') } else { &prefix };
                         let range =
                             Condition::Within(term, ValueSet::starting_with(Value::text(prefix)));
                         let range = (!is_negated && !prefix.is_empty()).then_some(range);
