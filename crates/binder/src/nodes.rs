@@ -55,14 +55,22 @@ impl TableSource for Scanned {
     }
 }
 
-/// Pairs each input row with each value of a set-returning function, as a last column.
+/// Pairs each input row with the values of set-returning calls, as last columns. The calls advance
+/// in step, and those that have ended give NULL until all have.
 #[derive(Clone, Debug)]
 pub struct Expand {
     pub input: Arc<LogicalPlan>,
+    pub calls: Vec<Expansion>,
+    /// A column that counts the steps from 1.
+    pub ordinality: Option<String>,
+    pub schema: DFSchemaRef,
+}
+
+#[derive(Clone, Debug)]
+pub struct Expansion {
     pub function: Arc<SetFunction>,
     pub arguments: Vec<Expr>,
     pub column: String,
-    pub schema: DFSchemaRef,
 }
 
 /// Locks the rows behind each input row, and passes on their newest values.
@@ -82,8 +90,8 @@ impl Expand {
         extension(plan)
     }
 
-    fn identity(&self) -> (&LogicalPlan, &str, &[Expr], &str) {
-        (&self.input, self.function.name(), &self.arguments, &self.column)
+    fn identity(&self) -> (&LogicalPlan, Vec<(&String, &Vec<Expr>)>) {
+        (&self.input, self.calls.iter().map(|call| (&call.column, &call.arguments)).collect())
     }
 }
 
@@ -147,15 +155,18 @@ impl LogicalNode for Expand {
     }
 
     fn expressions(&self) -> Vec<Expr> {
-        self.arguments.clone()
+        self.calls.iter().flat_map(|call| call.arguments.clone()).collect()
     }
 
     fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Expand: {} AS {}", self.function.name(), self.column)
+        write!(f, "Expand: {:?}", self.calls.iter().map(|call| &call.column).collect::<Vec<_>>())
     }
 
     fn with_exprs_and_inputs(&self, exprs: Vec<Expr>, inputs: Vec<LogicalPlan>) -> Result<Self> {
-        Ok(Self { input: only(inputs)?, arguments: exprs, ..self.clone() })
+        let mut node = Self { input: only(inputs)?, ..self.clone() };
+        let arguments = node.calls.iter_mut().flat_map(|call| &mut call.arguments);
+        arguments.zip(exprs).for_each(|(argument, expr)| *argument = expr);
+        Ok(node)
     }
 }
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{FieldRef, Fields};
-use bennu_functions::{SetFunction, from_datafusion};
+use bennu_functions::from_datafusion;
 use bennu_types::Result;
 use datafusion_common::{
     Column, DFSchema, DFSchemaRef, JoinConstraint, JoinType, NullEquality, ScalarValue, Spans,
@@ -17,8 +17,9 @@ use datafusion_expr::{
     Sort, SortExpr, Subquery, TableScan, Values, Window, binary_expr,
 };
 
+use crate::expression::SetCall;
 use crate::nodes::Scanned;
-use crate::{Expand, Source};
+use crate::{Expand, Expansion, Source};
 
 pub(crate) fn schema(fields: impl IntoIterator<Item = FieldRef>) -> Result<DFSchemaRef> {
     let fields: Fields = fields.into_iter().collect();
@@ -167,13 +168,19 @@ pub(crate) fn window(input: LogicalPlan, calls: Vec<(Expr, FieldRef)>) -> Result
 
 pub(crate) fn expand(
     input: LogicalPlan,
-    function: Arc<SetFunction>,
-    arguments: Vec<Expr>,
-    field: FieldRef,
+    calls: Vec<SetCall>,
+    ordinality: Option<FieldRef>,
 ) -> Result<LogicalPlan> {
-    let column = field.name().clone();
-    let schema = schema(fields(&input).chain([field]))?;
-    let node = Expand { input: Arc::new(input), function, arguments, column, schema };
+    let added = calls.iter().map(|call| &call.field).chain(&ordinality).cloned();
+    let schema = schema(fields(&input).chain(added))?;
+    let expansion = |SetCall { function, arguments, field, .. }| Expansion {
+        function,
+        arguments,
+        column: field.name().clone(),
+    };
+    let (calls, ordinality) =
+        (calls.into_iter().map(expansion).collect(), ordinality.map(|field| field.name().clone()));
+    let node = Expand { input: Arc::new(input), calls, ordinality, schema };
     Ok(LogicalPlan::Extension(Extension { node: Arc::new(node) }))
 }
 

@@ -12,7 +12,7 @@ use datafusion_expr::Expr;
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::error;
-use crate::expression::{NamedWindow, SetCall, WindowCall};
+use crate::expression::{Members, NamedWindow, SetCall, WindowCall};
 
 /// One SELECT, VALUES or write.
 pub(crate) struct Level {
@@ -28,6 +28,8 @@ pub(crate) struct Level {
     pub windows: Vec<WindowCall>,
     pub set_calls: Vec<SetCall>,
     pub named_windows: Vec<NamedWindow>,
+    /// Those of ordered-set aggregates, which must have one value in a group.
+    pub direct_arguments: Vec<Expr>,
 }
 
 /// A table, subquery, function or join in FROM.
@@ -45,6 +47,8 @@ pub(crate) struct Item {
     pub name_visible: bool,
     /// Whether an outer join may fill its columns with NULL.
     pub nullable: bool,
+    /// If so, and unless it is a table, a column that is true in its own rows.
+    pub marker: Option<FieldRef>,
     /// Whether naming it is an error, as from the right side of its own RIGHT JOIN.
     pub forbidden: bool,
     /// Whether it is the `old` or `new` of RETURNING.
@@ -60,7 +64,10 @@ pub(crate) enum ItemKind {
     /// A subquery or view.
     Query,
     Join,
-    Function,
+    Function {
+        /// Whether its name alone means its one column, and not a record of that.
+        is_scalar: bool,
+    },
     WithItem,
     WorkTable,
 }
@@ -72,6 +79,7 @@ pub(crate) struct Attribute {
     pub ty: Type,
     /// See [`Typed::declared`](crate::expression::Typed::declared).
     pub declared: bool,
+    pub members: Members,
     pub origin: Option<(Oid, ColumnNumber)>,
     pub content: Content,
 }
@@ -104,6 +112,7 @@ impl Level {
             windows: Vec::new(),
             set_calls: Vec::new(),
             named_windows: Vec::new(),
+            direct_arguments: Vec::new(),
         }
     }
 
@@ -144,6 +153,7 @@ impl Item {
             columns_visible: true,
             name_visible: true,
             nullable: false,
+            marker: None,
             forbidden: false,
             is_row_version: false,
         }

@@ -40,7 +40,7 @@ pub(crate) struct Outcome {
 }
 
 impl From<Attribute> for OutputColumn {
-    fn from(Attribute { label, ty, declared, origin, content: _ }: Attribute) -> Self {
+    fn from(Attribute { label, ty, declared, origin, .. }: Attribute) -> Self {
         OutputColumn { name: label, ty: if declared { ty } else { ty.unconstrained() }, origin }
     }
 }

@@ -55,6 +55,19 @@ pub fn field_of(record: Type, position: usize, ty: Type) -> Arc<Function> {
     Arc::new(Function::new(Kind::Field(position), vec![record], ty, total(body)))
 }
 
+/// `record IS NULL`, which holds if all its fields are, or `IS NOT NULL`, which holds if none is.
+pub fn record_null_test(is_null: bool) -> Arc<Function> {
+    let body = lenient(|call| {
+        let wanted = call.function.kind == Kind::Named("all_null");
+        let holds = |record: &bennu_types::Record| {
+            record.values().iter().all(|field| field.is_null() == wanted)
+        };
+        Ok(Value::Bool(call.value(0)?.as_record().map_or(wanted, holds)))
+    });
+    let kind = Kind::Named(if is_null { "all_null" } else { "none_null" });
+    Arc::new(Function::new(kind, vec![Type::Record], Type::Bool, total(body)))
+}
+
 /// The type of a subscript, and of what it selects.
 fn subscript_types(container: Type, index: Type) -> Result<(Type, Type)> {
     if let Some(element) = container.element() {

@@ -156,8 +156,8 @@ impl Function {
         (self.body.kernel)(&Call { function: self, values, session })
     }
 
-    fn identity(&self) -> (Kind, &[Type], Type, bool) {
-        (self.kind, &self.arguments, self.returns, self.body.can_fail)
+    fn identity(&self) -> (Kind, &[Type], Type, bool, Option<&[Field]>) {
+        (self.kind, &self.arguments, self.returns, self.body.can_fail, self.fields.as_deref())
     }
 }
 

@@ -34,7 +34,8 @@ pub use aggregate::{
 pub use arguments::{Slot, arrange_arguments, resolve_variadic};
 pub use bridge::{from_datafusion, from_scalar, to_datafusion, to_scalar};
 pub use constructs::{
-    Quantifier, array_of, assign_subscripts, field_of, quantified, row_of, slice, subscript,
+    Quantifier, array_of, assign_subscripts, field_of, quantified, record_null_test, row_of, slice,
+    subscript,
 };
 pub use conversion::{cast, cast_to_compare, comparable};
 pub use datafusion_expr::Volatility;

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use crate::execution::Frame;
-use crate::node::{Count, Join, JoinKind, Node, Operation};
+use crate::node::{Count, Join, JoinKind, Node, Operation, SetCall};
 use crate::scalar::Scalar;
 use crate::scan::ScanDecision;
 
@@ -147,24 +147,27 @@ pub(crate) fn decide(node: &Arc<Node>, frame: &mut Frame, deciding: Deciding) ->
             *is_vectorised = !window.calls.iter().any(|call| call.has_computed_frame())
         }
         Operation::Recursive { .. } => (*rows, *is_vectorised) = (input_rows + SOME_ROWS, false),
-        Operation::Expand { function, arguments, .. } => {
-            let is_known =
-                |argument: &Scalar| Deciding::ESTIMATE.knows(argument) && !argument.is_volatile();
-            let known = arguments
-                .iter()
-                .map(|argument| is_known(argument).then(|| argument.evaluate(frame).ok())?);
-            let values = known
-                .collect::<Option<Vec<_>>>()
-                .and_then(|known| function.call(&known, &*frame.execution.context).ok());
-            *rows *= values
-                .and_then(|values| values.size_hint().1)
-                .map_or(SOME_ROWS, |count| count as f64);
+        Operation::Expand { calls, .. } => {
+            *rows *= calls.iter().map(|call| set_size(call, frame)).fold(0.0, f64::max);
             *is_vectorised = false;
         }
         Operation::Lock(_) => *is_vectorised = false,
     }
     decision.cost += decision.rows * ROW_COST;
     decision
+}
+
+fn set_size(call: &SetCall, frame: &mut Frame) -> f64 {
+    let is_known =
+        |argument: &Scalar| Deciding::ESTIMATE.knows(argument) && !argument.is_volatile();
+    let known = call
+        .arguments
+        .iter()
+        .map(|argument| is_known(argument).then(|| argument.evaluate(frame).ok())?);
+    let values = known
+        .collect::<Option<Vec<_>>>()
+        .and_then(|known| call.function.call(&known, &*frame.execution.context).ok());
+    values.and_then(|values| values.size_hint().1).map_or(SOME_ROWS, |count| count as f64)
 }
 
 /// Whether a node's rows must be made only as they are asked for, which batches cannot promise.

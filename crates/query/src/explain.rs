@@ -213,10 +213,12 @@ impl<'a> Explainer<'a> {
             Operation::Recursive { is_distinct, .. } => {
                 Explained::new("RECURSIVE UNION", if *is_distinct { "" } else { "ALL" })
             }
-            Operation::Expand { function, arguments, .. } => Explained::new(
-                "EXPAND",
-                format!("{}({})", function.name(), printer.list(arguments)),
-            ),
+            Operation::Expand { calls, .. } => {
+                let calls = calls.iter().map(|call| {
+                    format!("{}({})", call.function.name(), printer.list(&call.arguments))
+                });
+                Explained::new("EXPAND", calls.collect::<Vec<_>>().join(", "))
+            }
             Operation::Lock(lock) => Explained::new("LOCK ROWS", lock_words(lock)),
             Operation::Scan(_) | Operation::Project(_) => Explained::default(),
         }

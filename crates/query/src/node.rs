@@ -63,10 +63,10 @@ pub(crate) enum Operation {
         combination: Combination,
         is_distinct: bool,
     },
+    /// Calls that advance in step, and a count of the steps.
     Expand {
-        function: Arc<SetFunction>,
-        arguments: Vec<Scalar>,
-        column: Variable,
+        calls: Vec<SetCall>,
+        ordinality: Option<Variable>,
     },
     Lock(Lock),
 }
@@ -108,6 +108,13 @@ pub(crate) struct AggregateCall {
     pub is_distinct: bool,
     pub filter: Option<Scalar>,
     pub order: Vec<SortKey>,
+}
+
+#[derive(Debug)]
+pub(crate) struct SetCall {
+    pub result: Variable,
+    pub function: Arc<SetFunction>,
+    pub arguments: Vec<Scalar>,
 }
 
 /// Window functions that share a partitioning and an order.
@@ -204,9 +211,8 @@ impl Operation {
         match self {
             Self::Scan(scan) => scan.conjuncts.iter().map(|conjunct| &conjunct.test).collect(),
             Self::Values { rows, .. } => rows.iter().flatten().collect(),
-            Self::Filter(scalars) | Self::Expand { arguments: scalars, .. } => {
-                scalars.iter().collect()
-            }
+            Self::Filter(scalars) => scalars.iter().collect(),
+            Self::Expand { calls, .. } => calls.iter().flat_map(|call| &call.arguments).collect(),
             Self::Project(computed) => computed.iter().map(|(_, scalar)| scalar).collect(),
             Self::Join(Join { keys, residual, .. }) => {
                 keys.iter().flat_map(|key| [&key.left, &key.right]).chain(residual).collect()
@@ -252,7 +258,9 @@ impl Operation {
                 .chain(calls.iter().map(|call| call.result))
                 .collect(),
             Self::Window(window) => window.calls.iter().map(|call| call.result).collect(),
-            Self::Expand { column, .. } => vec![*column],
+            Self::Expand { calls, ordinality } => {
+                calls.iter().map(|call| call.result).chain(*ordinality).collect()
+            }
             Self::Filter(_)
             | Self::Join(_)
             | Self::Sort { .. }

@@ -3,7 +3,7 @@
 //! An aggregate belongs to the innermost query whose columns it uses, which need not be the query
 //! in which it is written.
 
-use bennu_functions::{from_datafusion, resolve_aggregate};
+use bennu_functions::{from_datafusion, resolve_aggregate, resolve_ordered_aggregate};
 use bennu_types::{Result, Type};
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::{Expr, GroupingSet};
@@ -12,7 +12,7 @@ use super::Typed;
 use super::call::{Call, types};
 use crate::binder::Binder;
 use crate::clause::Clause;
-use crate::errors::error;
+use crate::errors::{error, refuse};
 use crate::plans;
 use crate::scope::Reference;
 
@@ -30,7 +30,7 @@ impl Binder<'_> {
     pub(super) fn aggregate_call(&mut self, call: &Call) -> Result<Typed> {
         call.check_star()?;
         let (mark, effects) = (self.mark(), self.effects);
-        let arguments = self.expressions(call.arguments.iter().copied())?;
+        let arguments = self.arguments(call)?;
         let filter = self.call_filter(call)?;
         if call.distinct {
             arguments.iter().try_for_each(Typed::require_equality)?;
@@ -52,6 +52,41 @@ impl Binder<'_> {
         self.add_aggregate(call, expr, aggregate.returns(), mark, effects)
     }
 
+    /// `name(direct) WITHIN GROUP (ORDER BY key)`.
+    pub(super) fn ordered_set_call(&mut self, call: &Call) -> Result<Typed> {
+        if call.distinct {
+            return Err(error!(SYNTAX_ERROR, "cannot use DISTINCT with WITHIN GROUP"));
+        } else if !call.order_by.is_empty() {
+            return Err(error!(
+                SYNTAX_ERROR,
+                "cannot use multiple ORDER BY clauses with WITHIN GROUP"
+            ));
+        }
+        let (mark, effects) = (self.mark(), self.effects);
+        let direct = self.arguments(call)?;
+        refuse([(
+            self.effects > effects,
+            "a volatile direct argument of an ordered-set aggregate",
+        )])?;
+        let mut arguments = self.expressions(call.within_group.iter().map(|key| &key.expr))?;
+        let filter = self.call_filter(call)?;
+        let mut aggregate =
+            resolve_ordered_aggregate(&call.name, &types(&direct), &types(&arguments))?;
+        if self.sort_key((), &call.within_group[0])?.descending {
+            aggregate = aggregate.descending();
+        }
+        if self.innermost_level(mark) == self.depth() {
+            self.level_mut()
+                .direct_arguments
+                .extend(direct.iter().map(|argument| argument.expr.clone()));
+        }
+        arguments.extend(direct);
+        let expr =
+            aggregate.expr(self.pass(arguments, aggregate.arguments())?, false, filter, Vec::new());
+        self.context.levels[self.innermost_level(mark)].clause.allow_aggregate()?;
+        self.add_aggregate(call, expr, aggregate.returns(), mark, effects)
+    }
+
     /// `GROUPING(...)` is placed as an aggregate is. Until its query's keys are known, it waits among
     /// the aggregates as a `GroupingSet` of its arguments.
     pub(super) fn grouping_call(&mut self, call: &Call) -> Result<Typed> {
@@ -62,7 +97,7 @@ impl Binder<'_> {
         }
         call.check_is_plain()?;
         let (mark, effects) = (self.mark(), self.effects);
-        let arguments = self.expressions(call.arguments.iter().copied())?;
+        let arguments = self.arguments(call)?;
         self.context.levels[self.innermost_level(mark)].clause.allow_grouping()?;
         let expr = Expr::GroupingSet(GroupingSet::Rollup(
             arguments.into_iter().map(|it| it.expr).collect(),

@@ -1,20 +1,26 @@
 //! Calls of functions by name.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::datatypes::FieldRef;
 use bennu_functions::{
-    Class, Function, SetFunction, class_of, resolve_function, resolve_set_function,
+    Class, Function, SetFunction, Slot, arrange_arguments, class_of, resolve_function,
+    resolve_set_function, resolve_variadic,
 };
-use bennu_syntax::{Name, identifier, parse_name};
+use bennu_syntax::{Marker, Name, identifier, parse_name};
 use bennu_types::{Location, Result, SqlError, Type, Value};
 use datafusion_expr::Expr;
-use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause};
+use sqlparser::ast::helpers::attached_token::AttachedToken;
+use sqlparser::ast::{
+    self, FunctionArg, FunctionArgExpr, FunctionArgOperator as Arrow, FunctionArgumentClause,
+    Spanned,
+};
 
 use super::literal::constant;
-use super::{Typed, unparenthesized};
+use super::{Member, Typed, unparenthesized};
 use crate::binder::Binder;
-use crate::errors::{NOWHERE, error, refuse, start};
+use crate::errors::{NOWHERE, error, refuse, start, type_name};
 
 /// The functions whose first argument names a sequence.
 const SEQUENCE_FUNCTIONS: [&str; 3] = ["nextval", "currval", "setval"];
@@ -23,10 +29,13 @@ const SEQUENCE_FUNCTIONS: [&str; 3] = ["nextval", "currval", "setval"];
 const CHOOSING_FUNCTIONS: [&str; 4] = ["coalesce", "greatest", "least", "nullif"];
 
 /// A call as it was written.
-pub(super) struct Call<'e> {
+pub(crate) struct Call<'e> {
     pub name: String,
     pub location: Location,
-    pub arguments: Vec<&'e ast::Expr>,
+    /// Each with its name, if it has one.
+    pub arguments: Vec<(Option<String>, Cow<'e, ast::Expr>)>,
+    pub is_variadic: bool,
+    pub within_group: &'e [ast::OrderByExpr],
     /// Whether the argument list is `(*)`.
     pub star: bool,
     pub distinct: bool,
@@ -34,7 +43,7 @@ pub(super) struct Call<'e> {
     pub filter: Option<&'e ast::Expr>,
 }
 
-/// A set-returning function in a select list.
+/// A call of a set-returning function.
 pub(crate) struct SetCall {
     pub function: Arc<SetFunction>,
     pub arguments: Vec<Expr>,
@@ -47,7 +56,7 @@ pub(super) fn types(values: &[Typed]) -> Vec<Type> {
 }
 
 /// A function's name, with its schema unless that is `pg_catalog`, where all functions are.
-pub(crate) fn function_name(name: &ast::ObjectName) -> Result<(String, Location)> {
+fn function_name(name: &ast::ObjectName) -> Result<(String, Location)> {
     let name = Name::from_ast(name)?;
     let location = name.location.unwrap_or(NOWHERE);
     Ok(match name.schema.as_deref() {
@@ -56,19 +65,48 @@ pub(crate) fn function_name(name: &ast::ObjectName) -> Result<(String, Location)
     })
 }
 
-pub(crate) fn plain_arguments(arguments: &[FunctionArg]) -> Result<Vec<&ast::Expr>> {
-    let plain = arguments.iter().map(|argument| match argument {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Ok(expr),
-        FunctionArg::Unnamed(_) => Err(SqlError::unsupported("a reference to a whole row")),
-        FunctionArg::Named { .. } | FunctionArg::ExprNamed { .. } => {
-            Err(SqlError::unsupported("a named argument"))
-        }
-    });
-    plain.collect()
-}
-
 impl<'e> Call<'e> {
-    fn read(function: &'e ast::Function) -> Result<Self> {
+    pub fn new(name: &ast::ObjectName, written: &'e [FunctionArg]) -> Result<Self> {
+        let (name, location) = function_name(name)?;
+        let star = matches!(written, [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]);
+        let (mut arguments, mut is_variadic) = (Vec::with_capacity(written.len()), false);
+        for argument in written.iter().filter(|_| !star) {
+            let (name, value) = match argument {
+                FunctionArg::Unnamed(value) => (None, value),
+                FunctionArg::Named {
+                    name,
+                    arg,
+                    operator: Arrow::RightArrow | Arrow::Assignment,
+                } => (Some(identifier(name)), arg),
+                _ => return Err(SqlError::unsupported("VALUE between arguments")),
+            };
+            let value = match value {
+                FunctionArgExpr::Expr(value) => {
+                    let array = Marker::Variadic.inside(value);
+                    is_variadic = array.is_some();
+                    Cow::Borrowed(array.unwrap_or(value))
+                }
+                FunctionArgExpr::QualifiedWildcard(table) => {
+                    Cow::Owned(ast::Expr::QualifiedWildcard(table.clone(), AttachedToken::empty()))
+                }
+                _ => return Err(error!(SYNTAX_ERROR, "syntax error at or near \"*\"")),
+            };
+            arguments.push((name, value));
+        }
+        Ok(Call {
+            name,
+            location,
+            arguments,
+            is_variadic,
+            within_group: &[],
+            star,
+            distinct: false,
+            order_by: &[],
+            filter: None,
+        })
+    }
+
+    pub fn read(function: &'e ast::Function) -> Result<Self> {
         let ast::Function {
             name,
             uses_odbc_syntax,
@@ -82,26 +120,21 @@ impl<'e> Call<'e> {
         refuse([
             (*uses_odbc_syntax, "an ODBC call"),
             (*parameters != ast::FunctionArguments::None, "a second list of arguments"),
-            (!within_group.is_empty(), "WITHIN GROUP"),
             (null_treatment.is_some(), "IGNORE NULLS or RESPECT NULLS"),
         ])?;
-        let (name, location) = function_name(name)?;
-        let filter = filter.as_deref();
-        let arguments = Vec::new();
-        let mut call =
-            Call { name, location, arguments, star: false, distinct: false, order_by: &[], filter };
-        let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = match args {
-            ast::FunctionArguments::None => return Ok(call),
-            ast::FunctionArguments::Subquery(_) => return Err(SqlError::unsupported("an array")),
-            ast::FunctionArguments::List(list) => list,
+        let ast::FunctionArguments::List(ast::FunctionArgumentList {
+            duplicate_treatment,
+            args,
+            clauses,
+        }) = args
+        else {
+            return Call::new(name, &[]);
         };
-        call.distinct = *duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
-        call.star = matches!(args[..], [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]);
+        let distinct = *duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
+        let mut call =
+            Call { within_group, distinct, filter: filter.as_deref(), ..Call::new(name, args)? };
         if call.star && call.distinct {
             return Err(error!(SYNTAX_ERROR, "syntax error at or near \"*\""));
-        }
-        if !call.star {
-            call.arguments = plain_arguments(args)?;
         }
         match &clauses[..] {
             [] => {}
@@ -111,11 +144,12 @@ impl<'e> Call<'e> {
         Ok(call)
     }
 
-    pub(super) fn check_is_plain(&self) -> Result<()> {
+    pub fn check_is_plain(&self) -> Result<()> {
         let name = &self.name;
         let written = match self {
             Call { star: true, .. } => &format!("{name}(*)"),
             Call { distinct: true, .. } => "DISTINCT",
+            Call { within_group: [_, ..], .. } => "WITHIN GROUP",
             Call { order_by: [_, ..], .. } => "ORDER BY",
             Call { filter: Some(_), .. } => "FILTER",
             _ => return Ok(()),
@@ -129,6 +163,12 @@ impl<'e> Call<'e> {
 
 impl Binder<'_> {
     pub(super) fn function(&mut self, function: &ast::Function) -> Result<Typed> {
+        if let ast::FunctionArguments::Subquery(query) = &function.args {
+            return self.array_subquery(query);
+        } else if Marker::Variadic.begins(&function.name) {
+            return Err(error!(SYNTAX_ERROR, "syntax error at or near \"VARIADIC\"")
+                .at(start(function.name.span())));
+        }
         let call = Call::read(function).map_err(|error| {
             error.at(function
                 .name
@@ -145,6 +185,9 @@ impl Binder<'_> {
         }
         let bound = match (class_of(name), &function.over) {
             (None, None) if name == "grouping" => self.grouping_call(&call),
+            (Some(Class::Aggregate | Class::Window), None) if !call.within_group.is_empty() => {
+                self.ordered_set_call(&call)
+            }
             (Some(Class::Aggregate), None) => self.aggregate_call(&call),
             (Some(class @ (Class::Aggregate | Class::Window)), Some(over)) => {
                 self.window_call(&call, class, over)
@@ -162,22 +205,42 @@ impl Binder<'_> {
         bound.map_err(|error| error.at(call.location))
     }
 
-    fn plain_call(&mut self, call: &Call) -> Result<Typed> {
+    /// The arguments in the order of the function's parameters.
+    pub(super) fn arguments(&mut self, call: &Call) -> Result<Vec<Typed>> {
+        let mut values = Vec::with_capacity(call.arguments.len());
+        for (_, argument) in &call.arguments {
+            values.push(
+                match values.is_empty() && SEQUENCE_FUNCTIONS.contains(&call.name.as_str()) {
+                    true => self.sequence_argument(argument)?,
+                    false => self.expression(argument)?,
+                },
+            );
+        }
+        if call.arguments.iter().all(|(name, _)| name.is_none()) {
+            return Ok(values);
+        }
+        let names = call.arguments.iter().map(|(name, _)| name.as_deref());
+        let slots = arrange_arguments(&call.name, &names.zip(types(&values)).collect::<Vec<_>>())?;
+        let fill = |slot| match slot {
+            Slot::Given(position) => Ok(values[position].clone()),
+            Slot::Default(value, ty) => constant(&value, ty, call.location),
+        };
+        slots.into_iter().map(fill).collect()
+    }
+
+    pub fn plain_call(&mut self, call: &Call) -> Result<Typed> {
         let name = call.name.as_str();
         let set_calls = self.level().set_calls.len();
-        let mut arguments = Vec::with_capacity(call.arguments.len());
-        for argument in &call.arguments {
-            arguments.push(match arguments.is_empty() && SEQUENCE_FUNCTIONS.contains(&name) {
-                true => self.sequence_argument(argument)?,
-                false => self.expression(argument)?,
-            });
-        }
+        let arguments = self.arguments(call)?;
         let bound = match (name, &arguments[..]) {
             ("coalesce" | "greatest" | "least", []) | ("nullif", [] | [_]) => {
                 return Err(error!(SYNTAX_ERROR, "syntax error at or near \")\""));
             }
             ("current_timestamp" | "localtimestamp" | "localtime", [digits]) => {
                 self.clock_with_precision(name, digits)?
+            }
+            _ if call.is_variadic => {
+                self.apply(&resolve_variadic(name, &types(&arguments))?, arguments, call.location)?
             }
             _ => self.scalar_call(name, arguments, call.location)?,
         };
@@ -198,7 +261,8 @@ impl Binder<'_> {
         let candidates = if name == "nullif" { &arguments[..1] } else { &arguments[..] };
         let declared =
             CHOOSING_FUNCTIONS.contains(&name) && candidates.iter().all(|it| it.declared);
-        Ok(Typed { declared, ..self.apply(&function, arguments, location)? })
+        let members = Member::shared_by(candidates).filter(|_| CHOOSING_FUNCTIONS.contains(&name));
+        Ok(Typed { declared, members, ..self.apply(&function, arguments, location)? })
     }
 
     pub(super) fn apply(
@@ -267,28 +331,43 @@ impl Binder<'_> {
         Ok((function, arguments))
     }
 
-    /// Calls side by side would have to advance in step, so each must be within the next.
-    fn set_call(&mut self, call: &Call) -> Result<Typed> {
+    /// The function and the arguments of a set-returning call.
+    pub fn set_function(&mut self, call: &Call) -> Result<(Arc<SetFunction>, Vec<Expr>)> {
         call.check_is_plain()?;
+        let arguments = self.arguments(call)?;
+        self.resolve_set_call(&call.name, arguments)
+    }
+
+    fn set_call(&mut self, call: &Call) -> Result<Typed> {
         self.level().clause.allow_set_function()?;
-        let earlier = self.level().set_calls.len();
-        let arguments = self.expressions(call.arguments.iter().copied())?;
-        let (function, arguments) = self.resolve_set_call(&call.name, arguments)?;
-        let (ty, location) = (function.returns(), call.location);
+        let (function, arguments) = self.set_function(call)?;
+        if function.name() == "unnest" && arguments.len() > 1 {
+            let types: Vec<_> = function.arguments().iter().copied().map(type_name).collect();
+            return Err(error!(
+                UNDEFINED_FUNCTION,
+                "function unnest({}) does not exist",
+                types.join(", ")
+            )
+            .with_hint("Several arrays can be unnested together only in FROM."));
+        }
+        let (ty, members, location) =
+            (function.returns(), Member::of_results(&function), call.location);
         let mut known = self.level().set_calls.iter();
         let same =
             known.find(|it| it.function.name() == function.name() && it.arguments == arguments);
         let field = match same {
             Some(same) => same.field.clone(),
             None => {
-                refuse([(earlier > 0, "more than one set-returning function in a select list")])?;
                 let field = self.new_field(&call.name, ty);
                 let call = SetCall { function, arguments, field: field.clone(), location };
                 self.level_mut().set_calls.push(call);
                 field
             }
         };
-        Ok(Typed::new(self.refer(self.depth(), &field, location), ty, location))
+        Ok(Typed {
+            members,
+            ..Typed::new(self.refer(self.depth(), &field, location), ty, location)
+        })
     }
 
     /// For constructs that evaluate their parts only when they need them.

@@ -59,6 +59,7 @@ impl Binder<'_> {
         // A constant that does not convert is an error only if the expression is evaluated.
         if let Expr::Literal(scalar, _) = &value.expr
             && function.volatility() == Volatility::Immutable
+            && !to.needs_catalog()
             && let Ok(converted) = self.cast_value(&from_scalar(scalar)?, value.ty, to, fit)
         {
             return constant(&converted, to, value.location);
@@ -152,7 +153,12 @@ impl Binder<'_> {
         to: &ast::DataType,
     ) -> Result<Typed> {
         let to = data_type(to)?;
-        let operand = self.expression(operand)?;
+        let operand = match super::unparenthesized(operand) {
+            ast::Expr::Array(array) if to.is_array() => {
+                self.nested(|binder| binder.array(array, to.element()))?
+            }
+            _ => self.expression(operand)?,
+        };
         self.cast_explicitly(operand, to)
     }
 
@@ -208,7 +214,10 @@ impl Binder<'_> {
             }
         })?;
         let declared = values.iter().all(|value| value.declared);
-        values.into_iter().map(|value| Ok(Typed { declared, ..self.coerce(value, ty)? })).collect()
+        let members = super::Member::shared_by(&values);
+        let convert =
+            |value| Ok(Typed { declared, members: members.clone(), ..self.coerce(value, ty)? });
+        values.into_iter().map(convert).collect()
     }
 
     /// A form of the value that Arrow compares and groups as SQL does.

@@ -3,7 +3,7 @@
 use arrow::datatypes::FieldRef;
 use bennu_functions::resolve_function;
 use bennu_syntax::{Name, identifier};
-use bennu_types::{Location, Result, SqlError};
+use bennu_types::{Location, Result, SqlError, SqlState};
 use datafusion_expr::Expr;
 use sqlparser::ast::Ident;
 
@@ -14,9 +14,10 @@ use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{NOWHERE, error, start};
 use crate::plans;
+use crate::query::Target;
 use crate::scope::{Attribute, Content, Item, ItemKind, Reference};
 
-const SYSTEM_COLUMNS: [&str; 6] = ["ctid", "tableoid", "xmin", "xmax", "cmin", "cmax"];
+const SYSTEM_COLUMNS: [&str; 5] = ["ctid", "xmin", "xmax", "cmin", "cmax"];
 
 /// What a name was found to mean, and the level of the query that has it.
 type Found<'a, T> = (usize, &'a T);
@@ -45,15 +46,21 @@ fn out_of_reach(name: &str) -> String {
 
 impl Binder<'_> {
     pub(super) fn column(&mut self, parts: &[Ident]) -> Result<Typed> {
-        Ok(self.column_and_attribute(parts)?.0)
+        Ok(self.labelled_column(parts)?.value)
     }
 
-    pub fn column_and_attribute(&mut self, parts: &[Ident]) -> Result<(Typed, Attribute)> {
+    pub fn labelled_column(&mut self, parts: &[Ident]) -> Result<Target> {
         let location = parts.first().map_or(NOWHERE, |first| start(first.span));
-        let (level, attribute) = self.find_column(parts).map_err(|error| error.at(location))?;
+        let (level, attribute) = match self.find_column(parts) {
+            Err(error) if error.state == SqlState::UNDEFINED_COLUMN => {
+                return self.implicit_column(parts)?.ok_or(error.at(location));
+            }
+            found => found.map_err(|error| error.at(location))?,
+        };
         let attribute = attribute.clone();
         self.trace_columns(level, std::slice::from_ref(&attribute), location);
-        Ok((self.attribute(level, &attribute, location)?, attribute))
+        let value = self.attribute(level, &attribute, location)?;
+        Ok(Target { label: attribute.label, value, origin: attribute.origin })
     }
 
     /// The value of a column of the query at `level`.
@@ -72,7 +79,13 @@ impl Binder<'_> {
             Content::Field(field) => self.refer(level, field, location),
             Content::Merged(sides) => self.merged(level, attribute, sides, location)?,
         };
-        Ok(Typed { expr, ty: attribute.ty, declared: attribute.declared, location })
+        Ok(Typed {
+            expr,
+            ty: attribute.ty,
+            declared: attribute.declared,
+            members: attribute.members.clone(),
+            location,
+        })
     }
 
     fn merged(
@@ -151,10 +164,6 @@ impl Binder<'_> {
     }
 
     fn undefined_column(&self, name: &str) -> SqlError {
-        let mut visible = self.context.levels.iter().flat_map(|level| level.visible_items());
-        if visible.any(|item| item.name_visible && item.name.as_deref() == Some(name)) {
-            return SqlError::unsupported("a reference to a whole row");
-        }
         if SYSTEM_COLUMNS.contains(&name) && self.all_items().any(|item| item.table().is_some()) {
             return SqlError::unsupported(format_args!("the system column {name}"));
         }
@@ -229,6 +238,6 @@ fn check_not_forbidden(item: &Item) -> Result<()> {
     }
     let mut error =
         invalid_reference(item.display_name()).with_detail(out_of_reach(item.display_name()));
-    error.state = bennu_types::SqlState::INVALID_COLUMN_REFERENCE;
+    error.state = SqlState::INVALID_COLUMN_REFERENCE;
     Err(error)
 }

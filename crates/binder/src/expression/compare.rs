@@ -3,14 +3,15 @@
 //! Both sides are cast to one type. A constant that has an exact equal in the other side's type
 //! takes that type, which leaves a column bare for the planner to match with a key.
 
-use bennu_functions::{common_type, comparison_type, from_scalar};
+use bennu_functions::{cast_to_compare, common_type, comparison_type, from_scalar};
 use bennu_types::{Fit, Location, Result, Type};
 use datafusion_expr::expr::{Case, InList};
 use datafusion_expr::{Expr, Operator, binary_expr};
 use sqlparser::ast;
 
 use super::literal::{constant, numeric_type, unknown};
-use super::{Typed, operator_location, row_fields};
+use super::record::check_alike;
+use super::{Typed, operator_location, unparenthesized};
 use crate::binder::Binder;
 use crate::errors::NOWHERE;
 use crate::plans;
@@ -54,7 +55,7 @@ impl Binder<'_> {
         operator: Operator,
         right: &ast::Expr,
     ) -> Result<Typed> {
-        if let Some(fields) = row_fields(left) {
+        if let ast::Expr::Tuple(fields) = unparenthesized(left) {
             return self.row_comparison(fields, operator, right);
         }
         let (first, second) = (self.expression(left)?, self.expression(right)?);
@@ -86,6 +87,7 @@ impl Binder<'_> {
         operator: Operator,
         right: Typed,
     ) -> Result<(Typed, Typed)> {
+        check_alike(&left.members, &right.members)?;
         let right = self.adapt(right, left.ty)?;
         let left = self.adapt(left, right.ty)?;
         let ty = comparison_type(left.ty, right.ty, symbol(operator))?;
@@ -93,6 +95,10 @@ impl Binder<'_> {
     }
 
     fn operand(&mut self, value: Typed, ty: Type) -> Result<Typed> {
+        if value.ty == Type::Date && ty != Type::Date {
+            let location = value.location;
+            return self.apply(&cast_to_compare(Type::Date, ty), vec![value], location);
+        }
         let value = self.coerce(value, ty)?;
         self.comparable(value)
     }
@@ -150,7 +156,7 @@ impl Binder<'_> {
             false => (Operator::Eq, Operator::Or),
             true => (Operator::NotEq, Operator::And),
         };
-        if let Some(fields) = row_fields(operand) {
+        if let ast::Expr::Tuple(fields) = unparenthesized(operand) {
             let tests = list.iter().map(|row| Ok(self.row_comparison(fields, operator, row)?.expr));
             let tests = tests.collect::<Result<_>>()?;
             return Ok(Typed::boolean(plans::connect(tests, connective), NOWHERE));
@@ -220,11 +226,15 @@ impl Binder<'_> {
         results.extend(self.expressions(branches.iter().map(|branch| &branch.result))?);
         self.forbid_set_calls_since(set_calls, "CASE")?;
         let mut results = self.unify("CASE", results)?;
-        let last = results.remove(0);
+        let mut last = results.remove(0);
         let pairs = tests.into_iter().zip(results);
         let pairs = pairs.map(|(test, result)| (Box::new(test), Box::new(result.expr))).collect();
-        let case = Case::new(operand.map(Box::new), pairs, otherwise.map(|_| Box::new(last.expr)));
-        Ok(Typed { expr: Expr::Case(case), ty: last.ty, declared: last.declared, location })
+        let case = Case::new(
+            operand.map(Box::new),
+            pairs,
+            otherwise.map(|_| Box::new(std::mem::take(&mut last.expr))),
+        );
+        Ok(Typed { expr: Expr::Case(case), location, ..last })
     }
 
     /// The operand is kept as one, and so evaluated once, unless its comparisons differ in type.
@@ -257,7 +267,7 @@ impl Binder<'_> {
 
 /// The type in which a list of several items is tested, if they have one.
 fn list_type(operand: Type, items: &[Typed]) -> Option<Type> {
-    if items.len() < 2 {
+    if items.len() < 2 || operand == Type::Record {
         return None;
     }
     let types: Vec<Type> = [operand].into_iter().chain(items.iter().map(|item| item.ty)).collect();

@@ -22,6 +22,17 @@ fn own_name(ast: &ast::Expr) -> Option<String> {
         }
         Ast::Case { else_result, .. } => return own_name(else_result.as_ref()?),
         Ast::Subquery(query) => return first_label(&query.body),
+        Ast::CompoundFieldAccess { root, access_chain } => {
+            let field = access_chain.iter().rev().find_map(|step| match step {
+                ast::AccessExpr::Dot(field) => own_name(field),
+                ast::AccessExpr::Subscript(_) => None,
+            });
+            return field.or_else(|| own_name(root));
+        }
+        Ast::QualifiedWildcard(name, _) => return name.0.last()?.as_ident().map(identifier),
+        Ast::Array(_) => "array",
+        Ast::Tuple(_) => "row",
+        Ast::BinaryOp { op: ast::BinaryOperator::Overlaps, .. } => "overlaps",
         Ast::Exists { negated: false, .. } => "exists",
         Ast::AtTimeZone { .. } => "timezone",
         Ast::Extract { .. } => "extract",
@@ -37,7 +48,9 @@ fn own_name(ast: &ast::Expr) -> Option<String> {
 
 fn fallback(ast: &ast::Expr) -> Option<&'static str> {
     match ast {
-        Ast::Nested(inner) | Ast::Collate { expr: inner, .. } => fallback(inner),
+        Ast::Nested(inner)
+        | Ast::Collate { expr: inner, .. }
+        | Ast::CompoundFieldAccess { root: inner, .. } => fallback(inner),
         Ast::Cast { data_type: name, .. }
         | Ast::TypedString(ast::TypedString { data_type: name, .. }) => data_type(name)
             .ok()

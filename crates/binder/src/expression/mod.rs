@@ -4,29 +4,33 @@
 //! have the type `unknown`, and it loses that type when it is first [coerced](Binder::coerce).
 
 mod aggregate;
+mod array;
 mod call;
 mod coerce;
 mod column;
 mod compare;
 mod frame;
 
+mod implicit;
 mod label;
 mod literal;
+mod record;
 mod rows;
 mod special;
 mod subquery;
 mod suggest;
 mod window;
 
-use bennu_functions::resolve_operator;
+use bennu_functions::{record_null_test, resolve_operator};
 use bennu_types::{Location, Result, SqlError, Type};
 use datafusion_expr::{Expr, Operator, binary_expr};
 use sqlparser::ast::{self, BinaryOperator, Spanned, UnaryOperator};
 
-pub(crate) use self::call::{SetCall, function_name, plain_arguments};
+pub(crate) use self::call::{Call, SetCall};
 pub(crate) use self::coerce::Destination;
 pub(crate) use self::label::label;
 pub(crate) use self::literal::{is_default, null, signed_number};
+pub(crate) use self::record::{Member, Members, is_expansion};
 pub(crate) use self::rows::{row_fields, unparenthesized};
 pub(crate) use self::window::{NamedWindow, WindowCall};
 use crate::binder::Binder;
@@ -41,12 +45,13 @@ pub(crate) struct Typed {
     /// Whether the type's modifier comes from a column or a cast. A computed numeric also has a
     /// precision and scale, so that it can be a scaled integer, but clients are not told of them.
     pub declared: bool,
+    pub members: Members,
     pub location: Location,
 }
 
 impl Typed {
     pub fn new(expr: Expr, ty: Type, location: Location) -> Typed {
-        Typed { expr, ty, declared: false, location }
+        Typed { expr, ty, declared: false, members: None, location }
     }
 
     pub fn boolean(expr: Expr, location: Location) -> Typed {
@@ -112,8 +117,8 @@ impl Binder<'_> {
             Ast::Nested(inner) => self.expression(inner),
             Ast::BinaryOp { left, op, right } => self.binary(left, op, right),
             Ast::UnaryOp { op, expr } => self.unary(op, expr),
-            Ast::IsNull(operand) => self.null_test(operand, Expr::IsNull),
-            Ast::IsNotNull(operand) => self.null_test(operand, Expr::IsNotNull),
+            Ast::IsNull(operand) => self.null_test(operand, true),
+            Ast::IsNotNull(operand) => self.null_test(operand, false),
             Ast::IsTrue(operand) => self.truth_test(operand, Some(true), false),
             Ast::IsNotTrue(operand) => self.truth_test(operand, Some(true), true),
             Ast::IsFalse(operand) => self.truth_test(operand, Some(false), false),
@@ -152,6 +157,10 @@ impl Binder<'_> {
                 self.case(operand.as_deref(), conditions, else_result.as_deref(), location)
             }
             Ast::Function(function) => self.function(function),
+            Ast::Array(array) => self.array(array, None),
+            Ast::Tuple(fields) => self.row(fields),
+            Ast::QualifiedWildcard(qualifier, _) => self.starred_row(qualifier),
+            Ast::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
             _ => self.special(ast),
         }
     }
@@ -165,6 +174,7 @@ impl Binder<'_> {
         let (connective, construct) = match op {
             BinaryOperator::And => (Operator::And, "AND"),
             BinaryOperator::Or => (Operator::Or, "OR"),
+            BinaryOperator::Overlaps => return self.overlaps(left, right),
             _ => return self.infix(left, op, right),
         };
         let (left, right) = (self.predicate(left, construct)?, self.predicate(right, construct)?);
@@ -205,9 +215,17 @@ impl Binder<'_> {
     }
 
     /// A row is NULL if all of its fields are, and is not NULL if none is.
-    fn null_test(&mut self, operand: &ast::Expr, test: fn(Box<Expr>) -> Expr) -> Result<Typed> {
-        let fields =
-            self.expressions(row_fields(operand).unwrap_or(std::slice::from_ref(operand)))?;
+    fn null_test(&mut self, operand: &ast::Expr, is_null: bool) -> Result<Typed> {
+        let fields = match unparenthesized(operand) {
+            ast::Expr::Tuple(fields) => self.row_values(fields)?,
+            _ => match self.expression(operand)? {
+                record @ Typed { ty: Type::Record, location, .. } => {
+                    return self.apply(&record_null_test(is_null), vec![record], location);
+                }
+                value => vec![value],
+            },
+        };
+        let test = if is_null { Expr::IsNull } else { Expr::IsNotNull };
         let location = fields.first().map_or(NOWHERE, |first| first.location);
         let mut tests = Vec::with_capacity(fields.len());
         for field in fields {
@@ -244,7 +262,7 @@ fn symbol(op: &BinaryOperator) -> Result<String> {
             [schema, symbol] if schema.eq_ignore_ascii_case("pg_catalog") => Ok(symbol.clone()),
             _ => Err(SqlError::unsupported("an operator outside pg_catalog")),
         },
-        BinaryOperator::Overlaps => Err(SqlError::unsupported("OVERLAPS")),
+
         _ => Ok(op.to_string()),
     }
 }

@@ -1,10 +1,10 @@
 //! Comparisons of row values, which become comparisons of their fields.
 
-use bennu_types::{Result, SqlError};
+use bennu_types::{Location, Result, SqlError};
 use datafusion_expr::{Expr, Operator};
 use sqlparser::ast::{self, Spanned};
 
-use super::Typed;
+use super::{Typed, is_expansion};
 use crate::binder::Binder;
 use crate::errors::{NOWHERE, error, refuse, start};
 use crate::plans;
@@ -17,10 +17,10 @@ pub(crate) fn unparenthesized(mut ast: &ast::Expr) -> &ast::Expr {
     ast
 }
 
-/// The fields of `(a, b)` or `ROW(a, b)`.
+/// The fields of `(a, b)` or `ROW(a, b)`, unless a `*` hides their number.
 pub(crate) fn row_fields(ast: &ast::Expr) -> Option<&[ast::Expr]> {
     match unparenthesized(ast) {
-        ast::Expr::Tuple(fields) => Some(fields),
+        ast::Expr::Tuple(fields) if !fields.iter().any(is_expansion) => Some(fields),
         _ => None,
     }
 }
@@ -53,7 +53,53 @@ pub(super) fn compare_fields(
     })
 }
 
+fn unequal_rows(location: Location) -> SqlError {
+    error!(SYNTAX_ERROR, "unequal number of entries in row expressions").at(location)
+}
+
 impl Binder<'_> {
+    /// `(a, b) OVERLAPS (c, d)`.
+    pub(super) fn overlaps(&mut self, left: &ast::Expr, right: &ast::Expr) -> Result<Typed> {
+        let mut ends = Vec::new();
+        for (period, side) in [(left, "left"), (right, "right")] {
+            let problem = match row_fields(period) {
+                Some(fields @ [_, _]) => {
+                    ends.extend(self.expressions(fields)?);
+                    continue;
+                }
+                Some(_) => {
+                    format!("wrong number of parameters on {side} side of OVERLAPS expression")
+                }
+                None => "syntax error at or near \"OVERLAPS\"".to_owned(),
+            };
+            return Err(error!(SYNTAX_ERROR, "{problem}").at(start(period.span())));
+        }
+        let location = ends[0].location;
+        self.scalar_call("overlaps", ends, location).map_err(|error| error.at(location))
+    }
+
+    fn expanded_comparison(
+        &mut self,
+        left: &[ast::Expr],
+        operator: Operator,
+        right: &[ast::Expr],
+    ) -> Result<Typed> {
+        let effects = self.effects;
+        let (left, right) = (self.row_values(left)?, self.row_values(right)?);
+        refuse([(
+            self.effects > effects,
+            "comparing rows that have a * and call volatile functions",
+        )])?;
+        let location = left.first().map_or(NOWHERE, |first| first.location);
+        if left.len() != right.len() {
+            return Err(unequal_rows(location));
+        }
+        let expr = compare_fields(left.len(), operator, |position, operator| {
+            self.compare(left[position].clone(), operator, right[position].clone())
+        })?;
+        Ok(Typed::boolean(expr, location))
+    }
+
     pub(super) fn row_comparison(
         &mut self,
         left: &[ast::Expr],
@@ -61,15 +107,27 @@ impl Binder<'_> {
         right: &ast::Expr,
     ) -> Result<Typed> {
         let right = match unparenthesized(right) {
+            ast::Expr::Tuple(fields) if left.iter().chain(fields).any(is_expansion) => {
+                return self.expanded_comparison(left, operator, fields);
+            }
             ast::Expr::Tuple(fields) => fields,
-            ast::Expr::Subquery(query) => return self.row_against_subquery(left, operator, query),
-            _ => return Err(SqlError::unsupported("comparing a row with a single value")),
+            ast::Expr::Subquery(query) if !left.iter().any(is_expansion) => {
+                return self.row_against_subquery(left, operator, query);
+            }
+            ast::Expr::Subquery(_) => {
+                return Err(SqlError::unsupported("comparing a subquery with a row that has a *"));
+            }
+            _ => {
+                let (left, right) = (self.row(left)?, self.expression(right)?);
+                let location = left.location;
+                return Ok(Typed::boolean(
+                    self.compare(left, operator, right).map_err(|error| error.at(location))?,
+                    location,
+                ));
+            }
         };
         if left.len() != right.len() {
-            let location = left.first().map_or(NOWHERE, |first| start(first.span()));
-            return Err(
-                error!(SYNTAX_ERROR, "unequal number of entries in row expressions").at(location)
-            );
+            return Err(unequal_rows(left.first().map_or(NOWHERE, |first| start(first.span()))));
         }
         let effects = self.effects;
         let is_ordering =

@@ -56,6 +56,14 @@ impl Binder<'_> {
             ),
             Ast::GroupingSets(_) => Err(error!(SYNTAX_ERROR, "syntax error at or near \"SETS\"")),
             Ast::Rollup(_) => Err(error!(SYNTAX_ERROR, "syntax error at or near \")\"")),
+            Ast::IsJson { expr, kind, unique_keys, negated } => {
+                let kind = kind
+                    .as_ref()
+                    .map_or("value".to_owned(), |kind| kind.to_string().to_lowercase());
+                let is_unique = *unique_keys == Some(ast::JsonKeyUniqueness::WithUniqueKeys);
+                Ok(self.json_test(expr, &kind, is_unique)?.negated_if(*negated))
+            }
+            Ast::Wildcard(_) => Err(error!(SYNTAX_ERROR, "syntax error at or near \"*\"")),
             Ast::Collate { expr, collation } => self.collate(expr, collation),
             _ => Err(SqlError::unsupported(feature(ast))),
         };
@@ -96,6 +104,21 @@ impl Binder<'_> {
         self.scalar_call("extract", vec![unknown(Some(&field), location), source], location)
     }
 
+    fn json_test(&mut self, operand: &ast::Expr, kind: &str, is_unique: bool) -> Result<Typed> {
+        let operand = self.expression(operand)?;
+        let operand = self.settle(operand)?;
+        let (ty, location) = (operand.ty, operand.location);
+        let is_unique = Typed::boolean(crate::plans::boolean(is_unique), location);
+        self.scalar_call(
+            "is_json",
+            vec![operand, unknown(Some(kind), location), is_unique],
+            location,
+        )
+        .map_err(|_| {
+            error!(DATATYPE_MISMATCH, "cannot use type {} in IS JSON predicate", type_name(ty))
+        })
+    }
+
     fn collate(&mut self, operand: &ast::Expr, collation: &ast::ObjectName) -> Result<Typed> {
         let operand = self.expression(operand)?;
         if operand.ty != Type::Unknown && operand.ty.collation_oid() == 0 {
@@ -123,16 +146,8 @@ pub(super) fn trim_function(side: Option<&TrimWhereField>) -> &'static str {
 fn feature(ast: &ast::Expr) -> &'static str {
     use ast::Expr as Ast;
     match ast {
-        Ast::Tuple(_) => "a row value outside a comparison",
-        Ast::Array(_) => "an array",
-        Ast::CompoundFieldAccess { .. } | Ast::JsonAccess { .. } => {
-            "a subscript or field selection"
-        }
-        Ast::Wildcard(_) | Ast::QualifiedWildcard(..) => "a reference to a whole row",
-
-        Ast::IsJson { .. } => "IS JSON",
         Ast::IsNormalized { .. } => "IS NORMALIZED",
-        Ast::Like { .. } | Ast::ILike { .. } => "LIKE ANY",
+
         Ast::Cast { .. } | Ast::Convert { .. } => "this form of cast",
         Ast::In { .. } => "this form of IN",
         _ => "this kind of expression",

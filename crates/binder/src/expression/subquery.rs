@@ -3,12 +3,13 @@
 //! DataFusion's subquery expressions compare one value. To compare a row, the comparison is moved
 //! into the subquery, where the row's columns are outer references.
 
-use bennu_functions::from_datafusion;
-use bennu_types::{Result, SqlError, Type};
+use bennu_functions::{Quantifier, from_datafusion};
+use bennu_types::{Location, Result, Type};
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::expr::{Exists, InSubquery, SetComparison, SetQuantifier};
 use datafusion_expr::{Expr, LogicalPlan, Operator, Subquery};
 use sqlparser::ast::{self, BinaryOperator, Spanned};
+use sqlparser::tokenizer::Span;
 
 use super::rows::compare_fields;
 use super::{Typed, compare, row_fields, symbol, unparenthesized};
@@ -74,15 +75,19 @@ impl Binder<'_> {
     /// A scalar subquery, with the name of its column.
     pub fn labelled_subquery(&mut self, query: &ast::Query) -> Result<Target> {
         let mark = self.mark();
-        let Rows { input, targets } = self.inner_query(query)?;
-        let Ok([target]) = <[Target; 1]>::try_from(targets) else {
-            let error = error!(SYNTAX_ERROR, "subquery must return only one column");
-            return Err(error.at(start(query.span())));
-        };
-        let (label, Typed { ty, declared, location, .. }) = (target.label.clone(), &target.value);
-        let (ty, declared, location) = (*ty, *declared, *location);
+        let Rows { input, mut targets } = self.one_column_query(query)?;
+        let target = targets.swap_remove(0);
+        let Target { label, value, origin: _ } = target.clone();
         let expr = Expr::ScalarSubquery(self.subquery_of(input, target, mark)?);
-        Ok(Target::new(label, Typed { expr, ty, declared, location }))
+        Ok(Target::new(label, Typed { expr, ..value }))
+    }
+
+    pub(super) fn one_column_query(&mut self, query: &ast::Query) -> Result<Rows> {
+        let rows = self.inner_query(query)?;
+        if rows.targets.len() == 1 {
+            return Ok(rows);
+        }
+        Err(error!(SYNTAX_ERROR, "subquery must return only one column").at(start(query.span())))
     }
 
     pub(super) fn in_subquery(
@@ -105,16 +110,23 @@ impl Binder<'_> {
         quantifier: SetQuantifier,
         set: &ast::Expr,
     ) -> Result<Typed> {
-        let ast::Expr::Subquery(query) = unparenthesized(set) else {
-            return Err(SqlError::unsupported("ANY or ALL over an array"));
-        };
         let symbol = symbol(op)?;
-        let Some(operator) = compare::operator(&symbol) else {
-            return Err(SqlError::unsupported(format_args!(
-                "ANY or ALL with the operator {symbol}"
-            )));
+        let (left, array) = match (unparenthesized(set), compare::operator(&symbol)) {
+            (ast::Expr::Subquery(query), Some(operator)) => {
+                return self.against_all_rows(operand, operator, quantifier, query);
+            }
+            (ast::Expr::Subquery(query), None) => {
+                (self.expression(operand)?, self.array_subquery(query)?)
+            }
+            _ => (self.expression(operand)?, self.expression(set)?),
         };
-        self.against_all_rows(operand, operator, quantifier, query)
+        let quantifier = if quantifier == ALL { Quantifier::All } else { Quantifier::Any };
+        // The operator is taken to stand a space after its left operand.
+        let location = || {
+            let end = start(Span { start: operand.span().end, ..Span::empty() });
+            Location { column: end.column + 1, ..end }
+        };
+        self.against_items(left, &symbol, quantifier, array).map_err(|error| error.at(location()))
     }
 
     fn against_all_rows(

@@ -1,7 +1,7 @@
 //! Calls with OVER, and the windows that they run over.
 
 use arrow::datatypes::FieldRef;
-use bennu_functions::{Class, resolve_aggregate, resolve_window};
+use bennu_functions::{Class, is_ordered_set, resolve_aggregate, resolve_window};
 use bennu_syntax::identifier;
 use bennu_types::{Result, SqlError};
 use datafusion_expr::expr::{WindowFunction, WindowFunctionParams};
@@ -118,7 +118,12 @@ impl Binder<'_> {
     ) -> Result<Typed> {
         call.check_star()?;
         let unimplemented = |message| Err(error!(FEATURE_NOT_SUPPORTED, "{message}"));
-        if call.distinct {
+        if !call.within_group.is_empty() || is_ordered_set(&call.name) {
+            return Err(error!(
+                FEATURE_NOT_SUPPORTED,
+                "OVER is not supported for ordered-set aggregate {}", call.name
+            ));
+        } else if call.distinct {
             return unimplemented("DISTINCT is not implemented for window functions");
         } else if !call.order_by.is_empty() {
             return unimplemented("aggregate ORDER BY is not implemented for window functions");
@@ -127,7 +132,7 @@ impl Binder<'_> {
         }
         self.level().clause.allow_window()?;
         let (mark, effects) = (self.mark(), self.effects);
-        let arguments = self.expressions(call.arguments.iter().copied())?;
+        let arguments = self.arguments(call)?;
         self.check_within_window(mark)?;
         let (function, arguments, ty) = if class == Class::Window {
             let window = resolve_window(&call.name, &types(&arguments))?;

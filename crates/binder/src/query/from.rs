@@ -1,17 +1,16 @@
 //! The items of FROM. Binding one gives its plan and adds its names to the current level.
 
-use bennu_functions::{Class, class_of};
-use bennu_syntax::{Name, identifier};
-use bennu_types::{Result, SqlError, Type};
+use bennu_syntax::{Marker, Name, identifier, is_bare_function};
+use bennu_types::{Result, SqlError};
 use datafusion_common::JoinType;
 use datafusion_expr::LogicalPlan;
 use sqlparser::ast::{self, TableFactor};
 
-use super::{Derived, Rows, Target};
+use super::Derived;
 use crate::binder::{Binder, too_complex};
-use crate::clause::Clause;
-use crate::errors::{NOWHERE, error, refuse};
-use crate::expression::{Typed, function_name, plain_arguments};
+
+use crate::errors::{error, refuse, start};
+
 use crate::plans;
 use crate::scope::{ALL_ITEMS, Item, ItemKind};
 
@@ -28,6 +27,10 @@ pub(crate) struct Named<'q> {
 }
 
 impl<'q> Named<'q> {
+    fn is_bare_function(&self) -> bool {
+        matches!(&self.name.0[..], [ast::ObjectNamePart::Identifier(word)] if is_bare_function(word))
+    }
+
     pub fn read(factor: &'q TableFactor) -> Result<Option<Self>> {
         let (name, alias, arguments, with_ordinality) = match factor {
             // No table inherits from another, so ONLY and `*` change nothing.
@@ -76,7 +79,14 @@ impl<'q> Named<'q> {
 pub(super) fn column_aliases(alias: &ast::TableAlias) -> Result<Vec<String>> {
     let ast::TableAlias { explicit: _, name: _, columns, at } = alias;
     let has_types = columns.iter().any(|column| column.data_type.is_some());
-    refuse([(at.is_some(), "AT after an alias"), (has_types, "a list of column definitions")])?;
+    refuse([(at.is_some(), "AT after an alias")])?;
+    if has_types || Marker::of(&alias.name).is_some() {
+        return Err(error!(
+            SYNTAX_ERROR,
+            "syntax error: only a function can have column definitions"
+        )
+        .at(start(alias.name.span)));
+    }
     Ok(columns.iter().map(|column| identifier(&column.name)).collect())
 }
 
@@ -131,6 +141,7 @@ impl Binder<'_> {
         if let Some(named) = Named::read(factor)? {
             return match named.arguments {
                 Some(arguments) => self.function_item(&named, arguments),
+                None if named.is_bare_function() => self.function_item(&named, &[]),
                 None => self.named_relation(&Name::from_ast(named.name)?, named.alias),
             };
         }
@@ -155,7 +166,7 @@ impl Binder<'_> {
                 }
                 Ok(plan)
             }
-            TableFactor::UNNEST { .. } => Err(SqlError::unsupported("unnest")),
+
             TableFactor::JsonTable { .. } => Err(SqlError::unsupported("JSON_TABLE")),
             TableFactor::XmlTable { .. } => Err(SqlError::unsupported("XMLTABLE")),
             _ => Err(SqlError::unsupported("this kind of FROM item")),
@@ -166,48 +177,5 @@ impl Binder<'_> {
         let item = item.aliased(alias)?;
         self.level_mut().items.push(item);
         Ok(())
-    }
-
-    /// A function's column is named after the alias, or else after the function.
-    fn function_item(
-        &mut self,
-        named: &Named,
-        arguments: &[ast::FunctionArg],
-    ) -> Result<LogicalPlan> {
-        let (name, location) = function_name(named.name)?;
-        let label = named.alias.map_or_else(|| name.clone(), |alias| identifier(&alias.name));
-        let arguments = plain_arguments(arguments)?;
-        let call = |binder: &mut Self| {
-            let arguments = binder.expressions(arguments)?;
-            match class_of(&name) {
-                Some(Class::Aggregate) => Clause::FromFunction.allow_aggregate()?,
-                Some(Class::Window) => Clause::FromFunction.allow_window()?,
-                Some(Class::SetReturning) => {
-                    let (function, arguments) = binder.resolve_set_call(&name, arguments)?;
-                    let (ty, field) =
-                        (function.returns(), binder.new_field(&label, function.returns()));
-                    let value = Typed::new(plans::column(&field), ty, location);
-                    return Ok((
-                        plans::expand(plans::one_row(), function, arguments, field)?,
-                        value,
-                    ));
-                }
-                Some(Class::Scalar) | None => {}
-            }
-            Ok((plans::one_row(), binder.scalar_call(&name, arguments, location)?))
-        };
-        let (mut input, value) =
-            self.in_level(Clause::FromFunction, call).map_err(|error| error.at(location))?;
-        let mut targets = vec![Target::new(label, value)];
-        if named.with_ordinality {
-            let (numbered, field) =
-                self.number_rows(input, "row_number", Vec::new(), Vec::new())?;
-            let number = Typed::new(plans::column(&field), Type::Int8, NOWHERE);
-            targets.push(Target::new("ordinality".to_owned(), number));
-            input = numbered;
-        }
-        let Derived { plan, attributes } = self.finish(Rows { input, targets })?;
-        self.add_item(Item::new(Some(name), ItemKind::Function, attributes), named.alias)?;
-        Ok(plan)
     }
 }

@@ -235,8 +235,11 @@ impl Binder<'_> {
                 .chain(call.filter.as_deref_mut())
         });
         let in_set_calls = set_calls.iter_mut().flat_map(|call| &mut call.arguments);
+        let mut direct = std::mem::take(&mut self.level_mut().direct_arguments);
         let in_targets = targets.iter_mut().map(|target| &mut target.value.expr);
-        for expr in in_targets.chain(having).chain(in_windows).chain(in_set_calls) {
+        for expr in
+            in_targets.chain(having).chain(in_windows).chain(in_set_calls).chain(&mut direct)
+        {
             let regrouped = std::mem::take(expr).transform_down(|part| {
                 self.regroup(part, &mut groups, mark).map_err(to_datafusion)
             });

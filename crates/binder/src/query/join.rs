@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use bennu_functions::common_type;
 use bennu_syntax::{Name, identifier};
-use bennu_types::{Result, SqlError};
+use bennu_types::{Result, SqlError, Type};
 use datafusion_common::JoinType;
 use datafusion_expr::{Expr, LogicalPlan, Operator};
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
@@ -59,9 +59,14 @@ fn merge(left: Attribute, right: Attribute, join_type: JoinType) -> Result<Attri
     };
     Ok(match &sides[..] {
         [only] if only.ty == ty => Attribute { declared, ..only.clone() },
-        _ => {
-            Attribute { label, ty, declared, origin: None, content: Content::Merged(sides.into()) }
-        }
+        _ => Attribute {
+            label,
+            ty,
+            declared,
+            members: None,
+            origin: None,
+            content: Content::Merged(sides.into()),
+        },
     })
 }
 
@@ -76,13 +81,16 @@ impl Binder<'_> {
             let (second, mark) = (self.level().items.len(), self.mark());
             if left_nullable {
                 self.forbid_work_table_since(scans, "within an outer join")?;
+                left = self.mark_rows(left, first)?;
             }
-
             let scans = self.work_table_scans();
             self.level_mut().items[first..]
                 .iter_mut()
                 .for_each(|item| item.forbidden = left_nullable);
-            let right = self.factor(&join.relation)?;
+            let mut right = self.factor(&join.relation)?;
+            if right_nullable {
+                right = self.mark_rows(right, second)?;
+            }
             let right = self.lateral(&left, right, mark);
             for (item, position) in self.level_mut().items[first..].iter_mut().zip(first..) {
                 item.forbidden = false;
@@ -100,6 +108,21 @@ impl Binder<'_> {
             left = plans::join(left, right, join_type, condition)?;
         }
         Ok(left)
+    }
+
+    /// Gives the items from `first` on a column by which their own rows can be told from the NULLs
+    /// of an outer join. A table has its key for that.
+    fn mark_rows(&mut self, side: LogicalPlan, first: usize) -> Result<LogicalPlan> {
+        let needs_one =
+            |item: &Item| item.name.is_some() && item.marker.is_none() && item.table().is_none();
+        if !self.level().items[first..].iter().any(needs_one) {
+            return Ok(side);
+        }
+        let marker = self.new_field("is_row", Type::Bool);
+        for item in self.level_mut().items[first..].iter_mut().filter(|item| needs_one(item)) {
+            item.marker = Some(marker.clone());
+        }
+        plans::extend(side, vec![(plans::boolean(true), marker)])
     }
 
     /// Marks a right side, bound since `mark`, as one that uses columns of the left, if it does.

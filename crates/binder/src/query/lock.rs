@@ -90,7 +90,7 @@ fn applies(clause: &ast::LockClause, named: Option<&str>, item: &Item) -> Result
         }
         _ if named.is_none() => return Ok(false),
         ItemKind::Join => "a join",
-        ItemKind::Function => "a function",
+        ItemKind::Function { .. } => "a function",
         ItemKind::WithItem | ItemKind::WorkTable => "a WITH query",
     };
     Err(error!(FEATURE_NOT_SUPPORTED, "FOR {strength} cannot be applied to {what}"))

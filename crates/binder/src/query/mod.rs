@@ -4,6 +4,7 @@
 //! stands may yet cast its columns or give a type to its literals.
 
 mod from;
+mod function;
 mod group;
 mod grouping_sets;
 mod join;
@@ -61,17 +62,25 @@ impl Target {
 
     /// This entry as a column of the node that computes it.
     pub fn attribute(&self, field: arrow::datatypes::FieldRef) -> Attribute {
-        let (label, Typed { ty, declared, .. }) = (self.label.clone(), &self.value);
+        let (label, Typed { ty, declared, members, .. }) = (self.label.clone(), &self.value);
         let content = Content::Field(field);
-        Attribute { label, ty: *ty, declared: *declared, origin: self.origin, content }
+        Attribute {
+            label,
+            ty: *ty,
+            declared: *declared,
+            members: members.clone(),
+            origin: self.origin,
+            content,
+        }
     }
 }
 
 impl Derived {
     pub fn into_rows(self) -> Rows {
         let target = |(attribute, field): (Attribute, _)| {
-            let Attribute { label, ty, declared, origin, content: _ } = attribute;
-            let value = Typed { expr: plans::column(&field), ty, declared, location: NOWHERE };
+            let Attribute { label, ty, declared, members, origin, content: _ } = attribute;
+            let value =
+                Typed { expr: plans::column(&field), ty, declared, members, location: NOWHERE };
             Target { label, value, origin }
         };
         let targets =

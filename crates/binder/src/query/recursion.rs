@@ -13,6 +13,7 @@ use super::with::{Form, name_of, relabel};
 use super::{Derived, Position, Rows, Tail, WithItem};
 use crate::binder::Binder;
 use crate::errors::error;
+use crate::expression::Typed;
 use crate::plans;
 use crate::scope::fields_of;
 
@@ -78,7 +79,12 @@ impl Binder<'_> {
         for target in &mut first.targets {
             let value = self.settle(target.value.clone())?;
             let ty = value.reported_type();
-            (target.value, target.origin) = (self.coerce(value, ty)?, None);
+            if !all {
+                value.require_equality()?;
+            }
+            // The second term may give records with other fields.
+            (target.value, target.origin) =
+                (Typed { members: None, ..self.coerce(value, ty)? }, None);
         }
         let mut first = self.finish(first)?;
         relabel(&mut first.attributes, item)?;

@@ -21,7 +21,7 @@ const MAX_NESTED_VIEWS: usize = 100;
 /// may count it in a list of aliases.
 fn dropped(label: String) -> Attribute {
     let content = Content::Merged([].into());
-    Attribute { label, ty: Type::Void, declared: false, origin: None, content }
+    Attribute { label, ty: Type::Void, declared: false, members: None, origin: None, content }
 }
 
 impl Item {
@@ -38,6 +38,7 @@ impl Item {
                 label,
                 ty: table.columns[position].ty,
                 declared: true,
+                members: None,
                 origin: Some((table.oid, number)),
                 content: Content::Field(Arc::clone(&fields[position])),
             },
@@ -171,7 +172,14 @@ impl Binder<'_> {
     fn system_item(&mut self, view: &'static SystemView) -> Result<(LogicalPlan, Item)> {
         let mut attribute = |&(label, ty): &(&str, Type)| {
             let content = Content::Field(self.new_field(label, ty));
-            Attribute { label: label.to_owned(), ty, declared: true, origin: None, content }
+            Attribute {
+                label: label.to_owned(),
+                ty,
+                declared: true,
+                members: None,
+                origin: None,
+                content,
+            }
         };
         let (Derived { plan, attributes }, system_column) = match view.content {
             SystemContent::Query(text) => (self.built_in(text)?, None),

@@ -12,7 +12,7 @@ use super::{Rows, Tail, Target};
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{NOWHERE, error, refuse, start};
-use crate::expression::{SetCall, WindowCall, label, unparenthesized};
+use crate::expression::{SetCall, WindowCall, is_expansion, label, unparenthesized};
 use crate::plans;
 use crate::scope::{Attribute, ItemKind};
 
@@ -200,6 +200,11 @@ impl Binder<'_> {
         let mut targets = Vec::with_capacity(items.len());
         for item in items {
             match item {
+                SelectItem::UnnamedExpr(ast) | SelectItem::ExprWithAlias { expr: ast, .. }
+                    if is_expansion(ast) =>
+                {
+                    targets.extend(self.expansion(ast)?)
+                }
                 SelectItem::UnnamedExpr(ast) => targets.push(self.target(ast)?),
                 SelectItem::ExprWithAlias { expr, alias } => {
                     targets.push(Target { label: identifier(alias), ..self.target(expr)? });
@@ -243,8 +248,7 @@ impl Binder<'_> {
             ast::Expr::Subquery(query) => return self.labelled_subquery(query),
             _ => return Ok(Target::new(label(ast), self.expression(ast)?)),
         };
-        let (value, Attribute { label, origin, .. }) = self.column_and_attribute(parts)?;
-        Ok(Target { label, value, origin })
+        self.labelled_column(parts)
     }
 
     fn all_columns(&mut self, location: Location) -> Result<Vec<Target>> {
@@ -252,7 +256,7 @@ impl Binder<'_> {
         self.targets_of(self.depth(), attributes, location)
     }
 
-    fn columns_of(&mut self, qualifier: &ast::ObjectName) -> Result<Vec<Target>> {
+    pub fn columns_of(&mut self, qualifier: &ast::ObjectName) -> Result<Vec<Target>> {
         let parts: Vec<_> =
             qualifier.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
         let location = parts.first().map_or(NOWHERE, |first| start(first.span));
@@ -289,8 +293,17 @@ fn compute_windows(mut plan: LogicalPlan, mut calls: Vec<WindowCall>) -> Result<
     Ok(plan)
 }
 
-pub(super) fn expand(input: LogicalPlan, calls: Vec<SetCall>) -> Result<LogicalPlan> {
-    calls.into_iter().try_fold(input, |input, SetCall { function, arguments, field, .. }| {
-        plans::expand(input, function, arguments, field)
-    })
+/// Calls that are nested equally deep advance in step. Each comes after those within it.
+pub(super) fn expand(mut plan: LogicalPlan, mut calls: Vec<SetCall>) -> Result<LogicalPlan> {
+    while !calls.is_empty() {
+        let waiting: Vec<String> = calls.iter().map(|call| call.field.name().clone()).collect();
+        let is_ready = |call: &mut SetCall| {
+            call.arguments
+                .iter()
+                .flat_map(Expr::column_refs)
+                .all(|used| !waiting.contains(&used.name))
+        };
+        plan = plans::expand(plan, calls.extract_if(.., is_ready).collect(), None)?;
+    }
+    Ok(plan)
 }

@@ -16,7 +16,7 @@ use super::{Derived, Rows, Tail, Target};
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{NOWHERE, error};
-use crate::expression::{Typed, null};
+use crate::expression::{SetCall, Typed, null};
 use crate::plans;
 use crate::scope::{Attribute, Item, ItemKind, fields_of};
 
@@ -143,9 +143,10 @@ impl Binder<'_> {
             }
             false => self.operate("-", bigint(from_left), bigint(from_right))?,
         };
-        let (series, bounds) =
+        let (function, arguments) =
             self.resolve_set_call("generate_series", vec![bigint(plans::bigint(1)), copies])?;
-        plans::expand(groups, series, bounds, self.new_field("copy", Type::Int8))
+        let field = self.new_field("copy", Type::Int8);
+        plans::expand(groups, vec![SetCall { function, arguments, field, location: NOWHERE }], None)
     }
 
     /// Casts each pair of columns to its common type.

@@ -3,7 +3,7 @@
 use bennu_table::{Column, Table};
 use bennu_types::{Location, Result};
 use datafusion_expr::Expr;
-use sqlparser::ast::{self, AssignmentTarget};
+use sqlparser::ast::{self, AssignmentTarget, FunctionArg, FunctionArgExpr};
 
 use super::{generated_always, written_column};
 use crate::binder::Binder;
@@ -20,6 +20,18 @@ fn check_count(columns: usize, values: usize, location: Location) -> Result<()> 
     Err(error!(SYNTAX_ERROR, "number of columns does not match number of values").at(location))
 }
 
+/// The subscripts after the column in the target of an assignment.
+fn subscripts(target: &ast::ObjectName) -> Option<&[ast::AccessExpr]> {
+    let ast::ObjectNamePart::Function(marked) = target.0.last()? else { return None };
+    match marked.args.first()? {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::CompoundFieldAccess {
+            access_chain,
+            ..
+        })) => Some(access_chain),
+        _ => None,
+    }
+}
+
 impl Binder<'_> {
     /// The new values, by position in the table.
     pub(super) fn assignments(
@@ -28,6 +40,7 @@ impl Binder<'_> {
         list: &[ast::Assignment],
     ) -> Result<Vec<(usize, Expr)>> {
         let mut assignments: Vec<(usize, Expr)> = Vec::with_capacity(list.len());
+        let mut set_in_parts = Vec::new();
         for ast::Assignment { target, value } in list {
             let names = match target {
                 AssignmentTarget::ColumnName(name) => std::slice::from_ref(name),
@@ -40,12 +53,33 @@ impl Binder<'_> {
                 AssignmentTarget::ColumnName(_) => Ok(vec![binder.unless_default(value)?]),
                 AssignmentTarget::Tuple(_) => binder.assigned_row(value, names.len(), location),
             })?;
-            for ((position, _), value) in columns.into_iter().zip(values) {
-                let column = &table.columns[position];
-                if assignments.iter().any(|(earlier, _)| *earlier == position) {
+            for (((position, location), name), mut value) in
+                columns.into_iter().zip(names).zip(values)
+            {
+                let (column, path) = (&table.columns[position], subscripts(name));
+                let earlier = assignments.iter().position(|(earlier, _)| *earlier == position);
+                if earlier.is_some() && (path.is_none() || !set_in_parts.contains(&position)) {
                     let message =
                         format!("multiple assignments to same column \"{}\"", column.name);
                     return Err(error!(SYNTAX_ERROR, "{message}"));
+                }
+                if let Some(path) = path {
+                    let part = value.ok_or_else(|| {
+                        error!(FEATURE_NOT_SUPPORTED, "cannot set an array element to DEFAULT")
+                            .at(location)
+                    })?;
+                    let old = match earlier {
+                        Some(earlier) => assignments.remove(earlier).1,
+                        None => Expr::Column(datafusion_common::Column::new_unqualified(
+                            self.level().items[0].row().swap_remove(position),
+                        )),
+                    };
+                    let old = Typed::new(old, column.ty, location);
+                    let new = self.in_clause(Clause::Set, |binder| {
+                        binder.with_part_set(old, &column.name, path, part)
+                    });
+                    value = Some(new.map_err(|error| error.at(location))?);
+                    set_in_parts.push(position);
                 }
                 assignments.push((position, self.new_value(column, value)?));
             }
@@ -77,6 +111,13 @@ impl Binder<'_> {
         width: usize,
         location: Location,
     ) -> Result<Vec<Option<Typed>>> {
+        if let ast::Expr::Tuple(fields) = unparenthesized(ast)
+            && row_fields(ast).is_none()
+        {
+            let values = self.row_values(fields)?;
+            check_count(width, values.len(), location)?;
+            return Ok(values.into_iter().map(Some).collect());
+        }
         if let Some(fields) = row_fields(ast) {
             check_count(width, fields.len(), location)?;
             return fields.iter().map(|field| self.unless_default(field)).collect();

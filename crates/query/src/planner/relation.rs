@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use bennu_binder::{Expand, LockRows, Source};
+use bennu_binder::{Expand, Expansion, LockRows, Source};
 use bennu_types::{Result, SqlError};
 use datafusion_expr::{self as logical, Expr, LogicalPlan};
 
 use super::expression::chain;
 use super::{Planner, Want, can_restate, restate};
-use crate::node::{Combination, Count, Lock, Node, Operation, SortKey};
+use crate::node::{Combination, Count, Lock, Node, Operation, SetCall, SortKey};
 use crate::scalar::{Scalar, Variable, Variables};
 use crate::scan::{ScanRequest, TableScan};
 use crate::system::SystemScan;
@@ -76,10 +76,17 @@ impl Planner {
     }
 
     fn extension<'a>(&mut self, plan: &'a LogicalPlan) -> Result<(Operation, &'a LogicalPlan)> {
-        if let Some(Expand { input, function, arguments, column, .. }) = Expand::of(plan) {
-            let (arguments, column) = (self.scalars(arguments)?, self.variable(column)?);
+        if let Some(Expand { input, calls, ordinality, .. }) = Expand::of(plan) {
+            let ordinality = ordinality.as_ref().map(|name| self.variable(name)).transpose()?;
+            let calls = calls.iter().map(|Expansion { function, arguments, column }| {
+                Ok(SetCall {
+                    result: self.variable(column)?,
+                    function: function.clone(),
+                    arguments: self.scalars(arguments)?,
+                })
+            });
             return Ok((
-                Operation::Expand { function: function.clone(), arguments, column },
+                Operation::Expand { calls: calls.collect::<Result<_>>()?, ordinality },
                 input,
             ));
         }

@@ -22,7 +22,7 @@ pub(crate) use self::buffer::Rows;
 use crate::decision::{Deciding, Decision, Method, decide};
 use crate::execution::Frame;
 use crate::memory::{Charge, Spool, row_weight, weight};
-use crate::node::{Combination, Operation};
+use crate::node::{Combination, Operation, SetCall};
 use crate::profile::Part;
 use crate::scalar::{Answer, Scalar, Subquery, Variable, Wanted};
 use crate::scan::ScanReader;
@@ -177,16 +177,8 @@ fn operate(decision: &Decision, frame: &mut Frame, sink: Sink) -> Flow {
         (Operation::Recursive { number, combination, is_distinct }, _) => {
             recurse(*number, combination, *is_distinct, decision, frame, sink)
         }
-        (Operation::Expand { function, arguments, column }, _) => {
-            run(&inputs[0], frame, &mut |frame| {
-                let arguments = evaluate_all(arguments, frame)?;
-                for value in function.call(&arguments, &*frame.execution.context)? {
-                    frame.set(*column, value?);
-                    frame.tick()?;
-                    flow!(sink(frame));
-                }
-                MORE
-            })
+        (Operation::Expand { calls, ordinality }, _) => {
+            run(&inputs[0], frame, &mut |frame| expand(calls, *ordinality, frame, sink))
         }
         (Operation::Lock(lock), _) => run(&inputs[0], frame, &mut |frame| {
             if lock::acquire(lock, frame)? { sink(frame) } else { MORE }
@@ -212,6 +204,31 @@ pub(crate) fn evaluate_all<'a>(
     frame: &mut Frame,
 ) -> Result<Vec<Value>> {
     scalars.into_iter().map(|scalar| scalar.evaluate(frame)).collect()
+}
+
+fn expand(calls: &[SetCall], ordinality: Option<Variable>, frame: &mut Frame, sink: Sink) -> Flow {
+    let mut sets = Vec::with_capacity(calls.len());
+    for call in calls {
+        let arguments = evaluate_all(&call.arguments, frame)?;
+        sets.push(call.function.call(&arguments, &*frame.execution.context)?.fuse());
+    }
+    for step in 1..=i64::MAX {
+        let mut has_row = false;
+        for (call, set) in calls.iter().zip(&mut sets) {
+            let value = set.next().transpose()?;
+            has_row |= value.is_some();
+            frame.set(call.result, value.unwrap_or_default());
+        }
+        if !has_row {
+            break;
+        }
+        if let Some(ordinality) = ordinality {
+            frame.set(ordinality, Value::Int8(step));
+        }
+        frame.tick()?;
+        flow!(sink(frame));
+    }
+    MORE
 }
 
 fn replay(rows: Option<&Spool>, columns: &[Variable], frame: &mut Frame, sink: Sink) -> Flow {

@@ -14,6 +14,7 @@ use super::sort::{compare, sorted};
 use super::{Flow, MORE, Rows, Sink, evaluate_all, flow, for_each};
 use crate::decision::Decision;
 use crate::execution::Frame;
+use crate::memory::{Charge, row_weight};
 use crate::node::{SortKey, Window, WindowCall};
 use crate::scalar::{Scalar, Variable};
 
@@ -62,11 +63,12 @@ pub(super) fn run(window: &Window, input: &Decision, frame: &mut Frame, sink: Si
     let keys: Vec<_> =
         window.partition.iter().map(ascending).chain(window.order.iter().cloned()).collect();
     let carried = &input.node.outputs;
-    let mut rows = Rows::new(keys.len() + carried.len());
+    let (mut rows, mut charge) = (Rows::new(keys.len() + carried.len()), Charge::default());
     for_each(input, frame, |frame| {
         let key = evaluate_all(keys.iter().map(|key| &key.value), frame)?;
         rows.push(key.into_iter().chain(frame.row(carried)));
-        Ok(())
+        // A call keeps its arguments and results, which take about as much again.
+        charge.add(2 * row_weight(rows.get(rows.len() - 1)), &frame.execution)
     })?;
     let width = window.partition.len();
     for rows in sorted(&keys, &rows).chunk_by(|a, b| a[..width] == b[..width]) {
@@ -146,6 +148,7 @@ impl<'a> Call<'a> {
         };
         let function = Aggregate::of(function)
             .ok_or_else(|| SqlError::internal("an aggregate is not ours"))?;
+        let function = function.in_style(&frame.execution.context.settings.style);
         let (mut fold, mut folded): (Box<dyn Fold>, _) = (function.start(), 0..0);
         let result = |span: Range<usize>| {
             if span.start != folded.start || span.end < folded.end {

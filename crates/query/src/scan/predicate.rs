@@ -20,6 +20,9 @@ const MAX_EXPRESSION_TERMS: usize = 200;
 /// A larger result of a subquery is searched for each row instead of becoming spans.
 const MAX_SUBQUERY_SPANS: usize = 50_000;
 
+const AMONG: Kind = Kind::Quantified { symbol: "=", all: false };
+const NOT_AMONG: Kind = Kind::Quantified { symbol: "<>", all: true };
+
 #[derive(Debug)]
 pub(super) struct Terms {
     /// The columns, by position, and then expressions.
@@ -51,6 +54,11 @@ pub(super) enum Test {
     In(Vec<Scalar>),
     InConstants(Arc<[Value]>),
     InSubquery(Arc<Subquery>),
+    /// `= ANY (array)`. The items of a padded array compare without their trailing spaces.
+    InArray {
+        array: Scalar,
+        is_padded: bool,
+    },
     /// `is_pattern` is for LIKE; `whole` numbers the test itself, for when a prefix is not enough.
     Prefix {
         operand: Scalar,
@@ -142,6 +150,10 @@ impl Terms {
             whole = self.opaque.iter().position(|own| *own == signed);
         }
         match self.test(scalar, whole) {
+            // `<> ALL` is the negation of `= ANY`.
+            Some((term, test @ Test::InArray { .. })) if matches!(scalar, Scalar::Apply(Operator::Call(function), _) if *function.kind() == NOT_AMONG) => {
+                Predicate::Test { term, test, is_negated: !is_negated }
+            }
             Some((term, test)) => Predicate::Test { term, test, is_negated },
             None => Predicate::Opaque(whole),
         }
@@ -174,6 +186,12 @@ impl Terms {
                     && subquery.outer.iter().all(|outer| !self.columns.contains(outer)) =>
             {
                 (subject, Test::InSubquery(subquery.clone()))
+            }
+            (Operator::Call(function), [subject, array])
+                if [AMONG, NOT_AMONG].contains(function.kind()) =>
+            {
+                let is_padded = matches!(function.arguments().first(), Some(Type::Char(_)));
+                (subject, Test::InArray { array: self.operand(array)?, is_padded })
             }
             (Operator::Call(function), [subject, operand]) => {
                 let is_pattern = match function.kind() {
@@ -251,6 +269,9 @@ impl Predicate {
                     Test::In(list) if !list.iter().all(knows) => {
                         (!is_negated).then_some(Awaited::List)
                     }
+                    Test::InArray { array, .. } if !knows(array) => {
+                        (!is_negated).then_some(Awaited::List)
+                    }
                     Test::InSubquery(_)
                         if deciding.is_some_and(|deciding| deciding.is_estimate) =>
                     {
@@ -308,6 +329,17 @@ impl Test {
                 membership(&values?)?
             }
             Self::InConstants(values) => membership(values)?,
+            Self::InArray { array, is_padded } => match array.evaluate(scope).ok()?.as_array() {
+                None => ValueSet::default(),
+                Some(array) if *is_padded => {
+                    let unpadded = |item: &Value| {
+                        item.as_str()
+                            .map_or(Value::Null, |text| Value::text(text.trim_end_matches(' ')))
+                    };
+                    membership(&array.items().iter().map(unpadded).collect::<Vec<_>>())?
+                }
+                Some(array) => membership(array.items())?,
+            },
             Self::InSubquery(subquery) => match scope.answer(subquery).ok()? {
                 Answer::Set(values) if values.len() <= MAX_SUBQUERY_SPANS => membership(&values)?,
                 _ => return None,
