@@ -122,7 +122,9 @@ impl Printer<'_> {
     }
 
     fn constant(&self, written: &str, ty: Type) -> Printed {
-        let text = self.normal_form(written, ty.unconstrained()).unwrap_or_else(|| written.into());
+        // The fields of an interval say how its text is read.
+        let read_as = if matches!(ty, Type::LimitedInterval(_)) { ty } else { ty.unconstrained() };
+        let text = self.normal_form(written, read_as).unwrap_or_else(|| written.into());
         let is_unsigned = text.starts_with(|first: char| first.is_ascii_digit());
         let text = match ty {
             Type::Bool => (text == "t").to_string(),

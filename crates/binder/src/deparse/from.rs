@@ -244,6 +244,9 @@ impl Printer<'_> {
 
     fn factor(&mut self, factor: &TableFactor) -> Result<String> {
         let text = match factor {
+            TableFactor::Table { name, args: None, .. } if matches!(&name.0[..], [ast::ObjectNamePart::Identifier(word)] if bennu_syntax::is_bare_function(word)) => {
+                name.to_string().to_uppercase()
+            }
             TableFactor::Table { name, args: None, .. } => {
                 let name = Name::from_ast(name)?;
                 match name.location.map(place).and_then(|at| self.relation(at)) {

@@ -21,6 +21,7 @@ use super::literal::constant;
 use super::{Member, Typed, unparenthesized};
 use crate::binder::Binder;
 use crate::errors::{NOWHERE, error, refuse, start, type_name};
+use crate::system::system_schema;
 
 /// The functions whose first argument names a sequence.
 const SEQUENCE_FUNCTIONS: [&str; 3] = ["nextval", "currval", "setval"];
@@ -55,12 +56,13 @@ pub(super) fn types(values: &[Typed]) -> Vec<Type> {
     values.iter().map(|value| value.ty).collect()
 }
 
-/// A function's name, with its schema unless that is `pg_catalog`, where all functions are.
+/// A function's name, with its schema unless that is the one where it is built in.
 fn function_name(name: &ast::ObjectName) -> Result<(String, Location)> {
     let name = Name::from_ast(name)?;
     let location = name.location.unwrap_or(NOWHERE);
     Ok(match name.schema.as_deref() {
         None | Some("pg_catalog") => (name.name, location),
+        Some("information_schema") if name.name.starts_with("_pg_") => (name.name, location),
         Some(_) => (name.to_string(), location),
     })
 }
@@ -178,11 +180,7 @@ impl Binder<'_> {
                 .map_or(NOWHERE, |name| start(name.span)))
         })?;
         let name = &call.name;
-        if let [.., schema, _] = &function.name.0[..]
-            && let Some(schema) = schema.as_ident().map(identifier).filter(|it| it != "pg_catalog")
-        {
-            self.names.schema(&schema).map_err(|error| error.at(call.location))?;
-        }
+        self.check_schema(&function.name).map_err(|error| error.at(call.location))?;
         let bound = match (class_of(name), &function.over) {
             (None, None) if name == "grouping" => self.grouping_call(&call),
             (Some(Class::Aggregate | Class::Window), None) if !call.within_group.is_empty() => {
@@ -203,6 +201,13 @@ impl Binder<'_> {
             (Some(Class::Scalar), None) | (None, _) => self.plain_call(&call),
         };
         bound.map_err(|error| error.at(call.location))
+    }
+
+    /// Fails if a function's name is qualified by a schema that does not exist.
+    pub fn check_schema(&self, function: &ast::ObjectName) -> Result<()> {
+        let [.., schema, _] = &function.0[..] else { return Ok(()) };
+        let schema = schema.as_ident().map(identifier).filter(|it| system_schema(it).is_none());
+        schema.map_or(Ok(()), |schema| self.names.schema(&schema).map(drop))
     }
 
     /// The arguments in the order of the function's parameters.

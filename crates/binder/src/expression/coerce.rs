@@ -2,7 +2,9 @@
 
 use bennu_functions::{Volatility, cast, common_type, comparable, from_scalar};
 use bennu_syntax::{Name, data_type, parse_name};
-use bennu_types::{CastContext, Fit, Location, RegKind, Result, Style, Type, Value};
+use bennu_types::{
+    CastContext, Fit, Location, RegKind, Result, SqlError, SqlState, Style, Type, Value,
+};
 use datafusion_common::ScalarValue;
 use datafusion_expr::Expr;
 use sqlparser::ast;
@@ -10,7 +12,7 @@ use sqlparser::ast;
 use super::Typed;
 use super::literal::{constant, placeholder};
 use crate::binder::Binder;
-use crate::errors::{error, type_name};
+use crate::errors::{NOWHERE, error, type_name};
 
 /// Where a value is to be stored.
 #[derive(Clone, Copy)]
@@ -152,7 +154,15 @@ impl Binder<'_> {
         operand: &ast::Expr,
         to: &ast::DataType,
     ) -> Result<Typed> {
-        let to = data_type(to)?;
+        let to = data_type(to).map_err(|error| match to {
+            ast::DataType::Custom(name, _)
+                if error.state == SqlState::UNDEFINED_OBJECT
+                    && Name::from_ast(name).is_ok_and(|name| self.names.table(&name).is_ok()) =>
+            {
+                SqlError::unsupported("a table's row type").at(error.location.unwrap_or(NOWHERE))
+            }
+            _ => error,
+        })?;
         let operand = match super::unparenthesized(operand) {
             ast::Expr::Array(array) if to.is_array() => {
                 self.nested(|binder| binder.array(array, to.element()))?
@@ -245,7 +255,7 @@ impl Typed {
             .with_hint("Use an explicit ordering operator or modify the query."))
     }
 
-    fn lacks(&self, operator: &str) -> bennu_types::SqlError {
+    fn lacks(&self, operator: &str) -> SqlError {
         let ty = type_name(self.ty);
         error!(UNDEFINED_FUNCTION, "could not identify {operator} operator for type {ty}")
             .at(self.location)

@@ -106,13 +106,7 @@ impl Binder<'_> {
 
     fn frame_offset(&mut self, offset: &ast::Expr, units: ast::WindowFrameUnits) -> Result<Typed> {
         let mark = self.mark();
-        // The parser takes a string here for an interval, whatever the key's type is.
-        let offset = match offset {
-            ast::Expr::Interval(ast::Interval { value, leading_field: None, .. }) => {
-                self.expression(value)?
-            }
-            _ => self.expression(offset)?,
-        };
+        let offset = self.expression(offset)?;
         match self.own_reference_since(mark) {
             Some(column) => Err(error!(
                 INVALID_COLUMN_REFERENCE,

@@ -6,6 +6,7 @@
 
 mod audit;
 mod dialect;
+mod forms;
 mod infix;
 mod limits;
 mod operand;

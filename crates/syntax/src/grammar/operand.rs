@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use bennu_types::SqlError;
 use sqlparser::ast::{
-    AccessExpr, Array, CastKind, FunctionArg, FunctionArgExpr, FunctionArgumentList, Ident,
+    AccessExpr, CastKind, FunctionArg, FunctionArgExpr, FunctionArgumentList, Ident,
 };
 use sqlparser::ast::{
     BinaryOperator, Expr, Function, FunctionArguments, ObjectName, TypedString, UnaryOperator,
@@ -14,12 +14,13 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token, Word};
 
+use super::forms::{array, grouping_sets, has_pairs, json_object, substring, variadic};
 use super::infix::operator_name;
-use super::type_name::{eat, interval_literal, literal_type_name, may_span_tokens};
+use super::type_name::{interval_literal, literal_type_name, may_span_tokens};
 use super::words::{Reservation, is_any_word, is_word, reservation, with_folded};
 use super::{Grammar, precedence};
+use crate::location;
 use crate::name::located;
-use crate::{Marker, location};
 
 type Parsed<T = Expr> = Result<T, ParserError>;
 
@@ -123,6 +124,9 @@ fn word_operand(grammar: &Grammar, parser: &mut Parser, word: Word, span: Span) 
             parser.expect_token(&Token::RParen)?;
             Ok(Expr::Tuple(fields))
         }
+        _ if is_call && with_folded(&word, |name| name == b"json_object") && has_pairs(parser) => {
+            json_object(grammar, parser, span)
+        }
         Keyword::DEFAULT => Ok(Expr::Identifier(word.into_ident(span))),
         _ if names_bare_function(&word) && !is_call => {
             Ok(call(word.into_ident(span), FunctionArguments::None))
@@ -203,59 +207,6 @@ fn typed_string(parser: &mut Parser) -> Parsed {
     }
     let value = parser.parse_value()?;
     Ok(Expr::TypedString(TypedString { data_type, value, uses_odbc_syntax: false }))
-}
-
-fn variadic(parser: &mut Parser) -> Parsed {
-    let name = Ident { span: parser.next_token().span, ..Marker::Variadic.ident() };
-    let array = parser.parse_expr()?;
-    if parser.peek_token_ref().token == Token::Comma {
-        return parser.expected_ref(")", parser.peek_token_ref());
-    }
-    Ok(call_of(name, vec![array]))
-}
-
-/// Each set is one expression. ROLLUP and CUBE are read as calls.
-fn grouping_sets(parser: &mut Parser) -> Parsed {
-    (0..2).for_each(|_| parser.advance_token());
-    parser.expect_token(&Token::LParen)?;
-    let sets = parser.parse_comma_separated(|parser| Ok(vec![parser.parse_expr()?]))?;
-    parser.expect_token(&Token::RParen)?;
-    Ok(Expr::GroupingSets(sets))
-}
-
-fn array(parser: &mut Parser, named: bool) -> Parsed {
-    parser.expect_token(&Token::LBracket)?;
-    let elem = match parser.peek_token_ref().token {
-        Token::LBracket => parser.parse_comma_separated(|parser| array(parser, false))?,
-        Token::RBracket => Vec::new(),
-        _ => parser.parse_comma_separated(Parser::parse_expr)?,
-    };
-    parser.expect_token(&Token::RBracket)?;
-    Ok(Expr::Array(Array { elem, named }))
-}
-
-/// `SIMILAR pattern ESCAPE character` is another spelling of `FROM pattern FOR character`.
-fn substring(parser: &mut Parser) -> Parsed {
-    parser.expect_token(&Token::LParen)?;
-    let expr = Box::new(parser.parse_expr()?);
-    let special = parser.peek_token_ref().token == Token::Comma;
-    let mut after = |word: &str| {
-        let is_present =
-            if special { parser.consume_token(&Token::Comma) } else { eat(parser, word) };
-        is_present.then(|| parser.parse_expr().map(Box::new)).transpose()
-    };
-    let (substring_from, substring_for) = if let Some(pattern) = after("similar")? {
-        match after("escape")? {
-            None if !special => return parser.expected_ref("ESCAPE", parser.peek_token_ref()),
-            escape => (Some(pattern), escape),
-        }
-    } else if let Some(length) = after("for")? {
-        (after("from")?, Some(length))
-    } else {
-        (after("from")?, after("for")?)
-    };
-    parser.expect_token(&Token::RParen)?;
-    Ok(Expr::Substring { expr, substring_from, substring_for, special, shorthand: false })
 }
 
 fn bracketed(parser: &mut Parser) -> Parsed {

@@ -36,6 +36,10 @@ const MISSING: &[(&[&str], &str)] = &[
     (&["is", "not", "normalized"], "IS NORMALIZED"),
 ];
 
+/// Functions that bennu lacks, and whose arguments have a syntax of their own.
+const MISSING_CALLS: &[&str] =
+    &["json_exists", "json_objectagg", "json_query", "json_serialize", "json_table", "json_value"];
+
 pub(super) fn rewrite(input: Tokens, sql: &str) -> Result<Tokens> {
     let mut rewriter = Rewriter {
         input: &input,
@@ -49,6 +53,10 @@ pub(super) fn rewrite(input: Tokens, sql: &str) -> Result<Tokens> {
     while index < input.tokens.len() {
         if let Some((end, tokens)) = rewriter.planned.remove(&index) {
             rewriter.replace(index..end, &tokens);
+            // The text that is kept of a view or statement must end where it did.
+            if let Some(last) = rewriter.output.ranges.last_mut() {
+                last.end = input.ranges[end - 1].end;
+            }
         } else if let Token::Word(word) = input.get(index)
             && *input.get(index.wrapping_sub(1)) != Token::Period
         {
@@ -93,6 +101,19 @@ impl Rewriter<'_> {
     }
 
     fn refuse_missing(&self, index: usize) -> Result<()> {
+        let is_call = *self.input.get(index + 1) == Token::LParen;
+        if let Some(name) =
+            MISSING_CALLS.iter().find(|name| is_call && self.words_at(index, &[name]))
+            && !is_any_word(
+                self.input.get(index.wrapping_sub(1)),
+                &["table", "into", "as", "on", "references"],
+            )
+        {
+            return Err(located(
+                SqlError::unsupported(name.to_uppercase()),
+                location(self.input.tokens[index].span),
+            ));
+        }
         let Some((_, feature)) = MISSING.iter().find(|(words, _)| self.words_at(index, words))
         else {
             return Ok(());
@@ -117,6 +138,7 @@ impl Rewriter<'_> {
             }
             b"as" if *previous == Token::RParen => self.column_definitions(index),
             b"rows" if self.words_at(index + 1, &["from"]) => self.rows_from(index),
+            b"rows" | b"range" | b"groups" => self.frame_strings(index),
             b"join" => self.nested_join(index),
             b"update" => self.in_update = true,
             b"set" if self.in_update => self.assignment_targets(index),
@@ -186,6 +208,27 @@ impl Rewriter<'_> {
                 &[Token::make_keyword("LIMIT"), Marker::WithTies.token(), Token::LParen],
             );
             self.plan(unit..unit + 3, vec![Token::RParen]);
+        }
+    }
+
+    /// Brackets the strings that begin a frame's offsets, which `sqlparser` takes for whole intervals.
+    fn frame_strings(&mut self, units: usize) {
+        let token = |index: usize| self.input.get(index);
+        let is_other_frame =
+            |&index: &usize| is_any_word(token(index), &["rows", "range", "groups"]);
+        let clause: Vec<_> =
+            self.outside_brackets(units + 1).take_while(|index| !is_other_frame(index)).collect();
+        let end = clause
+            .iter()
+            .rfind(|&&index| is_any_word(token(index), &["preceding", "following"]))
+            .copied();
+        for index in clause.into_iter().take_while(|&index| Some(index) < end) {
+            let (string, previous) = (self.input.get(index), self.input.get(index - 1));
+            if matches!(string, Token::SingleQuotedString(_))
+                && (index == units + 1 || is_any_word(previous, &["between", "and"]))
+            {
+                self.plan(index..index + 1, vec![Token::LParen, string.clone(), Token::RParen]);
+            }
         }
     }
 
