@@ -127,9 +127,9 @@ pub(crate) fn decide(node: &Arc<Node>, frame: &mut Frame, deciding: Deciding) ->
         Operation::System(scan) => *rows = if scan.key().is_some() { 10.0 } else { SOME_ROWS },
         Operation::Filter(_) => {
             *rows *= FILTER_SHARE;
-            *is_vectorised |= deciding.vectorises_all && !is_lazy(node);
+            *is_vectorised = computes_batches(node, *is_vectorised, deciding);
         }
-        Operation::Project(_) => *is_vectorised |= deciding.vectorises_all && !is_lazy(node),
+        Operation::Project(_) => *is_vectorised = computes_batches(node, *is_vectorised, deciding),
         Operation::Union(_) | Operation::Join(_) => {}
         Operation::Sort { .. } if is_input_ordered => *method = Method::AlreadySorted,
         Operation::Sort { .. } => *is_vectorised |= is_large,
@@ -149,7 +149,8 @@ pub(crate) fn decide(node: &Arc<Node>, frame: &mut Frame, deciding: Deciding) ->
         Operation::Recursive { .. } => (*rows, *is_vectorised) = (input_rows + SOME_ROWS, false),
         Operation::Expand { calls, .. } => {
             *rows *= calls.iter().map(|call| set_size(call, frame)).fold(0.0, f64::max);
-            *is_vectorised = false;
+            // It passes an order on only to a sort of its own.
+            (*is_ordered, *is_vectorised) = (node.passes_order, false);
         }
         Operation::Lock(_) => *is_vectorised = false,
     }
@@ -170,18 +171,29 @@ fn set_size(call: &SetCall, frame: &mut Frame) -> f64 {
     values.and_then(|values| values.size_hint().1).map_or(SOME_ROWS, |count| count as f64)
 }
 
+/// Batches are computed a column at a time, in parallel and ahead of need, all of which would show
+/// in the results of a function like `nextval`.
+fn computes_batches(node: &Node, is_given_batches: bool, deciding: Deciding) -> bool {
+    if is_given_batches { !is_volatile(node) } else { deciding.vectorises_all && !is_lazy(node) }
+}
+
+fn is_volatile(node: &Node) -> bool {
+    node.operation.scalars().into_iter().any(Scalar::is_volatile)
+}
+
 /// Whether a node's rows must be made only as they are asked for, which batches cannot promise.
 fn is_lazy(node: &Node) -> bool {
     let mut is_lazy = false;
     node.visit(&mut |node| {
         is_lazy |= matches!(node.operation, Operation::Lock(_) | Operation::Recursive { .. })
+            || is_volatile(node)
     });
     is_lazy
 }
 
 pub(crate) fn decide_join(
     node: &Arc<Node>,
-    left: Decision,
+    mut left: Decision,
     frame: &mut Frame,
     deciding: Deciding,
 ) -> Decision {
@@ -244,9 +256,14 @@ pub(crate) fn decide_join(
         }
         (_, None) => return decide(node, frame, deciding),
     };
+    // Batches would be read far ahead of the few probes that a limit needs.
+    if let (Method::Repeat, Method::Scan(_), Some(_)) = (&method, &left.method, limit) {
+        left.is_vectorised &= deciding.vectorises_all;
+    }
+    let follows_left = matches!(method, Method::Repeat | Method::Hold(Held::Right));
     Decision {
         node: node.clone(),
-        is_ordered: node.passes_order && left.is_ordered && matches!(method, Method::Repeat),
+        is_ordered: node.passes_order && left.is_ordered && follows_left && !is_vectorised,
         method,
         rows,
         cost: left.cost + own_cost + rows * ROW_COST,

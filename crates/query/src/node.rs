@@ -159,6 +159,8 @@ pub(crate) struct Combination {
 pub(crate) struct Lock {
     /// Each table, with a variable for each of its columns.
     pub targets: Vec<(Arc<Table>, Vec<Variable>)>,
+    /// The condition of each outer join, and what becomes NULL if a changed row no longer meets it.
+    pub outer_joins: Vec<(Scalar, Vec<Variable>)>,
     /// What a row must still satisfy if it has changed.
     pub condition: Option<Scalar>,
     pub lock: RowLock,
@@ -232,7 +234,9 @@ impl Operation {
             }
             Self::Sort { keys, .. } => keys.iter().map(|key| &key.value).collect(),
             Self::Limit(count) => count.scalars().collect(),
-            Self::Lock(lock) => lock.condition.iter().collect(),
+            Self::Lock(lock) => {
+                lock.outer_joins.iter().map(|(on, _)| on).chain(&lock.condition).collect()
+            }
             Self::System(scan) => scan.key().into_iter().collect(),
             Self::Step { .. }
             | Self::WorkTable { .. }

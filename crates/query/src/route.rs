@@ -154,8 +154,9 @@ pub(crate) fn start(program: &Program, plan: &Plan, execution: &Arc<Execution>) 
         if let Some(profile) = &execution.profile {
             profile.add_decision(&decision);
         }
-        let may_be_endless =
-            decision.any(&|part| matches!(part.node.operation, Operation::Recursive { .. }));
+        let may_be_endless = decision.any(&|part| {
+            matches!(part.node.operation, Operation::Recursive { .. } | Operation::Expand { .. })
+        });
         return if decision.is_short() && !may_be_endless && plan.subqueries.is_empty() {
             run_here(program, &decision, &mut frame)
         } else if locks_rows {

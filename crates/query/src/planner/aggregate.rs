@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bennu_functions::Aggregate;
-use bennu_types::{NullsOrder, Result, SortOrder};
+use bennu_types::{NullsOrder, Result, SortOrder, Value};
 use datafusion_expr::{self as logical, Expr, LogicalPlan};
 
 use super::expression::unexpected;
@@ -122,11 +122,13 @@ impl Planner {
             let Expr::WindowFunction(call) = unaliased(expr) else { return Err(unexpected(expr)) };
             let (partition, order) =
                 (self.scalars(&call.params.partition_by)?, self.sort_keys(&call.params.order_by)?);
+            let filter = self.optional(call.params.filter.as_deref())?;
+            let arguments = self.scalars(&call.params.args)?.into_iter();
             let call = WindowCall {
                 result,
                 function: call.fun.clone(),
-                arguments: self.scalars(&call.params.args)?,
-                filter: self.optional(call.params.filter.as_deref())?,
+                arguments: arguments.map(|each| guarded(each, filter.as_ref())).collect(),
+                filter,
                 frame: Arc::new(call.params.window_frame.clone()),
             };
             match windows.iter_mut().find(|window| {
@@ -166,6 +168,17 @@ fn end_of(call: &AggregateCall) -> Option<SortKey> {
         None => value.clone(),
     };
     Some(SortKey { value, order, nulls: NullsOrder::Last })
+}
+
+/// A window's arguments are computed for all rows, but must not fail on those that FILTER drops.
+fn guarded(argument: Scalar, filter: Option<&Scalar>) -> Scalar {
+    match filter.filter(|filter| argument.can_fail() && !filter.is_volatile()) {
+        Some(filter) => {
+            let null = Scalar::constant(Value::Null, argument.ty());
+            Scalar::Apply(Operator::Case, vec![filter.clone(), argument, null])
+        }
+        None => argument,
+    }
 }
 
 fn unaliased(expr: &Expr) -> &Expr {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bennu_binder::{Expand, Expansion, LockRows, Source};
 use bennu_types::{Result, SqlError};
-use datafusion_expr::{self as logical, Expr, LogicalPlan};
+use datafusion_expr::{self as logical, Expr, JoinType, LogicalPlan};
 
 use super::expression::chain;
 use super::{Planner, Want, can_restate, restate};
@@ -68,6 +68,11 @@ impl Planner {
                 if let Operation::Lock(lock) = &operation {
                     below.needed.extend(lock.targets.iter().flat_map(|(_, row)| row));
                     below.limit = want.limit.filter(|_| want.order.is_empty());
+                } else if can_sort_before(&operation, &want.order) {
+                    below.limit = want.limit;
+                    let sorted = self.sorted(input, want.order, below)?;
+                    let node = Node::new(operation, vec![sorted], &want.needed);
+                    return Ok(Arc::new(node.passing_order(true)));
                 }
                 (operation, vec![self.plan(input, below)?])
             }
@@ -97,7 +102,31 @@ impl Planner {
         let targets = targets.iter().map(|(table, row)| Ok((table.clone(), self.named(row)?)));
         let targets = targets.collect::<Result<_>>()?;
         let condition = self.optional(condition.as_ref())?;
-        Ok((Operation::Lock(Lock { targets, condition, lock: *lock, wait: *wait }), input))
+        let mut from = &**input;
+        while let [below] = from.inputs()[..] {
+            from = below;
+        }
+        let outer_joins = self.outer_joins(from)?;
+        let lock = Lock { targets, outer_joins, condition, lock: *lock, wait: *wait };
+        Ok((Operation::Lock(lock), input))
+    }
+
+    /// The outer joins of a FROM clause whose preserved sides can hold locked rows, inmost first.
+    fn outer_joins(&mut self, from: &LogicalPlan) -> Result<Vec<(Scalar, Vec<Variable>)>> {
+        let LogicalPlan::Join(join) = from else { return Ok(Vec::new()) };
+        let (preserved, nullable) = match join.join_type {
+            JoinType::Left => (&join.left, &join.right),
+            JoinType::Right => (&join.right, &join.left),
+            JoinType::Inner => {
+                return Ok([self.outer_joins(&join.left)?, self.outer_joins(&join.right)?].concat());
+            }
+            _ => return Ok(Vec::new()),
+        };
+        let mut joins = self.outer_joins(preserved)?;
+        if let Some(on) = self.optional(join.filter.as_ref())? {
+            joins.push((on, self.columns(nullable)?));
+        }
+        Ok(joins)
     }
 
     fn scan(
@@ -274,6 +303,13 @@ impl Planner {
         let combination = Combination { columns: kept(all_columns.clone()), sources };
         Ok(above.over(Node::new(Operation::Union(combination), inputs, &want.needed)))
     }
+}
+
+/// Whether rows can be sorted before each becomes a set of them, which keeps each set in order.
+fn can_sort_before(expand: &Operation, order: &[SortKey]) -> bool {
+    let made: Variables = expand.defined().into_iter().collect();
+    !order.is_empty()
+        && order.iter().all(|key| !key.value.mentions(&made) && !key.value.is_volatile())
 }
 
 /// Applies a sort or a limit before what `input` computes and `is_used` does not ask for, so that

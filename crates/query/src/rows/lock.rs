@@ -26,5 +26,13 @@ pub(super) fn acquire(lock: &Lock, frame: &mut Frame) -> Result<bool> {
             Locked::Gone | Locked::AlreadyWritten => return Ok(false),
         }
     }
-    Scalar::all_hold(lock.condition.as_ref().filter(|_| has_changed), frame)
+    if !has_changed {
+        return Ok(true);
+    }
+    for (on, nullable) in &lock.outer_joins {
+        if !Scalar::all_hold([on], frame)? {
+            frame.set_null(nullable);
+        }
+    }
+    Scalar::all_hold(&lock.condition, frame)
 }

@@ -27,7 +27,7 @@ pub(crate) struct ScanDecision {
     /// One for each conjunct.
     pub(super) conditions: Vec<Condition>,
     /// How many rows the consumer is likely to take.
-    pub(super) limit: Option<u64>,
+    pub limit: Option<u64>,
     /// The regions that the conditions on the table's key leave to local indexes.
     local_regions: Vec<u16>,
 }

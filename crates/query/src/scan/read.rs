@@ -21,8 +21,9 @@ use crate::rows::Rows;
 use crate::scalar::{Scalar, Variable};
 
 const BATCH_ROWS: usize = 8192;
-/// For lookups, and for scans that may be stopped early.
-const SMALL_BATCH_ROWS: usize = 512;
+/// For lookups, and for scans that may be stopped early. With the two rows that a merge holds of
+/// each of 256 buckets, it stays under a thousand.
+const SMALL_BATCH_ROWS: usize = 480;
 
 /// A decoder, and the variables that its fields are.
 #[derive(Debug)]
@@ -313,6 +314,13 @@ impl TableScan {
             && !self.sources[path.path].layout.regions_are_ordered()
     }
 
+    /// Whether a path's rows may come unfiltered, since a limit is likely to stop their merge early.
+    fn defers_filter(&self, decision: &ScanDecision, path: usize) -> bool {
+        decision.limit.is_some()
+            && matches!(&decision.choice.access, Access::Path(chosen)
+                if chosen.path == path && self.is_merged(decision, chosen))
+    }
+
     /// The remaining conjuncts that a path's entries can answer, and those that need the row.
     pub(super) fn split_tests(
         &self,
@@ -403,7 +411,11 @@ impl TableScan {
         };
         let entries = match path.kind {
             ScanKind::Point => Entries::Points { left: 0..path.spans.spans.len(), examined: 0 },
-            _ => Entries::Cursors(Cursors::new(pieces.into_iter().map(scan).collect(), is_merged)),
+            _ => Entries::Cursors(Cursors::new(
+                pieces.into_iter().map(scan).collect(),
+                is_merged,
+                self.defers_filter(decision, path.path),
+            )),
         };
         PathReader { branch, entries, stage, row_keys, actual: Actual::default() }
     }
@@ -445,10 +457,10 @@ impl TableScan {
             let cell = self.sources[path].layout.cell_filter(self.field(path, term)?)?;
             set.to_filter(self.terms.ty(term), |spans| cell.within(spans), || cell.is_null())
         };
-        let mut filters = Vec::new();
+        let (mut filters, is_deferred) = (Vec::new(), self.defers_filter(decision, path));
         tests.retain(|&each| {
             let whole = decision.conditions[each].to_filter(&of_set);
-            let is_left = whole.is_none();
+            let is_left = whole.is_none() || is_deferred;
             match (whole, &decision.conditions[each]) {
                 (None, Condition::And(parts)) => {
                     filters.extend(parts.iter().filter_map(|part| part.to_filter(&of_set)))

@@ -137,12 +137,10 @@ impl Lowering<'_> {
     fn among(&self, subject: &Scalar, values: &[Value]) -> Result<Expression> {
         let mut list = Builder::new(subject.ty(), values.len());
         values.iter().try_for_each(|value| list.push(value)).map_err(to_datafusion)?;
-        Ok(Arc::new(InListExpr::try_new_from_array(
-            self.lower(subject)?,
-            list.finish(),
-            false,
-            &schema_of(self.variables),
-        )?))
+        let only = Variable { slot: 0, ty: subject.ty() };
+        let (column, schema) = (Arc::new(Column::new(&column_name(only), 0)), schema_of(&[only]));
+        let test = Arc::new(InListExpr::try_new_from_array(column, list.finish(), false, &schema)?);
+        Ok(custom(Kernel::Among { test, schema }, vec![self.lower(subject)?], Type::Bool))
     }
 
     fn row_by_row(&self, scalar: &Scalar) -> Result<Expression> {
@@ -169,6 +167,9 @@ fn custom(kernel: Kernel, operands: Vec<Expression>, ty: Type) -> Expression {
 enum Kernel {
     /// AND, OR or COALESCE. A guarded operand sees only the rows that are still undecided.
     Lazy { operator: Operator, is_guarded: Vec<bool> },
+    /// A test of the only operand against a list. It is hidden here because DataFusion's row
+    /// estimates take quadratic time over a list, and cannot be interrupted.
+    Among { test: Expression, schema: SchemaRef },
     /// The operands are the columns of `inputs`.
     RowByRow { scalar: Scalar, inputs: Vec<Variable>, frame: Frame },
 }
@@ -261,6 +262,10 @@ impl PhysicalExpr for Custom {
     fn evaluate(&self, batch: &RecordBatch) -> Result<ColumnarValue> {
         let array = match &*self.kernel {
             Kernel::Lazy { operator, is_guarded } => self.lazily(operator, is_guarded, batch),
+            Kernel::Among { test, schema } => {
+                let subject = self.operands[0].evaluate(batch)?.into_array(batch.num_rows())?;
+                return test.evaluate(&RecordBatch::try_new(schema.clone(), vec![subject])?);
+            }
             Kernel::RowByRow { scalar, inputs, frame } => {
                 self.row_by_row(scalar, inputs, frame, batch)
             }

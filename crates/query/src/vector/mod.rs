@@ -69,7 +69,7 @@ fn lower(decision: &Decision, frame: &mut Frame) -> Result<Lowered> {
         (Operation::Scan(scan), Method::Scan(chosen)) => {
             streams::scan(scan, chosen, &node.outputs, frame)?
         }
-        (Operation::Filter(conjuncts), _) => first(frame)?.filtered(conjuncts, frame)?,
+        (Operation::Filter(conjuncts), _) => first(frame)?.filtered(conjuncts, false, frame)?,
         (Operation::Project(computed), _) => {
             let definition =
                 |variable: &Variable| match computed.iter().find(|(own, _)| own == variable) {

@@ -58,10 +58,17 @@ impl Lowered {
         Ok(Self { plan: streams::gather(self.plan)?, variables: self.variables })
     }
 
-    pub fn filtered(mut self, conjuncts: &[Scalar], frame: &Frame) -> Result<Self> {
+    /// Under a limit no row waits for others, since looking for those may take long.
+    pub fn filtered(
+        mut self,
+        conjuncts: &[Scalar],
+        is_limited: bool,
+        frame: &Frame,
+    ) -> Result<Self> {
+        let least_rows = if is_limited { 1 } else { LEAST_FILTERED_ROWS };
         for conjunct in conjuncts {
             let filter = FilterExec::try_new(self.expression(conjunct, frame)?, self.plan.clone())?;
-            self = self.with(filter.with_batch_size(LEAST_FILTERED_ROWS)?);
+            self = self.with(filter.with_batch_size(least_rows)?);
         }
         Ok(self)
     }

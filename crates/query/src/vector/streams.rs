@@ -153,7 +153,7 @@ pub(super) fn scan(
         start(move |_| Ok(stream::try_unfold(state, next)))
     };
     let plan = operator(schema.clone(), readers.into_iter().map(partition).collect())?;
-    Lowered { plan, variables }.filtered(&tests, frame)
+    Lowered { plan, variables }.filtered(&tests, decision.limit.is_some(), frame)
 }
 
 /// Runs a node that is not vectorised on a thread of its own.
