@@ -60,6 +60,7 @@ mod concurrency;
 mod copy;
 mod damage;
 mod docs;
+mod driver;
 mod fuzz;
 mod kill;
 mod memory;
@@ -75,7 +76,7 @@ fn main() -> std::process::ExitCode {
     let mut trials = slt::trials();
     // PostgreSQL passes these too, which shows that they expect the right things.
     trials.extend(
-        [protocol::trials(), copy::trials(), programs::trials(), fuzz::trials()]
+        [protocol::trials(), copy::trials(), driver::trials(), programs::trials(), fuzz::trials()]
             .into_iter()
             .flatten(),
     );

@@ -9,6 +9,9 @@ use async_trait::async_trait;
 use bennu_binder::OutputColumn;
 use bennu_types::{Notice, Result, Style, Value};
 
+/// The message with which a prepared statement fails once its columns have changed.
+pub const STALE_STATEMENT: &str = "cached plan must not change result type";
+
 /// The receiver of a statement's results, and the source of its COPY data.
 #[async_trait]
 pub trait Client: Send {

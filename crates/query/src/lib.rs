@@ -39,7 +39,7 @@ mod write;
 
 pub use bennu_binder::OutputColumn;
 
-pub use self::client::{Client, CopyProgress, Format, Tag};
+pub use self::client::{Client, CopyProgress, Format, STALE_STATEMENT, Tag};
 pub use self::instance::{Instance, Options};
 pub use self::interrupt::Canceller;
 pub use self::session::{Session, Status};

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use bennu_query::{Format, OutputColumn, Status, Tag};
+use bennu_query::{Format, OutputColumn, STALE_STATEMENT, Status, Tag};
 use bennu_types::{Report, Style, Type, Value};
 use bytes::BufMut;
 
@@ -187,6 +187,8 @@ fn put_report(out: &mut Vec<u8>, severity: &str, report: &Report) {
         (b't', report.table.as_deref()),
         (b'c', report.column.as_deref()),
         (b'n', report.constraint.as_deref()),
+        // Drivers prepare a statement again only if the error names this routine of PostgreSQL's.
+        (b'R', (report.message == STALE_STATEMENT).then_some("RevalidateCachedQuery")),
     ];
     for (kind, text) in fields {
         if let Some(text) = text {

@@ -15,7 +15,6 @@ pub fn trials() -> Vec<Trial> {
         flush_shows_results_before_the_commit,
         names_and_counts_are_checked,
         a_prepared_statement_notices_a_changed_table,
-        a_driver_works,
     ]
 }
 
@@ -155,27 +154,6 @@ fn a_prepared_statement_notices_a_changed_table() {
         "DROP TABLE t; CREATE TABLE t (c int, b text, a int); INSERT INTO t VALUES (0, 'x', 1)",
     );
     assert_eq!(client.bind("", "one", &[]).execute("", 0).sync().lines(), ["x"]);
-    assert_eq!(client.bind("", "all", &[]).execute("", 0).sync().state(), "0A000");
-}
-
-fn a_driver_works() {
-    let database = Database::fresh();
-    let address = database.address();
-    let url = format!("postgresql://postgres@{address}/{}", database.name());
-    let work = async {
-        let (mut client, connection) = tokio_postgres::connect(&url, tokio_postgres::NoTls).await?;
-        tokio::spawn(connection);
-        client.batch_execute("CREATE TABLE t (a bigint PRIMARY KEY, b text, c float8)").await?;
-        let transaction = client.transaction().await?;
-        let insert = transaction.prepare("INSERT INTO t VALUES ($1, $2, $3)").await?;
-        transaction.execute(&insert, &[&1i64, &"one", &0.5f64]).await?;
-        transaction.execute(&insert, &[&2i64, &None::<&str>, &f64::INFINITY]).await?;
-        transaction.commit().await?;
-        let rows = client.query("SELECT b, c FROM t WHERE a >= $1 ORDER BY a", &[&1i64]).await?;
-        Ok::<Vec<(Option<String>, f64)>, tokio_postgres::Error>(
-            rows.iter().map(|row| (row.get("b"), row.get("c"))).collect(),
-        )
-    };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    assert_eq!(runtime.block_on(work).unwrap(), [(Some("one".into()), 0.5), (None, f64::INFINITY)]);
+    let error = client.bind("", "all", &[]).execute("", 0).sync().error.unwrap();
+    assert_eq!((error.field('C'), error.field('R')), ("0A000", "RevalidateCachedQuery"));
 }

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::Session;
 use crate::cache::Compiled;
+use crate::client::STALE_STATEMENT;
 use crate::context::Context;
 use crate::scalar::RowScope;
 
@@ -56,10 +57,7 @@ impl Prepared {
                 columns.map(|column| (column.name.clone(), column.ty)).collect::<Vec<_>>()
             };
             if shape(&rebound) != shape(&compiled) {
-                return Err(SqlError::new(
-                    SqlState::FEATURE_NOT_SUPPORTED,
-                    "cached plan must not change result type",
-                ));
+                return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, STALE_STATEMENT));
             }
             *compiled = rebound;
         }
