@@ -143,7 +143,8 @@ pub fn resolve_ordered_aggregate(
     if matches!(name, "rank" | "dense_rank" | "percent_rank" | "cume_dist") {
         return Err(SqlError::unsupported(format_args!("{name}() WITHIN GROUP")));
     }
-    if exists(name) && !is_ordered_set(name) {
+    if !is_ordered_set(name) {
+        resolve_aggregate(name, &[direct, ordered].concat())?;
         let message =
             format!("{name} is not an ordered-set aggregate, so it cannot have WITHIN GROUP");
         return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
