@@ -16,7 +16,9 @@ pub fn cast(from: Type, to: Type, fit: Fit) -> Arc<Function> {
         vector: Some(vector::convert),
         volatility: cast_volatility(from, to),
         // The last dates lie beyond the last timestamp.
-        can_fail: from == Type::Date || !(from.embeds_in(to) || to == Type::Text),
+        can_fail: from == Type::Date
+            || to.needs_catalog()
+            || !(from.embeds_in(to) || to == Type::Text),
         ..Body::new(kernel)
     };
     let kind = Kind::Cast { from, to, written };
@@ -53,7 +55,8 @@ pub(crate) fn cast_volatility(from: Type, to: Type) -> Volatility {
     }
     let is_container = |ty: Type| ty == Type::Record || ty.element().is_some();
     let depends = match (from, to) {
-        _ if is_container(from) || is_container(to) || to.needs_catalog() => from != to,
+        _ if to.needs_catalog() => true,
+        _ if is_container(from) || is_container(to) => from != to,
         (Type::Reg(_), _) => is_text(to),
         (TimestampTz(_), TimestampTz(_)) => false,
         (TimestampTz(_), _) | (_, TimestampTz(_)) => true,
