@@ -61,6 +61,7 @@ mod copy;
 mod damage;
 mod docs;
 mod driver;
+mod dumps;
 mod fuzz;
 mod kill;
 mod memory;
@@ -76,9 +77,16 @@ fn main() -> std::process::ExitCode {
     let mut trials = slt::trials();
     // PostgreSQL passes these too, which shows that they expect the right things.
     trials.extend(
-        [protocol::trials(), copy::trials(), driver::trials(), programs::trials(), fuzz::trials()]
-            .into_iter()
-            .flatten(),
+        [
+            protocol::trials(),
+            copy::trials(),
+            driver::trials(),
+            programs::trials(),
+            dumps::trials(),
+            fuzz::trials(),
+        ]
+        .into_iter()
+        .flatten(),
     );
     if server::postgres().is_none() {
         let particular = [

@@ -16,7 +16,12 @@ pub fn trials() -> Vec<Trial> {
 }
 
 /// Runs a program that must succeed, in a folder with these files, and returns all that it printed.
-fn run(program: &str, database: &Database, files: &[(&str, &str)], arguments: &[&str]) -> String {
+pub fn run(
+    program: &str,
+    database: &Database,
+    files: &[(&str, &str)],
+    arguments: &[&str],
+) -> String {
     let folder = TempDir::new().unwrap();
     files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
     let output = Command::new(Path::new(&env::var_os("PG_BIN").unwrap()).join(program))

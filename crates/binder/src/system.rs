@@ -153,11 +153,6 @@ impl Names {
         match kind {
             RegKind::Class => {
                 let name = name()?;
-                if let Some(schema) =
-                    name.schema.as_deref().filter(|it| system_schema(it).is_none())
-                {
-                    self.schema(schema)?;
-                }
                 let missing = || error!(UNDEFINED_TABLE, "relation \"{name}\" does not exist");
                 Ok(self.find_any_relation(&name)?.ok_or_else(missing)?.0)
             }

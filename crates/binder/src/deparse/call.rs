@@ -97,7 +97,7 @@ impl Printer<'_> {
                     keyword => keyword.to_string().to_ascii_lowercase(),
                 };
                 let arguments = vec![Printed::untyped(Some(&field)), self.expression(expr)?];
-                let (arguments, ty) = self.resolved("extract", arguments);
+                let (arguments, ty) = self.among_keywords("extract", arguments);
                 Ok(Printed::closed(format!("EXTRACT({field} FROM {})", arguments[1].text), ty))
             }
             Expr::Position { expr, r#in } => {
@@ -147,7 +147,7 @@ impl Printer<'_> {
         name: &str,
         asts: impl IntoIterator<Item = &'e Expr>,
     ) -> Result<(Vec<Printed>, Option<Type>)> {
-        self.expressions(asts).map(|arguments| self.resolved(name, arguments))
+        self.expressions(asts).map(|arguments| self.among_keywords(name, arguments))
     }
 
     /// The arguments as the function takes them, and the type of its result.
@@ -163,7 +163,14 @@ impl Printer<'_> {
             true => self.passed(argument, taken.get(position).copied()),
             false => argument,
         };
-        (arguments.into_iter().enumerate().map(pass).collect(), Some(ty))
+        (arguments.into_iter().enumerate().map(pass).collect(), Some(ty.unconstrained()))
+    }
+
+    /// As [`Self::resolved`] for a function written with keywords, which shows no casts.
+    fn among_keywords(&self, name: &str, given: Vec<Printed>) -> (Vec<Printed>, Option<Type>) {
+        let (passed, ty) = self.resolved(name, given.clone());
+        let shown = given.into_iter().zip(passed).map(|(own, passed)| self.typed(own, passed.ty));
+        (shown.collect(), ty)
     }
 
     fn call<'e>(
@@ -171,7 +178,7 @@ impl Printer<'_> {
         name: &str,
         asts: impl IntoIterator<Item = &'e Expr>,
     ) -> Result<Printed> {
-        let (arguments, ty) = self.arguments(name, asts)?;
+        let (arguments, ty) = self.expressions(asts).map(|given| self.resolved(name, given))?;
         Ok(Printed::closed(format!("{}({})", quote_identifier(name), commas(arguments)), ty))
     }
 

@@ -171,6 +171,10 @@ impl Printer<'_> {
 
     pub(super) fn cast(&self, value: Printed, ty: Type) -> Printed {
         let has_modifier = ty != ty.unconstrained();
+        // PostgreSQL does not count a conversion through text as a call.
+        let is_textual =
+            value.ty.into_iter().chain([ty]).any(|it| it.category() == Category::String);
+        let is_open = is_textual && matches!(value.shape, Shape::Operator(_) | Shape::Subquery);
         let text = match &value.shape {
             Shape::Untyped(Some(text)) => return self.constant(text, ty),
             Shape::Untyped(None) => value.text,
@@ -183,7 +187,8 @@ impl Printer<'_> {
             _ if self.is_pretty() => self.operand(value, Parent::Other),
             _ => format!("({})", value.text),
         };
-        Printed::closed(format!("{text}::{}", type_name(ty)), Some(ty))
+        let shape = if is_open && self.is_pretty() { Shape::Open } else { Shape::Closed };
+        Printed { text: format!("{text}::{}", type_name(ty)), ty: Some(ty), shape }
     }
 
     /// Spells out the conversion that binding makes of an argument.

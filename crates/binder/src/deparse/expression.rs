@@ -36,7 +36,7 @@ fn signature(symbol: &str, left: Option<Type>, right: Option<Type>) -> [Option<T
         }
         Some((left, right)) if let Ok(found) = resolve_operator(symbol, Some(left), right) => {
             let argument = |position: usize| found.arguments().get(position).copied();
-            [argument(0), argument(1), Some(found.returns())]
+            [argument(0), argument(1), Some(found.returns().unconstrained())]
         }
         _ => [None, None, BOOLEAN.filter(|_| is_comparison)],
     }
@@ -200,7 +200,9 @@ impl Printer<'_> {
             _ => None,
         };
         let side = |value, to, is_left| {
-            self.operand(self.operated(value, to), Parent::Operator { rank, is_left })
+            let value =
+                if symbol == "%" { self.passed(value, to) } else { self.operated(value, to) };
+            self.operand(value, Parent::Operator { rank, is_left })
         };
         let pieces = [side(left, to_left, true), words.to_owned(), side(right, to_right, false)];
         self.operation(spaced(pieces, " "), ty, Shape::Operator(rank))

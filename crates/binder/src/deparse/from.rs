@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use bennu_syntax::{Marker, Name, data_type, identifier};
+use bennu_syntax::{Marker, Name, data_type, identifier, is_bare_function};
 use bennu_table::{ColumnNumber, Oid};
 use bennu_types::{Result, SqlError, quote_identifier};
 use sqlparser::ast::{
@@ -61,6 +61,11 @@ fn alias_of(factor: &TableFactor) -> Option<&TableAlias> {
         | TableFactor::NestedJoin { alias, .. } => alias.as_ref(),
         _ => None,
     }
+}
+
+/// As in `FROM current_date`.
+fn is_keyword_call(name: &ast::ObjectName) -> bool {
+    matches!(&name.0[..], [only] if only.as_ident().is_some_and(is_bare_function))
 }
 
 fn names(names: &[ast::ObjectName]) -> Result<Vec<String>> {
@@ -214,10 +219,10 @@ impl Printer<'_> {
     }
 
     pub(super) fn joined(&mut self, joined: &TableWithJoins) -> Result<String> {
-        let mut text = self.factor(&joined.relation)?;
+        let mut text = self.factor(&joined.relation, false)?;
         for join in &joined.joins {
             let (keyword, constraint) = constraint(join)?;
-            let right = self.factor(&join.relation)?;
+            let right = self.factor(&join.relation, true)?;
             let natural = if *constraint == JoinConstraint::Natural { "NATURAL " } else { "" };
             text += &format!("{}{natural}{keyword} {right}", self.line(5));
             match constraint {
@@ -242,9 +247,9 @@ impl Printer<'_> {
         Ok(text)
     }
 
-    fn factor(&mut self, factor: &TableFactor) -> Result<String> {
+    fn factor(&mut self, factor: &TableFactor, is_right: bool) -> Result<String> {
         let text = match factor {
-            TableFactor::Table { name, args: None, .. } if matches!(&name.0[..], [ast::ObjectNamePart::Identifier(word)] if bennu_syntax::is_bare_function(word)) => {
+            TableFactor::Table { name, args: None, .. } if is_keyword_call(name) => {
                 name.to_string().to_uppercase()
             }
             TableFactor::Table { name, args: None, .. } => {
@@ -269,7 +274,9 @@ impl Printer<'_> {
                 let query = self.indented(INDENT, |it| it.whole_query(subquery, Labels::Seen))?.0;
                 format!("{}({query})", if *lateral { "LATERAL " } else { "" })
             }
-            TableFactor::NestedJoin { table_with_joins, .. } if self.is_pretty() => {
+            TableFactor::NestedJoin { table_with_joins, alias }
+                if self.is_pretty() && (is_right || alias.is_some()) =>
+            {
                 format!("({})", self.joined(table_with_joins)?)
             }
             TableFactor::NestedJoin { table_with_joins, .. } => self.joined(table_with_joins)?,

@@ -67,7 +67,10 @@ pub fn deparse_expression(
         })
     })?;
     let printed = printer.expression(&ast)?;
-    Ok(printer.typed(printed, Some(ty.unwrap_or(Type::Text))).text)
+    let value = printer.typed(printed, Some(ty.unwrap_or(Type::Text)));
+    // The conversion to a column's type is not shown, but its brackets are.
+    let is_converted = ty.zip(value.ty).is_some_and(|(wanted, own)| wanted != own);
+    Ok(if is_converted { printer.operand(value, constant::Parent::Other) } else { value.text })
 }
 
 pub fn deparse_view(names: &Names, view: &View, layout: Layout) -> Result<String> {

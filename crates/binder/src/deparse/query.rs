@@ -176,8 +176,11 @@ impl Printer<'_> {
         }));
         match labels {
             Labels::Given(given) if output.columns.iter().map(|it| &it.label).ne(given) => {
-                let given = commas(given.iter().map(|label| quote_identifier(label)));
-                output.push(format!(" SELECT * FROM ( VALUES {text}) \"*VALUES*\"({given})"));
+                let renamed = output.columns.iter().zip(given);
+                let renamed =
+                    renamed.map(|(own, new)| format!("{} AS {}", own.label, quote_identifier(new)));
+                let renamed = commas(renamed);
+                output.push(format!(" SELECT {renamed} FROM ( VALUES {text}) \"*VALUES*\""));
             }
             _ => output.push(format!(" VALUES {text}")),
         }
@@ -332,7 +335,10 @@ impl Printer<'_> {
 
     fn key_of(&mut self, entry: Option<usize>, ast: &Expr, columns: &[Column]) -> Result<String> {
         let (value, source) = match entry.map(|at| (at, columns.get(at))) {
-            Some((_, Some(column))) if !column.value.is_constant() => {
+            // A second copy of a subquery would not count as the same key.
+            Some((_, Some(column)))
+                if !column.value.is_constant() && !column.value.text.contains("( SELECT") =>
+            {
                 (column.value.clone(), column.source.clone())
             }
             Some((at, _)) => return Ok((at + 1).to_string()),

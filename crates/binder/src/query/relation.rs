@@ -9,9 +9,10 @@ use bennu_types::{Result, SqlError, Type};
 use datafusion_expr::LogicalPlan;
 use sqlparser::ast;
 
-use super::{Derived, Rows};
+use super::{Derived, Rows, Target};
 use crate::binder::{Binder, too_complex};
 use crate::errors::{NOWHERE, error};
+use crate::expression::{Typed, null};
 use crate::scope::{Attribute, Content, Item, ItemKind, fields_of};
 use crate::{Source, SystemContent, SystemView, plans};
 
@@ -144,6 +145,9 @@ impl Binder<'_> {
     }
 
     fn view(&mut self, view: &View) -> Result<Derived> {
+        if self.context.trace.is_some() {
+            return self.outline(view);
+        }
         if self.views.contains(&view.oid) {
             let message = "infinite recursion detected in rules for relation";
             return Err(error!(INVALID_OBJECT_DEFINITION, "{message} \"{}\"", view.name));
@@ -160,6 +164,15 @@ impl Binder<'_> {
             target.label.clone_from(&column.name);
         }
         self.finish(Rows { input, targets })
+    }
+
+    /// A view's columns without its query, which is all that printing a use of it needs.
+    fn outline(&mut self, view: &View) -> Result<Derived> {
+        let columns = view.columns.iter().map(|column| {
+            let value = Typed::new(null(column.ty)?, column.ty, NOWHERE);
+            Ok(Target::new(column.name.clone(), Typed { declared: true, ..value }))
+        });
+        self.finish(Rows { input: plans::one_row(), targets: columns.collect::<Result<_>>()? })
     }
 
     /// A query of our own, which names only what is built in.

@@ -77,7 +77,8 @@ overloads! { call;
         | "pg_get_function_result" | "pg_get_partkeydef" | "pg_get_statisticsobjdef"
         | "pg_get_statisticsobjdef_columns"(_object: Oid) -> Option<String> [stable] = NO_TEXT;
     "pg_function_is_visible" | "pg_operator_is_visible" | "pg_statistics_obj_is_visible"
-        | "pg_conversion_is_visible"(_object: Oid) -> Option<bool> [stable] = None;
+        | "pg_conversion_is_visible" | "pg_opfamily_is_visible" | "pg_ts_config_is_visible"
+        | "pg_ts_dict_is_visible"(_object: Oid) -> Option<bool> [stable] = None;
     "pg_tablespace_location"(_tablespace: Oid) -> &str [stable] = "";
 
     "pg_table_is_visible"(relation: Oid) -> Option<bool> [stable] =

@@ -29,6 +29,10 @@ overloads! { call;
     "pg_backend_pid"() -> i32 [stable, total] = call.session.backend_pid();
     "pg_client_encoding"() -> Name<String> [stable] = Name(call.session.setting("client_encoding")?);
     "getdatabaseencoding"() -> Name<&str> [stable, total] = Name(ENCODING);
+    "pg_char_to_encoding"(name: Name<&str>) -> i32 [stable] = match name.0 {
+        own if own.eq_ignore_ascii_case(ENCODING) => ENCODING_NUMBER,
+        other => return Err(SqlError::unsupported(format_args!("the number of encoding {other}"))),
+    };
     "pg_encoding_to_char"(number: i32) -> Name<&str> [stable] = match number {
         ENCODING_NUMBER => Name(ENCODING),
         ..0 => Name(""),

@@ -27,7 +27,6 @@ empty_relations! {
         srvversion text, srvacl _aclitem, srvoptions _text);
     pg_foreign_table 3118 (ftrelid oid, ftserver oid, ftoptions _text);
     pg_inherits 2611 (inhrelid oid, inhparent oid, inhseqno int4, inhdetachpending bool);
-    pg_init_privs 3394 (objoid oid, classoid oid, objsubid int4, privtype char, initprivs _aclitem);
     pg_language 2612 (oid oid, lanname name, lanowner oid, lanispl bool, lanpltrusted bool,
         lanplcallfoid oid, laninline oid, lanvalidator oid, lanacl _aclitem);
     pg_largeobject 2613 (loid oid, pageno int4, data bytea);

@@ -110,7 +110,7 @@ cells! {
     Value => |value, _| value;
     bool => |truth, _| Value::Bool(truth);
     char => |letter, _| Value::InternalChar(letter as u8);
-    &str, &String, String => |text, _| Value::text(&*text);
+    &str, &String, String => |text, _| Value::text(text);
     Oid => |oid, _| Value::Oid(oid.0);
     i16, u16, i32, u32 => |number, ty| i64::from(number).into_value(ty);
     u64, usize => |number, ty| (number as i64).into_value(ty);

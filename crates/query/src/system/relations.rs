@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use bennu_binder::{
-    Names, ROLES, SUPERUSER, SYSTEM_SCHEMAS, SystemContent, SystemView, bind_view, expression_name,
+    Names, PG_CATALOG, ROLES, SUPERUSER, SYSTEM_SCHEMAS, SystemContent, SystemView, bind_view,
+    expression_name,
 };
 use bennu_kv::{Reader, Span};
 use bennu_syntax::parse_query;
@@ -14,7 +15,7 @@ use bennu_table::{
 use bennu_types::{Result, SqlError, Type};
 
 use super::built_in::{BTREE, DEFAULT_TABLESPACE, HEAP, UTF8};
-use super::declare::{NULL, relations};
+use super::declare::{NULL, class, relations};
 use super::definition::Tree;
 use super::{VIEWS, objects, options, relations};
 use crate::context::Context;
@@ -34,6 +35,13 @@ relations! { context;
 
     Table pg_namespace 2615 for (oid, name, (owner, privileges)) in schemas(context) => {
         oid: oid = oid, nspname: name = name, nspowner: oid = owner, nspacl: _aclitem = privileges,
+    }
+
+    // pg_dump writes out the privileges that differ from these.
+    Table pg_init_privs 3394
+    for (oid, _, (_, privileges)) in schemas(context).filter(|schema| schema.0 == PG_CATALOG) => {
+        objoid: oid = oid, classoid: oid = class::SCHEMA, objsubid: int4 = 0, privtype: char = 'i',
+        initprivs: _aclitem = privileges,
     }
 
     Table pg_class 1259 for class in classes(context)? => {

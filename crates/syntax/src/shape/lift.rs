@@ -265,6 +265,8 @@ fn is_subject(expr: &Expr) -> bool {
 
 fn is_plain(ty: &DataType) -> bool {
     match ty {
+        // The name of an object is looked up once, when the statement is bound.
+        _ if crate::data_type(ty).is_ok_and(|ty| ty.needs_catalog()) => false,
         DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) => is_plain(element),
         _ => matches!(ty, DataType::Custom(_, modifiers) if modifiers.is_empty()),
     }

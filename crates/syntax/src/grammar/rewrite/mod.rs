@@ -279,6 +279,12 @@ impl Rewriter<'_> {
         let input = self.input;
         self.output.tokens.extend_from_slice(&input.tokens[self.copied..replaced.start]);
         self.output.ranges.extend_from_slice(&input.ranges[self.copied..replaced.start]);
+        // Text that is kept must include the words that were left out at its end.
+        if let (Some(last), [], false) =
+            (self.output.ranges.last_mut(), tokens, replaced.is_empty())
+        {
+            last.end = input.ranges[replaced.end - 1].end;
+        }
         for token in tokens {
             let bytes = input.ranges[replaced.start].start..input.ranges[replaced.end - 1].end;
             self.output.push(token.clone(), input.tokens[replaced.start].span, bytes);
