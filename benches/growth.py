@@ -69,7 +69,7 @@ class Server:
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=quiet)
         ports = (re.search(r" -p (\d+)", line) for line in self.process.stdout or [])
         self.port = next(int(found[1]) for found in ports if found)
-        self.address = ["-h", "127.0.0.1", "-p", str(self.port), "-U", "postgres"]
+        self.address = ["-d", f"postgres://postgres@127.0.0.1:{self.port}/postgres"]
 
     def kill(self) -> None:
         self.process.kill()
@@ -104,8 +104,8 @@ class Server:
         with tempfile.TemporaryDirectory(dir=self.home) as folder:
             users = rows // ORDERS_PER_USER
             variables = f"\\set id random(1, {rows})\n\\set user random(1, {users})\n"
-            Path(folder, "script").write_text(variables + statement)
-            command = [tool("pgbench"), "-nl", "-Mprepared", "-fscript", *self.address, *options]
+            Path(folder, "script").write_text(f"{variables}{statement}\n")
+            command = [tool("pgbench"), "-nl", "-Mprepared", "-fscript", *options, *self.address]
             with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as client:
                 yield latencies
             if client.returncode:

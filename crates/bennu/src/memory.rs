@@ -9,6 +9,9 @@ const USUAL_BYTES: usize = 1 << 30;
 
 const BYTES_PER_MILLISECOND_KEPT: usize = 16 << 20;
 
+/// A block of this fraction of the budget is given back as soon as it is freed.
+const LARGE_BLOCK_DIVISOR: usize = 64;
+
 #[derive(clap::Args)]
 pub struct Memory {
     /// Memory for the cache, writes and queries together, such as 256MB or 4GB [default: a quarter
@@ -27,6 +30,9 @@ impl Memory {
     pub fn limit_allocator(&self) {
         let milliseconds = (self.bytes() / BYTES_PER_MILLISECOND_KEPT).min(1000);
         mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, milliseconds as _);
+        let large = mimalloc::sys::mi_option_arena_purge_immediate_size;
+        let kilobytes = (self.bytes() / LARGE_BLOCK_DIVISOR) >> 10;
+        mimalloc::option_set(large, mimalloc::option_get(large).min(kilobytes as _));
     }
 }
 
