@@ -38,7 +38,7 @@ pub(super) enum PortalState {
 pub(super) struct Cursor {
     results: Results,
     /// Every row read so far, while it can go back.
-    kept: Option<Kept>,
+    kept: Option<Box<Kept>>,
     most_kept: usize,
     read: u64,
     /// The current row's number, from 1. Zero is before the first, and `read + 1` after the last.
@@ -219,10 +219,12 @@ impl Session {
             return Err(SqlError::internal("a cursor's query has no columns"));
         };
         let cursor = Cursor {
-            kept: (declare.scroll != Some(false)).then(|| Kept {
-                rows: Spool::new(results.columns.len()),
-                reader: SpoolReader::default(),
-                pool: self.shared.instance.workers.pool.clone(),
+            kept: (declare.scroll != Some(false)).then(|| {
+                Box::new(Kept {
+                    rows: Spool::new(results.columns.len()),
+                    reader: SpoolReader::default(),
+                    pool: self.shared.instance.workers.pool.clone(),
+                })
             }),
             most_kept: if declare.scroll.is_some() { usize::MAX } else { ROWS_KEPT_UNASKED },
             ..Cursor::forward_only(results)
