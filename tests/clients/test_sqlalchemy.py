@@ -91,7 +91,10 @@ def test_alembic_makes_and_migrates_a_schema(engine: sa.Engine) -> None:
     ]
     with engine.connect() as connection:
         assert tuple(connection.execute(customers.select()).one()) == (1, "ann@example.org", {}, 0)
-    assert migrate(engine, sa.MetaData()) == ["drop_index", "drop_table", "drop_table"]
+    # One at a time, as Alembic drops tables in no fixed order.
+    later.remove(orders)
+    assert migrate(engine, later) == ["drop_index", "drop_table"]
+    assert migrate(engine, sa.MetaData()) == ["drop_table"]
 
 
 def test_reflection_describes_the_schema(engine: sa.Engine) -> None:

@@ -61,8 +61,8 @@ impl CodePage {
             0 => None,
             // A late addition, which PostgreSQL lacks.
             0xCA if name == "WIN1255" => None,
-            ..0x80 => Some(char::from(byte)),
-            ..0xA0 if label.starts_with("iso") => Some(char::from(byte)),
+            0x01..0x80 => Some(char::from(byte)),
+            0x80..0xA0 if label.starts_with("iso") => Some(char::from(byte)),
             _ => {
                 let bytes = [byte];
                 let text = encoding?.decode_without_bom_handling_and_without_replacement(&bytes)?;
