@@ -11,6 +11,7 @@
 //! | `REWRITE=1` | writes the results that came into the `.slt` files, in place of those expected |
 //! | `POSTGRES=HOST:PORT` | runs what is not particular to bennu against this PostgreSQL |
 //! | `PG_BIN=DIR` | enables the tests that run `DIR/psql` and `DIR/pgbench` |
+//! | `BENNU_BIN=FILE` | tests this binary, such as a release build |
 //! | `EFFORT=n` | makes the randomised tests n times as long |
 //! | `SEED=n` | repeats their random choices; a failure prints its seed |
 //!

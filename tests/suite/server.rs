@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use crate::wire::{Connection, PROTOCOL_3_0};
 
 pub fn bennu() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_bennu"))
+    Command::new(env::var_os("BENNU_BIN").unwrap_or_else(|| env!("CARGO_BIN_EXE_bennu").into()))
 }
 
 /// A `bennu serve` with a folder of its own.
