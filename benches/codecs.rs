@@ -24,8 +24,10 @@ fn codecs(criterion: &mut Criterion) {
 
         let mut group = criterion.benchmark_group(ty.internal_name());
         group.bench_function("parse", |run| run.iter(|| ty.parse(black_box(text), &style)));
-        group.bench_function("decode key", |run| run.iter(|| part.decode(&mut black_box(&key[..]))));
-        group.bench_function("decode cell", |run| run.iter(|| ty.decode_stored(black_box(&stored))));
+        group
+            .bench_function("decode key", |run| run.iter(|| part.decode(&mut black_box(&key[..]))));
+        group
+            .bench_function("decode cell", |run| run.iter(|| ty.decode_stored(black_box(&stored))));
         let mut encode = |name: &str, write: &dyn Fn(&mut Vec<u8>)| {
             group.bench_function(name, |run| {
                 run.iter(|| {

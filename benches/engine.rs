@@ -4,8 +4,8 @@ use std::{hint::black_box, sync::Arc};
 
 use bennu_engine::{Engine, Options};
 use bennu_kv::{
-    ColumnId, Direction, Filter, Projection, Reader, Result, RowBuffer, RowBuilder, RowRef, Scan, SpaceId,
-    Span, StorageId, Store,
+    ColumnId, Direction, Filter, Projection, Reader, Result, RowBuffer, RowBuilder, RowRef, Scan,
+    SpaceId, Span, StorageId, Store,
 };
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use futures::executor::block_on;
@@ -78,7 +78,9 @@ fn update_a_tenth(engine: &Engine) -> Result<()> {
         let (mut draft, mut outcomes) = (engine.draft(), Vec::new());
         for _ in 0..1000 {
             let id = fastrand::u64(..ROWS);
-            make_order(id, |number, key, row| outcomes.push(draft.write(space(number), key, Some(row))));
+            make_order(id, |number, key, row| {
+                outcomes.push(draft.write(space(number), key, Some(row)))
+            });
         }
         outcomes.into_iter().collect::<Result<()>>()?;
         block_on(draft.commit())?;
@@ -86,9 +88,22 @@ fn update_a_tenth(engine: &Engine) -> Result<()> {
     Ok(())
 }
 
-fn drain(reader: &dyn Reader, number: usize, span: Span, projection: &Arc<Projection>, filter: Option<Filter>) {
+fn drain(
+    reader: &dyn Reader,
+    number: usize,
+    span: Span,
+    projection: &Arc<Projection>,
+    filter: Option<Filter>,
+) {
     let (space, spans, projection) = (space(number), vec![span], projection.clone());
-    let mut cursor = reader.scan(Scan { space, spans, projection, filter, direction: Direction::Forward, limit: None });
+    let mut cursor = reader.scan(Scan {
+        space,
+        spans,
+        projection,
+        filter,
+        direction: Direction::Forward,
+        limit: None,
+    });
     while let Some(batch) = block_on(cursor.next(8192)).unwrap() {
         black_box(batch);
     }
@@ -96,34 +111,47 @@ fn drain(reader: &dyn Reader, number: usize, span: Span, projection: &Arc<Projec
 
 fn read(criterion: &mut Criterion, engine: &Engine, state: &str) {
     let reader = &*engine.reader(&engine.snapshot());
-    let wanting = |columns: &[u32]| Arc::new(Projection { keys: false, columns: columns.iter().copied().map(column).collect() });
+    let wanting = |columns: &[u32]| {
+        Arc::new(Projection { keys: false, columns: columns.iter().copied().map(column).collect() })
+    };
     let (covered, three) = (wanting(&[STATUS, AMOUNT]), wanting(&[STATUS, AMOUNT, QUANTITY]));
     let order = || bigint(fastrand::u64(..ROWS));
     let user = || Span::prefix([&[1][..], &bigint(fastrand::u64(..USERS))].concat());
 
     let mut group = criterion.benchmark_group(state);
-    group.bench_function("get", |run| run.iter(|| block_on(reader.get(space(0), &order())).unwrap()));
+    group.bench_function("get", |run| {
+        run.iter(|| block_on(reader.get(space(0), &order())).unwrap())
+    });
     group.bench_function("multi-get of 20", |run| {
         run.iter(|| {
             let keys: [_; 20] = std::array::from_fn(|_| order());
-            block_on(reader.multi_get(space(0), &keys.each_ref().map(|key| &key[..]), &three, None)).unwrap()
+            block_on(reader.multi_get(space(0), &keys.each_ref().map(|key| &key[..]), &three, None))
+                .unwrap()
         });
     });
-    group.bench_function("20 index entries", |run| run.iter(|| drain(reader, 1, user(), &covered, None)));
+    group.bench_function("20 index entries", |run| {
+        run.iter(|| drain(reader, 1, user(), &covered, None))
+    });
     group.bench_function("estimate", |run| run.iter(|| reader.estimate(space(1), &[user()])));
 
     let seven = Filter::Within(column(QUANTITY), vec![Span::only(7u32.to_be_bytes().into())]);
     let filter = Filter::And(vec![seven, Filter::present(column(NOTE))]);
     group.throughput(Throughput::Elements(ROWS)).sample_size(10);
-    for (name, projection, filter) in [("filter scan", wanting(&[AMOUNT]), Some(filter)), ("three columns", three, None)] {
-        group.bench_function(name, |run| run.iter(|| drain(reader, 0, Span::all(), &projection, filter.clone())));
+    for (name, projection, filter) in
+        [("filter scan", wanting(&[AMOUNT]), Some(filter)), ("three columns", three, None)]
+    {
+        group.bench_function(name, |run| {
+            run.iter(|| drain(reader, 0, Span::all(), &projection, filter.clone()))
+        });
     }
 }
 
 fn engine(criterion: &mut Criterion) {
     let folder = tempfile::tempdir().unwrap();
     // Without upkeep, each state lasts while it is measured.
-    let engine = Engine::open(folder.path(), Options { background_upkeep: false, ..Options::default() }).unwrap();
+    let engine =
+        Engine::open(folder.path(), Options { background_upkeep: false, ..Options::default() })
+            .unwrap();
     load(&engine).unwrap();
     read(criterion, &engine, "compacted");
     update_a_tenth(&engine).unwrap();

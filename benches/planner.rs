@@ -3,12 +3,15 @@
 use std::hint::black_box;
 
 use bennu_kv::Span;
-use bennu_plan::{Comparison, Condition, Enabled, Hints, KeyColumn, Path, Request, Statistics, ValueSet, choose};
+use bennu_plan::{
+    Comparison, Condition, Enabled, Hints, KeyColumn, Path, Request, Statistics, ValueSet, choose,
+};
 use bennu_syntax::{Shape, parse};
 use bennu_types::{KeyPart, SortOrder, Type, Value};
 use criterion::{Criterion, criterion_group, criterion_main};
 
-const QUERY: &str = "SELECT status, total FROM orders WHERE user_id = 42 AND status <> 'new' LIMIT 20";
+const QUERY: &str =
+    "SELECT status, total FROM orders WHERE user_id = 42 AND status <> 'new' LIMIT 20";
 
 /// A large table in which every bounded span holds twenty rows.
 struct Even;
@@ -58,8 +61,17 @@ fn planner(criterion: &mut Criterion) {
     for (name, conjuncts) in cases {
         let paths = [&[0][..], &[1, 0], &[2, 3, 0]].map(|terms| path(terms, conjuncts.len()));
         let (hints, enabled) = (&Hints::default(), Enabled::default());
-        let request = Request { paths: &paths, conjuncts: &conjuncts, order: &[], limit: None, enabled, hints };
-        criterion.bench_function(&format!("choose/{name}"), |run| run.iter(|| choose(black_box(request), &Even)));
+        let request = Request {
+            paths: &paths,
+            conjuncts: &conjuncts,
+            order: &[],
+            limit: None,
+            enabled,
+            hints,
+        };
+        criterion.bench_function(&format!("choose/{name}"), |run| {
+            run.iter(|| choose(black_box(request), &Even))
+        });
     }
 }
 
