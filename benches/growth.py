@@ -8,22 +8,20 @@ and pgbench, and prints a Markdown table. It reads /proc, and so needs Linux.
 """
 
 import argparse
-import os
 import random
-import re
 import resource
 import statistics
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from socket import create_connection, socket
 from struct import pack
 
-MB = 1 << 20
+from servers import MB, Server, heading, report, tool
+
 ORDERS_PER_USER = 20
 ORDERS = """
 CREATE TABLE orders (id bigint PRIMARY KEY, user_id bigint NOT NULL, amount int, note text);
@@ -34,128 +32,28 @@ LOOKED_UP = "SELECT id, amount, note FROM orders WHERE user_id = :user"
 UPDATE = "UPDATE orders SET amount = amount + 1 WHERE id = :id"
 
 
-def tool(name: str) -> str:
-    return str(Path(os.environ["PG_BIN"], name)) if "PG_BIN" in os.environ else name
-
-
-def report(*cells: object) -> None:
-    shown = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells)
-    print(f"| {' | '.join(shown)} |", flush=True)
-
-
-def heading(*cells: str) -> None:
-    print()
-    report(*cells)
-    print("|---" * len(cells) + "|")
-
-
-@dataclass
-class Cost:
-    seconds: float = 0.0
-    cpu_seconds: float = 0.0
-    peak_mb: int = 0
-
-
-class Server:
-    def __init__(self, binary: Path, home: Path, memory: str) -> None:
-        self.home = home
-        self.data = home / "data"
-        self.command = [str(binary), "serve", "--data", str(self.data), "--memory", memory]
-        self.start()
-
-    def start(self) -> None:
-        command = [*self.command, "--listen", "127.0.0.1:0"]
-        quiet = {**os.environ, "BENNU_LOG": "warn"}
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=quiet)
-        ports = (re.search(r" -p (\d+)", line) for line in self.process.stdout or [])
-        self.port = next(int(found[1]) for found in ports if found)
-        self.address = ["-d", f"postgres://postgres@127.0.0.1:{self.port}/postgres"]
-
-    def kill(self) -> None:
-        self.process.kill()
-        self.process.wait()
-
-    def psql(self, *arguments: str) -> list[str]:
-        return [tool("psql"), "-XAtq", "-v", "ON_ERROR_STOP=1", *self.address, *arguments]
-
-    def run(self, script: str) -> str:
-        return subprocess.check_output(self.psql(), input=script, text=True).strip()
-
-    def load(self, table: str, file: Path) -> None:
-        with file.open() as lines:
-            subprocess.check_call(self.psql("-c", f"COPY {table} FROM STDIN"), stdin=lines)
-
-    def stream(self, query: str, stall_seconds: float = 0) -> int:
-        """Counts the rows of a query, and stops reading for a while after the first few."""
-        rows = 0
-        command = self.psql("-c", f"COPY ({query}) TO STDOUT")
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as client:
-            while client.stdout and (piece := client.stdout.read(MB)):
-                time.sleep(0 if rows else stall_seconds)
-                rows += piece.count(b"\n")
+@contextmanager
+def repeating(server: Server, statement: str, rows: int, *options: str) -> Iterator[list[float]]:
+    """Runs pgbench beside the block. Afterwards the list has its latencies, in ms."""
+    latencies: list[float] = []
+    with tempfile.TemporaryDirectory(dir=server.home) as folder:
+        users = rows // ORDERS_PER_USER
+        variables = f"\\set id random(1, {rows})\n\\set user random(1, {users})\n"
+        Path(folder, "script").write_text(f"{variables}{statement}\n")
+        command = [tool("pgbench"), "-nl", "-Mprepared", "-fscript", *options, *server.address]
+        with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as client:
+            yield latencies
         if client.returncode:
             raise subprocess.CalledProcessError(client.returncode, command)
-        return rows
+        for log in Path(folder).glob("pgbench_log.*"):
+            for fields in map(str.split, log.read_text().splitlines()):
+                # Under a rate, the last field is how late pgbench itself was.
+                latencies.append((int(fields[2]) - sum(map(int, fields[6:]))) / 1000)
 
-    @contextmanager
-    def repeating(self, statement: str, rows: int, *options: str) -> Iterator[list[float]]:
-        """Runs pgbench beside the block. Afterwards the list has its latencies, in ms."""
-        latencies: list[float] = []
-        with tempfile.TemporaryDirectory(dir=self.home) as folder:
-            users = rows // ORDERS_PER_USER
-            variables = f"\\set id random(1, {rows})\n\\set user random(1, {users})\n"
-            Path(folder, "script").write_text(f"{variables}{statement}\n")
-            command = [tool("pgbench"), "-nl", "-Mprepared", "-fscript", *options, *self.address]
-            with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as client:
-                yield latencies
-            if client.returncode:
-                raise subprocess.CalledProcessError(client.returncode, command)
-            for log in Path(folder).glob("pgbench_log.*"):
-                for fields in map(str.split, log.read_text().splitlines()):
-                    # Under a rate, the last field is how late pgbench itself was.
-                    latencies.append((int(fields[2]) - sum(map(int, fields[6:]))) / 1000)
 
-    def latencies(self, statement: str, rows: int, *options: str) -> list[float]:
-        with self.repeating(statement, rows, *options) as latencies:
-            return latencies
-
-    def proc(self, name: str) -> Path:
-        return Path("/proc", str(self.process.pid), name)
-
-    def memory_mb(self, field: str = "VmRSS") -> int:
-        return int(self.proc("status").read_text().split(f"{field}:")[1].split()[0]) >> 10
-
-    def cpu_seconds(self) -> float:
-        fields = self.proc("stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-    def disk_mb(self) -> int:
-        total = 0
-        for file in self.data.iterdir():
-            with suppress(FileNotFoundError):
-                total += file.stat().st_size
-        return total // MB
-
-    def spill_files(self) -> int:
-        paths = list((self.data / "bennu-spill").rglob("*"))
-        return sum(path.is_file() for path in paths)
-
-    def settle(self) -> None:
-        """Waits until flushes and compactions have ended."""
-        before = -1.0
-        while (now := self.cpu_seconds()) - before > 0.02:
-            before = now
-            time.sleep(1.5)
-
-    @contextmanager
-    def measure(self) -> Iterator[Cost]:
-        cost = Cost()
-        self.proc("clear_refs").write_text("5")  # Forgets the peak so far.
-        started, cpu_before = time.monotonic(), self.cpu_seconds()
-        yield cost
-        cost.seconds = time.monotonic() - started
-        cost.cpu_seconds = self.cpu_seconds() - cpu_before
-        cost.peak_mb = self.memory_mb("VmHWM")
+def latencies_of(server: Server, statement: str, rows: int, *options: str) -> list[float]:
+    with repeating(server, statement, rows, *options) as latencies:
+        return latencies
 
 
 @contextmanager
@@ -242,7 +140,7 @@ def scale(options: argparse.Namespace) -> None:
                     report("compaction after it", "", upkeep.cpu_seconds * each, upkeep.peak_mb)
             heading(f"{server.disk_mb()} MB on disk", "median ms", "99th percentile ms")
             for name, read in [("point", POINT), ("covered", COVERED), ("lookups", LOOKED_UP)]:
-                report(name, *percentiles(server.latencies(read, rows, f"-T{options.seconds}")))
+                report(name, *percentiles(latencies_of(server, read, rows, f"-T{options.seconds}")))
 
 
 def steady(options: argparse.Namespace) -> None:
@@ -253,10 +151,10 @@ def steady(options: argparse.Namespace) -> None:
         heading("seconds", "updates", "disk MB", "memory MB", "point ms, 50/99", "covered, 50/99")
         for tenth in range(1, 11):
             with (
-                server.repeating(UPDATE, rows, period, "-c4", f"-R{options.rate}") as updates,
-                server.repeating(POINT, rows, period, "-R100") as points,
+                repeating(server, UPDATE, rows, period, "-c4", f"-R{options.rate}") as updates,
+                repeating(server, POINT, rows, period, "-R100") as points,
             ):
-                covered = server.latencies(COVERED, rows, period, "-R100")
+                covered = latencies_of(server, COVERED, rows, period, "-R100")
             reads = (" / ".join(percentiles(each)) for each in (points, covered))
             sizes = server.disk_mb(), server.memory_mb()
             report(tenth * options.seconds // 10, len(updates), *sizes, *reads)
@@ -316,8 +214,8 @@ def beside(options: argparse.Namespace) -> None:
             "a sort": "SELECT note FROM orders ORDER BY note OFFSET 1000000000",
             "an update of every row": "UPDATE orders SET amount = amount + 1",
         }.items():
-            with server.repeating(statement, rows, period):
-                reads = server.latencies(POINT, rows, period, "-R500")
+            with repeating(server, statement, rows, period):
+                reads = latencies_of(server, POINT, rows, period, "-R500")
             report(name, *percentiles(reads), max(reads))
 
 

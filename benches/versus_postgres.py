@@ -189,14 +189,14 @@ def chart(ratios: dict[str, float]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", type=Path, default=Path("target/release/bennu"))
+    parser.add_argument("--bennu", type=Path, default=Path("target/release/bennu"))
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=2, help="of each round of pgbench")
     parser.add_argument("--chart", type=Path, help="where to write a chart, as SVG")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, postgres() as peer:
-        bennu = Server(options.binary, Path(home), memory="3GB")
+        bennu = Server(options.bennu, Path(home), memory="3GB")
         try:
             contest = Contest([bennu, peer], options)
             contest.run(Path(home))
