@@ -268,7 +268,9 @@ impl Chooser<'_> {
             }
             let found = self.statistics.values(path, &spans.spans, spans.listed, at_most.max(2));
             let Some(values) = found else { continue };
-            let listing = Condition::within(key[spans.listed].term, ValueSet::of(values));
+            let column = key[spans.listed];
+            let listing =
+                Condition::within(column.term, ValueSet::of_column(column.part.ty, values));
             let mut spans = KeySpans::build(key, &[conjuncts, &[listing]].concat());
             spans.roles.pop();
             let mut candidate = self.candidate(path, spans, conjuncts);

@@ -175,8 +175,12 @@ impl ValueSet {
         Some(Self::of(values))
     }
 
-    /// Exactly these values, which are of the column's type or NULL.
-    pub fn of(values: impl IntoIterator<Item = Value>) -> Self {
+    /// Exactly these values, which a column of type `ty` holds.
+    pub fn of_column(ty: Type, values: impl IntoIterator<Item = Value>) -> Self {
+        Self::of(values.into_iter().map(|value| unpadded(ty, value)))
+    }
+
+    fn of(values: impl IntoIterator<Item = Value>) -> Self {
         let mut values: Vec<Value> = values.into_iter().collect();
         values.sort_unstable();
         values.dedup();
@@ -303,14 +307,19 @@ impl ValueSet {
     }
 }
 
-/// A `char(n)` with a character below the space has no place, since sets order padded values and
-/// the store orders them without their padding.
 fn place(ty: Type, constant: &Value) -> Option<Nearest> {
-    let sorts_below_padding = |text: &str| text.bytes().any(|byte| byte < b' ');
-    if matches!(ty, Type::Char(_)) && constant.as_str().is_some_and(sorts_below_padding) {
-        return None;
+    Some(match ty.nearest(constant)? {
+        Nearest::Exact(value) => Nearest::Exact(unpadded(ty, value)),
+        between => between,
+    })
+}
+
+/// Only without its padding does a `char(n)` sort as it does in SQL and in the store.
+fn unpadded(ty: Type, value: Value) -> Value {
+    match (ty, value) {
+        (Type::Char(_), Value::Text(text)) => Value::text(text.trim_end_matches(' ')),
+        (_, value) => value,
     }
-    ty.nearest(constant)
 }
 
 /// The least string greater than all that begin with `prefix`. UTF-8 sorts as code points do.

@@ -8,7 +8,7 @@ use bennu_plan::{
     TABLE, choose,
 };
 use bennu_table::Regions;
-use bennu_types::{Type, Value};
+use bennu_types::Value;
 
 use super::TableScan;
 use crate::decision::Deciding;
@@ -210,12 +210,7 @@ impl Statistics for Sampler<'_> {
             let (mut rest, mut seen) = (spans.to_vec(), 0);
             while let Some(first) = self.first_key(space, &rest)? {
                 let start = prefix(&key[..column], &first)?.len();
-                values.push(match key[column].part.decode(&mut &first[start..]).ok()? {
-                    Value::Text(text) if matches!(key[column].part.ty, Type::Char(_)) => {
-                        Value::text(text.trim_end_matches(' '))
-                    }
-                    value => value,
-                });
+                values.push(key[column].part.decode(&mut &first[start..]).ok()?);
                 let Some(next) = Span::after_prefix(prefix(&key[..=column], &first)?) else {
                     break;
                 };

@@ -352,13 +352,15 @@ impl Test {
                     Some(prefix) => (prefix.to_owned(), PrefixMatch::Any),
                 };
                 let set = match matching {
-                    PrefixMatch::Exact if !is_padded => ValueSet::of([Value::text(prefix)]),
+                    PrefixMatch::Exact if !is_padded => {
+                        ValueSet::of_column(ty, [Value::text(prefix)])
+                    }
                     PrefixMatch::Any if !is_padded => ValueSet::starting_with(Value::text(prefix)),
                     _ => {
-                        // What sorts below the padding has no place among padded values.
-                        let printable = prefix.split(|letter| letter < ' ').next().unwrap_or("");
-                        let prefix =
-                            if *is_padded { printable.trim_end_matches(' ') } else { &prefix };
+                        // The pattern sees the padding, which keys lack. A bound must not end in
+                        // a space either, as that after a control character can.
+                        let is_blank = |letter: char| *is_padded && letter <= ' ';
+                        let prefix = prefix.trim_end_matches(is_blank);
                         let range =
                             Condition::Within(term, ValueSet::starting_with(Value::text(prefix)));
                         let range = (!is_negated && !prefix.is_empty()).then_some(range);
