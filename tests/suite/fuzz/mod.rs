@@ -135,12 +135,16 @@ impl Run<'_> {
 
     fn update_or_delete(&mut self) {
         let column = self.rng.usize(..self.schema.columns.len());
+        // If one row enters a partial unique index as another leaves it, their order decides.
+        let rows = match self.schema.has_partial_unique_index {
+            true => format!("id = {}", self.rng.usize(..20)),
+            false => format!("id % 2 = {}", self.rng.u8(..2)),
+        };
         let statement = match self.rng.u8(..4) {
             0 => format!("DELETE FROM t WHERE {WHERE} AND id % 4 = {}", self.rng.u8(..4)),
             _ => format!(
-                "UPDATE t SET c{column} = {} WHERE {WHERE} AND id % 2 = {}",
+                "UPDATE t SET c{column} = {} WHERE {WHERE} AND {rows}",
                 self.schema.literal(self.rng, column),
-                self.rng.u8(..2)
             ),
         };
         let condition = self.condition().with_literals();

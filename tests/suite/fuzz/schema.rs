@@ -15,6 +15,7 @@ pub struct Schema {
     /// Those of the partial indexes.
     pub predicates: Vec<Condition>,
     pub indexes: usize,
+    pub has_partial_unique_index: bool,
 }
 
 /// What bennu runs, and what gives the same rows anywhere, if anything has to.
@@ -32,6 +33,7 @@ impl Schema {
             key,
             predicates: Vec::new(),
             indexes: 0,
+            has_partial_unique_index: false,
         }
     }
 
@@ -113,10 +115,11 @@ impl Schema {
         }
         let online = if may_be_online && rng.bool() { "CONCURRENTLY " } else { "" };
         match rng.u8(..10) {
-            0 => (
-                format!("CREATE UNIQUE INDEX {definition}"),
-                Some(format!("CREATE UNIQUE INDEX {definition}")),
-            ),
+            0 => {
+                self.has_partial_unique_index |= definition.contains(" WHERE ");
+                let statement = format!("CREATE UNIQUE INDEX {definition}");
+                (statement.clone(), Some(statement))
+            }
             1..=3 => (format!("CREATE LOCAL INDEX {online}{definition}"), None),
             4 if !definition.contains(" WHERE ") => {
                 (format!("CREATE INDEX {definition} SALT_BUCKETS = 3"), None)
