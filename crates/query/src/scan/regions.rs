@@ -3,22 +3,16 @@
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 
-use bennu_kv::{Batch, Cursor, Direction, Filter, Projection, Scan, SpaceId, Span};
+use bennu_kv::{Batch, Cursor, Direction, Filter, Projection, Scan, SpaceId};
 use bennu_types::Result;
 
 use crate::execution::Execution;
-
-/// A merge under a limit passes on this many rows unfiltered before it has the store filter them.
-/// Filtering is faster, but each region then reads on to a match of its own, however far that is.
-const UNFILTERED_ROWS: u64 = 20_000;
 
 /// Scans that are read one after another, or merged.
 pub(super) struct Cursors {
     waiting: VecDeque<Scan>,
     open: Vec<Head>,
     merged: Option<Direction>,
-    /// Whether the scans' filters are held back, so that the reader must test the rows itself.
-    defers_filters: bool,
     /// By the cursors that have ended.
     examined: u64,
 }
@@ -27,49 +21,24 @@ struct Head {
     cursor: Box<dyn Cursor>,
     batch: Batch,
     row: usize,
-    /// The scan with its filter, while the cursor runs without.
-    deferred: Option<Box<Scan>>,
 }
 
 impl Head {
-    fn open(scan: Scan, defers_filter: bool, execution: &Execution) -> Self {
-        let (scan, deferred) = match defers_filter && scan.filter.is_some() {
-            true => (Scan { filter: None, ..scan.clone() }, Some(Box::new(scan))),
-            false => (scan, None),
-        };
-        Self { cursor: execution.reader.scan(scan), batch: Batch::default(), row: 0, deferred }
-    }
-
-    /// What is left of the deferred scan, from the current row on.
-    fn take_rest(&mut self) -> Option<Scan> {
-        let mut scan = *self.deferred.take()?;
-        let key = self.key()?;
-        let place = scan.spans.iter().position(|span| span.contains(key))?;
-        match scan.direction {
-            Direction::Forward => {
-                scan.spans[place].start = key.to_vec();
-                scan.spans.drain(..place);
-            }
-            Direction::Reverse => {
-                scan.spans[place].end = Some(Span::after(key));
-                scan.spans.truncate(place + 1);
-            }
-        }
-        Some(scan)
-    }
-
     fn key(&self) -> Option<&[u8]> {
         self.batch.keys.get(self.row)
     }
 }
 
 impl Cursors {
-    /// Scans that are to be merged must ask for keys.
-    pub fn new(scans: Vec<Scan>, is_merged: bool, defers_filters: bool) -> Self {
+    /// Scans that are to be merged must ask for keys. With `defers_filters` they lose their filters,
+    /// under which each would read on to a match of its own, however far that is.
+    pub fn new(mut scans: Vec<Scan>, is_merged: bool, defers_filters: bool) -> Self {
         let merged =
             scans.first().map(|scan| scan.direction).filter(|_| is_merged && scans.len() > 1);
-        let defers_filters = defers_filters && merged.is_some();
-        Self { waiting: scans.into(), open: Vec::new(), merged, defers_filters, examined: 0 }
+        if defers_filters && merged.is_some() {
+            scans.iter_mut().for_each(|scan| scan.filter = None);
+        }
+        Self { waiting: scans.into(), open: Vec::new(), merged, examined: 0 }
     }
 
     pub fn examined(&self) -> u64 {
@@ -77,17 +46,8 @@ impl Cursors {
     }
 
     pub fn next(&mut self, max_rows: usize, execution: &Execution) -> Result<Option<Batch>> {
-        if self.defers_filters && self.examined() > UNFILTERED_ROWS {
-            self.defers_filters = false;
-            for head in &mut self.open {
-                if let Some(rest) = head.take_rest() {
-                    self.examined += head.cursor.examined();
-                    *head = Head::open(rest, false, execution);
-                }
-            }
-        }
-        let defers_filters = self.defers_filters;
-        let open = |scan| Head::open(scan, defers_filters, execution);
+        let open =
+            |scan| Head { cursor: execution.reader.scan(scan), batch: Batch::default(), row: 0 };
         if let Some(direction) = self.merged {
             self.open.extend(self.waiting.drain(..).map(open));
             return self.merge(max_rows, direction, execution);
