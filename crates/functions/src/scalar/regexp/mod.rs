@@ -1,5 +1,6 @@
 //! Regular expressions, and SIMILAR TO, which is rewritten into them.
 
+mod backtrack;
 mod pattern;
 mod translate;
 
@@ -20,7 +21,7 @@ overloads! { call;
     "~" | "!~" | "~*" | "!~*"(text: Padded, pattern: &str) -> bool =
         operator(call, text.0, pattern)?;
     "regexp_like"(text: &str, pattern: &str, flags: &str) -> bool =
-        is_match(text, pattern, not_global(flags, call)?)?;
+        is_match(call, text, pattern, not_global(flags, call)?)?;
 
     "similar_to_escape"(pattern: &str) -> String = from_similar(pattern, "\\")?;
     "similar_to_escape"(pattern: &str, escape: &str) -> String = from_similar(pattern, escape)?;
@@ -57,11 +58,11 @@ overloads! { call;
 fn operator(call: &Call, text: &str, pattern: &str) -> Result<bool> {
     let symbol = call.function.kind.name();
     let flags = if symbol.ends_with('*') { "i" } else { "" };
-    Ok(is_match(text, pattern, flags)? != symbol.starts_with('!'))
+    Ok(is_match(call, text, pattern, flags)? != symbol.starts_with('!'))
 }
 
-fn is_match(text: &str, pattern: &str, flags: &str) -> Result<bool> {
-    Ok(Pattern::cached(pattern, flags)?.is_match(text))
+fn is_match(call: &Call, text: &str, pattern: &str, flags: &str) -> Result<bool> {
+    Pattern::cached(pattern, flags)?.is_match(text, call.session)
 }
 
 fn not_global<'a>(flags: &'a str, call: &Call) -> Result<&'a str> {

@@ -11,7 +11,8 @@ use std::rc::Rc;
 use bennu_types::Result;
 use regex::{Captures, Regex};
 
-use super::translate::{Preference, Translation, invalid, translate};
+use super::backtrack::Backtracker;
+use super::translate::{Preference, Translation, compile, translate};
 use crate::Environment;
 
 /// How many compiled patterns a thread keeps.
@@ -25,8 +26,13 @@ thread_local! {
 pub(super) struct Pattern {
     source: (String, String),
     translation: Translation,
-    regex: Regex,
+    matcher: Matcher,
     probes: OnceCell<Result<Probes>>,
+}
+
+enum Matcher {
+    Regular(Regex),
+    Backtracking(Backtracker),
 }
 
 /// What tests whether a match may end at a given place.
@@ -41,14 +47,20 @@ struct Probes {
 
 pub(super) struct Match<'a> {
     pub whole: Range<usize>,
-    groups: Captures<'a>,
+    groups: Groups<'a>,
+}
+
+enum Groups<'a> {
+    Captured(Captures<'a>),
+    Listed(Vec<Option<Range<usize>>>),
 }
 
 impl Match<'_> {
     pub(super) fn group(&self, number: usize) -> Option<Range<usize>> {
-        match number {
-            0 => Some(self.whole.clone()),
-            _ => self.groups.get(number).map(|group| group.range()),
+        match &self.groups {
+            _ if number == 0 => Some(self.whole.clone()),
+            Groups::Captured(groups) => groups.get(number).map(|group| group.range()),
+            Groups::Listed(groups) => groups.get(number)?.clone(),
         }
     }
 }
@@ -60,12 +72,18 @@ impl Pattern {
                 Some(position) => cache[..=position].rotate_right(1),
                 None => {
                     let translation = translate(pattern, flags)?;
-                    let regex = compile(&translation.regex)?;
+                    let matcher = match &translation.pieces {
+                        None => Matcher::Regular(compile(&translation.regex)?),
+                        Some(pieces) => Matcher::Backtracking(Backtracker::new(
+                            pieces,
+                            translation.ignores_case,
+                        )?),
+                    };
                     let source = (pattern.to_owned(), flags.to_owned());
                     cache.truncate(CACHED_PATTERNS - 1);
                     cache.insert(
                         0,
-                        Rc::new(Pattern { source, translation, regex, probes: OnceCell::new() }),
+                        Rc::new(Pattern { source, translation, matcher, probes: OnceCell::new() }),
                     );
                 }
             }
@@ -73,12 +91,18 @@ impl Pattern {
         })
     }
 
-    pub(super) fn is_match(&self, text: &str) -> bool {
-        self.regex.is_match(text)
+    pub(super) fn is_match(&self, text: &str, session: &dyn Environment) -> Result<bool> {
+        match &self.matcher {
+            Matcher::Regular(regex) => Ok(regex.is_match(text)),
+            Matcher::Backtracking(matcher) => Ok(matcher.find(text, 0, None, session)?.is_some()),
+        }
     }
 
     pub(super) fn group_count(&self) -> usize {
-        self.regex.captures_len() - 1
+        match &self.matcher {
+            Matcher::Regular(regex) => regex.captures_len() - 1,
+            Matcher::Backtracking(matcher) => matcher.group_count(),
+        }
     }
 
     /// The first match that begins at or after a byte.
@@ -89,8 +113,18 @@ impl Pattern {
         session: &dyn Environment,
     ) -> Result<Option<Match<'a>>> {
         session.check_interrupt()?;
-        let Some(groups) = self.regex.captures_at(text, from) else { return Ok(None) };
-        let first = Match { whole: groups.get_match().range(), groups };
+        let regex = match &self.matcher {
+            Matcher::Regular(regex) => regex,
+            Matcher::Backtracking(matcher) => {
+                let found = matcher.find(text, from, self.translation.preference, session)?;
+                let listed = |groups: Vec<Option<_>>| {
+                    Some(Match { whole: groups.first()?.clone()?, groups: Groups::Listed(groups) })
+                };
+                return Ok(found.and_then(listed));
+            }
+        };
+        let Some(groups) = regex.captures_at(text, from) else { return Ok(None) };
+        let first = Match { whole: groups.get_match().range(), groups: Groups::Captured(groups) };
         let Some(preference) = self.translation.preference else { return Ok(Some(first)) };
         let probes = self.probes()?;
         let Range { start, end } = first.whole;
@@ -108,7 +142,7 @@ impl Pattern {
                 Some(next) => probes.before_last.captures_at(&text[..end + next.len_utf8()], start),
             };
             if let Some(groups) = groups.filter(|groups| groups.get_match().start() == start) {
-                return Ok(Some(Match { whole: start..end, groups }));
+                return Ok(Some(Match { whole: start..end, groups: Groups::Captured(groups) }));
             }
         }
         Ok(Some(first))
@@ -125,9 +159,4 @@ impl Pattern {
         });
         probes.as_ref().map_err(Clone::clone)
     }
-}
-
-/// A translation is well formed, so only its size or depth can be refused.
-fn compile(regex: &str) -> Result<Regex> {
-    Regex::new(regex).map_err(|_| invalid("regular expression is too complex"))
 }

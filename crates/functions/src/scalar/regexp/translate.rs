@@ -1,9 +1,11 @@
 //! From PostgreSQL's advanced regular expressions to the syntax of the `regex` crate.
 //!
 //! Every character is written out as a class of code points, so nothing in a pattern can take on a
-//! meaning that only the crate gives it. Back references and lookaround are refused.
+//! meaning that only the crate gives it. A pattern with back references or lookaround, which the
+//! crate lacks, is also given in pieces.
 
 use bennu_types::{Result, SqlError, SqlState};
+use regex::Regex;
 
 use crate::scalar::invalid_parameter;
 
@@ -24,6 +26,27 @@ pub(super) struct Translation {
     pub alphabet: String,
     /// Which end of a match is wanted; `None` if the crate finds that one by itself.
     pub preference: Option<Preference>,
+    /// Present if the crate cannot match the pattern, in which case `regex` is of no use.
+    pub pieces: Option<Vec<Piece>>,
+    pub ignores_case: bool,
+}
+
+/// Classes and constraints are in the crate's syntax.
+pub(super) enum Piece {
+    Class(String),
+    Constraint(String),
+    BackReference(usize),
+    Open(Opening),
+    Or,
+    Close,
+    Repeat { least: u32, most: Option<u32>, is_lazy: bool },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Opening {
+    Plain,
+    Numbered(usize),
+    Look { is_behind: bool, is_negated: bool },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +58,15 @@ pub(super) enum Preference {
 pub(super) fn invalid(problem: &str) -> SqlError {
     let message = format!("invalid regular expression: {problem}");
     SqlError::new(SqlState::INVALID_REGULAR_EXPRESSION, message)
+}
+
+pub(super) fn too_complex() -> SqlError {
+    invalid("regular expression is too complex")
+}
+
+/// A translation is well formed, so only its size or depth can be refused.
+pub(super) fn compile(regex: &str) -> Result<Regex> {
+    Regex::new(regex).map_err(|_| too_complex())
 }
 
 pub(super) fn translate(pattern: &str, flags: &str) -> Result<Translation> {
@@ -49,11 +81,16 @@ pub(super) fn translate(pattern: &str, flags: &str) -> Result<Translation> {
     if !translator.open_groups.is_empty() {
         return Err(invalid(OPEN_PARENTHESIS));
     }
-    let Translator { regex, alphabet, preference, choices, .. } = translator;
+    let Translator { regex, alphabet, preference, choices, pieces, ignores_case, .. } = translator;
+    let is_irregular = pieces
+        .iter()
+        .any(|piece| matches!(piece, Piece::BackReference(_) | Piece::Open(Opening::Look { .. })));
     Ok(Translation {
         regex,
         alphabet,
         preference: preference.filter(|_| choices > 1).map(|it| it.0),
+        pieces: is_irregular.then_some(pieces),
+        ignores_case,
     })
 }
 
@@ -69,7 +106,12 @@ struct Translator<'a> {
 
     regex: String,
     alphabet: String,
-    open_groups: Vec<usize>,
+    pieces: Vec<Piece>,
+    /// Each with where in `regex` it begins.
+    open_groups: Vec<(Opening, usize)>,
+    group_count: usize,
+    /// How many of the open groups are lookaround.
+    open_looks: usize,
     /// Where in `regex` the atom that a quantifier would repeat begins.
     operand: Option<usize>,
     /// With where in `regex` the part that states it begins.
@@ -151,18 +193,16 @@ impl Translator<'_> {
             ' ' | '\t'..='\r' if self.skips_spaces => {}
             '#' if self.skips_spaces => self.skip_past('\n'),
             '(' if self.skip("?#") => self.skip_past(')'),
-            '(' => self.open_group()?,
-            ')' => {
-                self.operand =
-                    Some(self.open_groups.pop().ok_or_else(|| invalid(OPEN_PARENTHESIS))?);
-                self.regex.push(')');
-            }
+            '(' => self.open_group(),
+            ')' => self.close_group()?,
             '|' => {
                 self.choices += 2;
-                self.prefer(Preference::Longest, self.open_groups.last().copied().unwrap_or(0));
-                self.constraint("|");
+                self.prefer(Preference::Longest, self.open_groups.last().map_or(0, |it| it.1));
+                self.push(Piece::Or, "|");
             }
-            '*' | '+' | '?' => self.quantify(&next.to_string(), false)?,
+            '*' => self.quantify(0, None, false)?,
+            '+' => self.quantify(1, None, false)?,
+            '?' => self.quantify(0, Some(1), false)?,
             '{' if self.rest.starts_with(|c: char| c.is_ascii_digit()) => self.bound()?,
             '^' => self.constraint(if by_line { "(?m:^)" } else { r"\A" }),
             '$' => self.constraint(if by_line { "(?m:$)" } else { r"\z" }),
@@ -176,7 +216,14 @@ impl Translator<'_> {
             '\\' if self.skip("M") => self.constraint(r"(?-u:\b{end})"),
             '\\' if self.skip("y") => self.constraint(r"(?-u:\b)"),
             '\\' if self.skip("Y") => self.constraint(r"(?-u:\B)"),
-            '\\' => self.escape().map(|member| self.atom(member))?,
+            '\\' => match self.back_reference()? {
+                Some(group) => {
+                    self.operand = Some(self.regex.len());
+                    self.regex.push_str("(?:)");
+                    self.pieces.push(Piece::BackReference(group));
+                }
+                None => self.escape().map(|member| self.atom(member))?,
+            },
             _ => self.atom(Member::Character(next)),
         }
         Ok(())
@@ -184,7 +231,7 @@ impl Translator<'_> {
 
     /// The first part with a preference decides, and a part overrules those inside it.
     fn prefer(&mut self, preference: Preference, start: usize) {
-        if self.preference.is_none_or(|(_, earlier)| start <= earlier) {
+        if self.open_looks == 0 && self.preference.is_none_or(|(_, earlier)| start <= earlier) {
             self.preference = Some((preference, start));
         }
     }
@@ -194,6 +241,12 @@ impl Translator<'_> {
     }
 
     fn constraint(&mut self, regex: &str) {
+        self.push(Piece::Constraint(regex.to_owned()), regex);
+    }
+
+    /// Adds a piece that cannot be repeated.
+    fn push(&mut self, piece: Piece, regex: &str) {
+        self.pieces.push(piece);
         self.regex.push_str(regex);
         self.operand = None;
     }
@@ -202,6 +255,7 @@ impl Translator<'_> {
         let members = self.spell(member);
         self.operand = Some(self.regex.len());
         self.regex.extend(["[", &members, "]"]);
+        self.pieces.push(Piece::Class(format!("[{members}]")));
         self.alphabet.push_str(&members);
     }
 
@@ -229,14 +283,49 @@ impl Translator<'_> {
         Member::Class(format!(r"[^\x00{newline}{members}]"))
     }
 
-    fn open_group(&mut self) -> Result<()> {
-        if ["?=", "?!", "?<=", "?<!"].iter().any(|opening| self.rest.starts_with(opening)) {
-            return Err(SqlError::unsupported("lookahead or lookbehind in a regular expression"));
+    /// Brackets within lookaround capture nothing.
+    fn open_group(&mut self) {
+        let look = ["?=", "?!", "?<=", "?<!"].into_iter().find(|opening| self.skip(opening));
+        let opening = if let Some(look) = look {
+            self.open_looks += 1;
+            Opening::Look { is_behind: look.contains('<'), is_negated: look.contains('!') }
+        } else if self.skip("?:") || self.open_looks > 0 {
+            Opening::Plain
+        } else {
+            self.group_count += 1;
+            Opening::Numbered(self.group_count)
+        };
+        self.open_groups.push((opening, self.regex.len()));
+        self.push(Piece::Open(opening), if opening == Opening::Plain { "(?:" } else { "(" });
+    }
+
+    fn close_group(&mut self) -> Result<()> {
+        let (opening, start) = self.open_groups.pop().ok_or_else(|| invalid(OPEN_PARENTHESIS))?;
+        self.push(Piece::Close, ")");
+        match opening {
+            Opening::Look { .. } => self.open_looks -= 1,
+            _ => self.operand = Some(start),
         }
-        self.open_groups.push(self.regex.len());
-        let opening = if self.skip("?:") { "(?:" } else { "(" };
-        self.constraint(opening);
         Ok(())
+    }
+
+    /// Several digits that name no group are left to be read as a character in octal.
+    fn back_reference(&mut self) -> Result<Option<usize>> {
+        let digits = self.rest;
+        let group = if digits.starts_with('0') {
+            0
+        } else {
+            self.number(10, usize::MAX).unwrap_or(0) as usize
+        };
+        if group == 0 || group > self.group_count.max(9) {
+            self.rest = digits;
+            return Ok(None);
+        }
+        let is_open = self.open_groups.iter().any(|open| open.0 == Opening::Numbered(group));
+        if group > self.group_count || is_open || self.open_looks > 0 {
+            return Err(invalid("invalid backreference number"));
+        }
+        Ok(Some(group))
     }
 
     fn bound(&mut self) -> Result<()> {
@@ -249,24 +338,25 @@ impl Translator<'_> {
         if !self.skip("}") || !(least..=MAX_REPETITIONS).contains(&most.unwrap_or(least)) {
             return Err(invalid("invalid repetition count(s)"));
         }
-        let most = most.map(|most| most.to_string()).unwrap_or_default();
-        self.quantify(&format!("{{{least},{most}}}"), !is_range)
+        self.quantify(least, most, !is_range)
     }
 
     /// A quantifier of one count states no preference.
-    fn quantify(&mut self, quantifier: &str, is_fixed: bool) -> Result<()> {
+    fn quantify(&mut self, least: u32, most: Option<u32>, is_fixed: bool) -> Result<()> {
         let operand = self.operand.take().ok_or_else(|| invalid(BAD_QUANTIFIER))?;
         let is_lazy = self.skip("?");
         if !is_fixed {
             self.choices += 1;
             self.prefer(if is_lazy { Preference::Shortest } else { Preference::Longest }, operand);
         }
-        if is_lazy && !is_fixed && quantifier == "{1,1}" {
+        self.pieces.push(Piece::Repeat { least, most, is_lazy });
+        if is_lazy && !is_fixed && (least, most) == (1, Some(1)) {
             // This repeats nothing, and is written only to make what it follows lazy.
             self.regex.insert_str(operand, "(?U:");
             self.regex.push(')');
         } else {
-            self.regex.extend([quantifier, if is_lazy { "?" } else { "" }]);
+            let most = most.map(|most| most.to_string()).unwrap_or_default();
+            self.regex += &format!("{{{least},{most}}}{}", if is_lazy { "?" } else { "" });
         }
         Ok(())
     }
@@ -281,8 +371,10 @@ impl Translator<'_> {
             'S' => return class("[:^space:]"),
             'w' => return class("[:word:]"),
             'W' => return class("[:^word:]"),
-            '1'..='9' => {
-                return Err(SqlError::unsupported("a back reference in a regular expression"));
+            first @ '1'..='7' => {
+                let low = self.number(8, if first <= '3' { 2 } else { 1 });
+                let shift = 3 * (before - self.rest.len() - 1);
+                low.zip(first.to_digit(8)).map(|(low, high)| (high << shift) + low)
             }
             '0' => self.number(8, 2).or(Some(0)),
             'a' => Some(0x07),
