@@ -1,6 +1,6 @@
 //! The errors for broken constraints, with PostgreSQL's wording and fields.
 
-use bennu_types::{SqlError, SqlState, Style, Value, quote_identifier};
+use bennu_types::{Quotation, SqlError, SqlState, Value, quote_identifier};
 
 use crate::{
     Catalog, Check, Column, ColumnNumber, ForeignKey, Index, PartSource, Table, layout::position,
@@ -38,15 +38,12 @@ impl<'a> Violations<'a> {
         if self.occasion == Occasion::SchemaChange {
             return error;
         }
-        let shown = row.iter().take(self.table.visible_columns().len()).map(|value| {
-            let mut text = value.to_text(&Style::default());
-            if text.len() > LONGEST_SHOWN_VALUE {
-                text.truncate(text.floor_char_boundary(LONGEST_SHOWN_VALUE));
-                text.push_str("...");
-            }
-            text
-        });
-        error.with_detail(format!("Failing row contains ({}).", list(shown)))
+        error.with_quotation(Quotation {
+            before: "Failing row contains ".into(),
+            values: row.iter().take(self.table.visible_columns().len()).cloned().collect(),
+            after: ".".into(),
+            longest: LONGEST_SHOWN_VALUE,
+        })
     }
 
     pub fn not_null(self, column: &Column, row: &[Value]) -> SqlError {
@@ -95,7 +92,7 @@ impl<'a> Violations<'a> {
             Occasion::SchemaChange => ("could not create unique index", "is duplicated"),
         };
         self.error(SqlState::UNIQUE_VIOLATION, format!("{message} \"{name}\""))
-            .with_detail(format!("Key ({parts})=({}) {fault}.", values(key)))
+            .with_quotation(quote_key(&parts, key, fault))
             .with_constraint(name)
     }
 
@@ -103,23 +100,23 @@ impl<'a> Violations<'a> {
         &self.table.columns[position(self.table, number)].name
     }
 
-    fn bad_reference(self, key: &ForeignKey, detail: String) -> SqlError {
+    fn bad_reference(self, key: &ForeignKey) -> SqlError {
         let message = format!(
             "insert or update on table \"{}\" violates foreign key constraint \"{}\"",
             self.table.name, key.name
         );
-        let error = self.error(SqlState::FOREIGN_KEY_VIOLATION, message);
-        error.with_detail(detail).with_constraint(&key.name)
+        self.error(SqlState::FOREIGN_KEY_VIOLATION, message).with_constraint(&key.name)
     }
 
     pub fn partly_null(self, key: &ForeignKey) -> SqlError {
         let detail = "MATCH FULL does not allow mixing of null and nonnull key values.";
-        self.bad_reference(key, detail.into())
+        self.bad_reference(key).with_detail(detail)
     }
 
     pub fn no_parent(self, key: &ForeignKey, parent: &Table, missing: &[Value]) -> SqlError {
-        let shown = describe_key(self.table, &key.columns, missing);
-        self.bad_reference(key, format!("{shown} is not present in table \"{}\".", parent.name))
+        let fault = format!("is not present in table \"{}\"", parent.name);
+        let names = column_names(self.table, &key.columns);
+        self.bad_reference(key).with_quotation(quote_key(&names, missing, &fault))
     }
 
     pub fn still_referenced(self, key: &ForeignKey, parent: &Table, gone: &[Value]) -> SqlError {
@@ -146,16 +143,15 @@ impl<'a> Violations<'a> {
              on table \"{child}\"",
             parent.name, key.name
         );
-        let shown = describe_key(parent, &key.parent_columns, gone);
+        let names = column_names(parent, &key.parent_columns);
         self.error(state, message)
-            .with_detail(format!("{shown} {fault} from table \"{child}\"."))
+            .with_quotation(quote_key(&names, gone, &format!("{fault} from table \"{child}\"")))
             .with_constraint(&key.name)
     }
 }
 
-fn describe_key(table: &Table, columns: &[ColumnNumber], key: &[Value]) -> String {
-    let names = columns.iter().map(|&number| table.columns[position(table, number)].name.clone());
-    format!("Key ({})=({})", list(names), values(key))
+fn column_names(table: &Table, columns: &[ColumnNumber]) -> String {
+    list(columns.iter().map(|&number| table.columns[position(table, number)].name.clone()))
 }
 
 /// PostgreSQL brackets an index expression unless it is a call.
@@ -165,8 +161,9 @@ fn expression_label(text: &str) -> String {
     if is_enclosed { text.into() } else { format!("({text})") }
 }
 
-fn values(values: &[Value]) -> String {
-    list(values.iter().map(|value| value.to_text(&Style::default())))
+fn quote_key(names: &str, key: &[Value], fault: &str) -> Quotation {
+    let (before, after) = (format!("Key ({names})="), format!(" {fault}."));
+    Quotation { before, values: key.to_vec(), after, longest: usize::MAX }
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {

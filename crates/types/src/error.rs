@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::{Deref, DerefMut};
 
-use crate::SqlState;
+use crate::{SqlState, Style, Value};
 
 pub type Result<T, E = SqlError> = std::result::Result<T, E>;
 
@@ -27,6 +27,31 @@ pub struct Report {
     pub location: Option<Location>,
     /// Where the fault is, as clients want it: in characters from the start, counting from 1.
     pub position: Option<u32>,
+    quotation: Option<Quotation>,
+}
+
+/// A detail that lists values, whose text depends on settings that only the session knows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Quotation {
+    pub before: String,
+    pub values: Vec<Value>,
+    pub after: String,
+    /// The bytes to which each value is cut.
+    pub longest: usize,
+}
+
+impl Quotation {
+    fn to_text(&self, style: &Style) -> String {
+        let shown = self.values.iter().map(|value| {
+            let mut text = value.to_text(style);
+            if text.len() > self.longest {
+                text.truncate(text.floor_char_boundary(self.longest));
+                text.push_str("...");
+            }
+            text
+        });
+        format!("{}({}){}", self.before, shown.collect::<Vec<_>>().join(", "), self.after)
+    }
 }
 
 /// A place in SQL text. Lines and characters count from 1, and line 0 means nowhere.
@@ -64,6 +89,7 @@ impl SqlError {
             constraint: None,
             location: None,
             position: None,
+            quotation: None,
         }))
     }
 
@@ -82,7 +108,20 @@ impl SqlError {
     }
 
     pub fn with_detail(mut self, detail: impl Into<String>) -> Self {
-        self.detail = Some(detail.into());
+        (self.detail, self.quotation) = (Some(detail.into()), None);
+        self
+    }
+
+    pub fn with_quotation(mut self, quotation: Quotation) -> Self {
+        self.quotation = Some(quotation);
+        self.in_style(&Style::default())
+    }
+
+    /// Writes the values in the detail again, as a session shows them.
+    pub fn in_style(mut self, style: &Style) -> Self {
+        if let Some(quotation) = &self.quotation {
+            self.detail = Some(quotation.to_text(style));
+        }
         self
     }
 

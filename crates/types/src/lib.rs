@@ -38,7 +38,7 @@ pub use uuid::Uuid;
 
 pub use array::Array;
 pub use cast::CastContext;
-pub use error::{Location, Notice, Report, Result, Severity, SqlError};
+pub use error::{Location, Notice, Quotation, Report, Result, Severity, SqlError};
 pub use facts::Category;
 pub use fit::Fit;
 pub use json::{JsonKind, JsonNode, Jsonb, JsonbObject, write_json_string};

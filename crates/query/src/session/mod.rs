@@ -165,7 +165,7 @@ impl Session {
     fn finish_call<T>(&mut self, result: Result<T>, client: &mut dyn Client) -> Result<T> {
         self.shared.interrupt.reset(None);
         self.send_notices(client);
-        result
+        result.map_err(|error| error.in_style(&self.settings().style))
     }
 
     fn send_notices(&self, client: &mut dyn Client) {
