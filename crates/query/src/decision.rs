@@ -13,7 +13,7 @@ use crate::scan::ScanDecision;
 /// Costs are in rows passed over by a scan. This is one row passing through an operator.
 pub(crate) const ROW_COST: f64 = 5.0;
 /// Deciding on and starting a scan for one outer row.
-const PROBE_COST: f64 = 300.0;
+pub(crate) const PROBE_COST: f64 = 300.0;
 /// With this few outer rows a matching key wins, as a matching index does on a small table.
 const FEW_PROBES: f64 = 100.0;
 const MAX_UNVECTORISED_ROWS: f64 = 2_000.0;

@@ -25,10 +25,12 @@ pub(crate) struct Execution {
     /// The system relations that it has read.
     pub listings: crate::system::Listings,
     steps: Mutex<Vec<Arc<Spool>>>,
-    /// Of subqueries with no outer variables, which run at most once.
+    /// Of subqueries with no outer variables, which run at most once, and the sets of the others.
     answers: Mutex<Vec<SharedAnswer>>,
     /// For those answers.
     charges: Mutex<Vec<Charge>>,
+    /// What each correlated subquery's runs have cost, and the price of its set once that is known.
+    accounts: Mutex<Vec<(f64, Option<f64>)>>,
     /// How many more rows may be handled before the work must move off this thread.
     budget: AtomicI64,
     is_abandoned: AtomicBool,
@@ -49,6 +51,7 @@ impl Execution {
             steps: Mutex::default(),
             answers: Mutex::default(),
             charges: Mutex::default(),
+            accounts: Mutex::default(),
             budget: i64::MAX.into(),
             is_abandoned: false.into(),
             warnings: Mutex::default(),
@@ -114,7 +117,25 @@ impl Execution {
         }
     }
 
-    fn answer_once(&self, number: usize, run: impl FnOnce() -> Result<Answer>) -> Result<Answer> {
+    pub fn pay(&self, subquery: usize, cost: f64) {
+        slot_of(&mut self.accounts.lock(), subquery).0 += cost;
+    }
+
+    /// Whether a subquery's runs have cost more than `price`, which is asked once, after the first.
+    pub fn has_paid(&self, subquery: usize, price: impl FnOnce() -> f64) -> bool {
+        let (paid, known) = *slot_of(&mut self.accounts.lock(), subquery);
+        let ask = || {
+            let price = price();
+            *slot_of(&mut self.accounts.lock(), subquery).1.get_or_insert(price)
+        };
+        paid > 0.0 && paid > known.unwrap_or_else(ask)
+    }
+
+    pub fn answer_once(
+        &self,
+        number: usize,
+        run: impl FnOnce() -> Result<Answer>,
+    ) -> Result<Answer> {
         let slot = slot_of(&mut self.answers.lock(), number).clone();
         // The thread that holds the slot may need this one's runtime to finish.
         let mut known =

@@ -11,13 +11,23 @@ use datafusion_expr::{self as logical, Expr, LogicalPlan};
 use super::variables::type_of;
 use super::{Planner, Want};
 use crate::node::{Count, SortKey};
-use crate::scalar::{Operator, RowScope, Scalar, Subquery, Variable, Wanted};
+use crate::scalar::{Operator, RowScope, Scalar, Subquery, Wanted};
 
 /// Whether an expression is sure to be evaluated, so that its failure need not wait for a row.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Reached {
     Always,
     Perhaps,
+}
+
+/// What an expression asks of a subquery.
+#[derive(Clone, Copy)]
+enum Use {
+    Existence,
+    Value,
+    Set,
+    /// Whether any of its values is true.
+    RowTest,
 }
 
 impl Planner {
@@ -113,11 +123,11 @@ impl Planner {
                 (operator, call.args.iter().collect())
             }
             Expr::Exists(exists) => {
-                let subquery = self.subquery(&exists.subquery.subquery, None)?;
+                let subquery = self.subquery(&exists.subquery.subquery, Use::Existence)?;
                 return Ok(negate_if(exists.negated, Scalar::Subquery(subquery)));
             }
             Expr::ScalarSubquery(scalar) => {
-                return Ok(Scalar::Subquery(self.subquery(&scalar.subquery, Some(Wanted::Value))?));
+                return Ok(Scalar::Subquery(self.subquery(&scalar.subquery, Use::Value)?));
             }
             Expr::InSubquery(test) => {
                 let any = self.any(&test.expr, Comparison::Equal, &test.subquery.subquery)?;
@@ -201,31 +211,35 @@ impl Planner {
 
     fn any(&mut self, operand: &Expr, comparison: Comparison, set: &LogicalPlan) -> Result<Scalar> {
         let operand = self.convert(operand, Reached::Perhaps)?;
-        let subquery = self.subquery(set, Some(Wanted::Set))?;
+        let is_row_test = comparison == Comparison::Equal && operand == Scalar::boolean(true);
+        let subquery = self.subquery(set, if is_row_test { Use::RowTest } else { Use::Set })?;
         Ok(Scalar::Apply(Operator::Any(comparison, subquery), vec![operand]))
     }
 
     /// Plans a subquery for its first column, or else only for whether it has a row.
-    fn subquery(
-        &mut self,
-        plan: &LogicalPlan,
-        of_column: Option<fn(Variable) -> Wanted>,
-    ) -> Result<Arc<Subquery>> {
+    fn subquery(&mut self, plan: &LogicalPlan, usage: Use) -> Result<Arc<Subquery>> {
         self.declare_plan(plan)?;
-        let (wanted, want) = match of_column.zip(self.columns(plan)?.first()) {
-            Some((wanted, &column)) => (wanted(column), Want::only([column])),
-            None => {
+        let (wanted, want) = match (usage, self.columns(plan)?.first()) {
+            (Use::Value, Some(&column)) => (Wanted::Value(column), Want::only([column])),
+            (Use::Set | Use::RowTest, Some(&column)) => (Wanted::Set(column), Want::only([column])),
+            _ => {
                 let limit = Some(Count::constant(1));
                 (Wanted::Existence, Want { limit, is_limit_firm: true, ..Want::default() })
             }
         };
         let volatile_calls = self.volatile_calls;
         let node = self.plan(plan, want)?;
+        let membership = match usage {
+            Use::Existence => self.existence_as_membership(plan)?,
+            Use::RowTest => self.row_test_as_membership(plan)?,
+            Use::Value | Use::Set => None,
+        };
         let subquery = Arc::new(Subquery {
             number: self.subqueries.len(),
             outer: node.outer_variables(),
             node,
             wanted,
+            membership,
             is_volatile: self.volatile_calls > volatile_calls,
         });
         self.subqueries.push(subquery.clone());

@@ -274,24 +274,24 @@ fn join_key(condition: &Scalar, left: &Variables, right: &Variables) -> Option<J
     (!condition.is_volatile()).then(|| JoinKey { left: a.clone(), right: b.clone(), matches_nulls })
 }
 
-fn is_subquery(expr: &Expr) -> bool {
+pub(super) fn is_subquery(expr: &Expr) -> bool {
     matches!(
         expr,
         Expr::Exists(_) | Expr::InSubquery(_) | Expr::ScalarSubquery(_) | Expr::SetComparison(_)
     )
 }
 
-fn is_volatile(expr: &Expr) -> bool {
+pub(super) fn is_volatile(expr: &Expr) -> bool {
     let Expr::ScalarFunction(call) = expr else { return false };
     Function::of(&call.func).is_none_or(|function| function.volatility() == Volatility::Volatile)
 }
 
-fn contains(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
+pub(super) fn contains(expr: &Expr, test: impl Fn(&Expr) -> bool) -> bool {
     expr.exists(|part| Ok(test(part))).unwrap_or(true)
 }
 
 /// Looks inside subqueries too.
-fn plan_contains(plan: &LogicalPlan, test: impl Fn(&Expr) -> bool) -> bool {
+pub(super) fn plan_contains(plan: &LogicalPlan, test: impl Fn(&Expr) -> bool) -> bool {
     let stop_if =
         |found| Ok(if found { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue });
     let walked = plan.apply_with_subqueries(|node| {

@@ -7,6 +7,7 @@ mod aggregate;
 mod expression;
 mod join;
 mod join_order;
+mod membership;
 mod relation;
 mod statement;
 mod variables;

@@ -8,6 +8,7 @@ mod aggregate;
 mod buffer;
 mod join;
 mod lock;
+mod membership;
 mod sort;
 mod window;
 
@@ -19,7 +20,8 @@ use bennu_types::{Result, SqlError, SqlState, Value};
 use foldhash::HashSet;
 
 pub(crate) use self::buffer::Rows;
-use crate::decision::{Deciding, Decision, Method, decide};
+pub(crate) use self::membership::Members;
+use crate::decision::{Deciding, Decision, Method, PROBE_COST, decide};
 use crate::execution::Frame;
 use crate::memory::{Charge, Spool, row_weight, weight};
 use crate::node::{Combination, Operation, SetCall};
@@ -294,7 +296,13 @@ fn recurse(
 
 /// Runs a subquery for the current values of its outer variables.
 pub(crate) fn answer(subquery: &Subquery, frame: &mut Frame) -> Result<Answer> {
+    if let Some(answer) = membership::answer(subquery, frame)? {
+        return Ok(answer);
+    }
     let decision = decide(&subquery.node, frame, Deciding::NOW);
+    if subquery.membership.is_some() {
+        frame.execution.pay(subquery.number, PROBE_COST + decision.cost);
+    }
     frame.execution.spend(8)?;
     match subquery.wanted {
         Wanted::Existence => {

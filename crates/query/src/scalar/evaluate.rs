@@ -9,6 +9,7 @@ use bennu_types::{Result, SqlError, Value};
 use smallvec::SmallVec;
 
 use super::{Operator, Scalar, Subquery};
+use crate::rows::Members;
 
 /// Where an expression finds what it refers to.
 pub(crate) trait Scope {
@@ -23,6 +24,8 @@ pub(crate) enum Answer {
     Value(Value),
     /// Sorted and distinct, with NULL last.
     Set(Arc<[Value]>),
+    /// The rows of a [`super::Membership`].
+    Members(Arc<Members>),
 }
 
 /// For expressions over a single row, with no parameter and no subquery.
@@ -58,7 +61,7 @@ impl Scalar {
             Self::Parameter(position, _) => Ok(scope.parameter(*position).clone()),
             Self::Subquery(subquery) => match scope.answer(subquery)? {
                 Answer::Value(value) => Ok(value),
-                Answer::Set(_) => Err(SqlError::internal("a set stands where a value belongs")),
+                _ => Err(SqlError::internal("a set stands where a value belongs")),
             },
             Self::Apply(operator, operands) => apply(operator, operands, scope),
         }

@@ -15,7 +15,7 @@ use bennu_types::{Type, Value};
 
 pub(crate) use self::display::{Label, Printer};
 pub(crate) use self::evaluate::{Answer, RowScope, Scope};
-use crate::node::Node;
+use crate::node::{JoinKey, Node};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Variable {
@@ -72,6 +72,15 @@ pub(crate) struct Subquery {
     /// The variables of enclosing queries that it reads.
     pub outer: Vec<Variable>,
     pub is_volatile: bool,
+    pub membership: Option<Membership>,
+}
+
+/// Another way to answer a correlated subquery: by whether the left sides of `keys` equal their
+/// right sides in some row of `node`, which has no outer variables.
+#[derive(Debug)]
+pub(crate) struct Membership {
+    pub node: Arc<Node>,
+    pub keys: Vec<JoinKey>,
 }
 
 #[derive(Clone, Copy, Debug)]
