@@ -188,6 +188,7 @@ impl Chooser<'_> {
             (ScanKind::Full, _) if path.predicate.is_none() => self.table_rows(),
             (_, None) => self.statistics.rows(position, &spans.spans),
             (_, Some(Awaited::Range)) => self.statistics.rows(position, &spans.spans) / 3.0,
+            (_, Some(Awaited::Band)) => self.statistics.rows(position, &spans.spans) / 200.0,
             (_, Some(_)) => {
                 spans.spans.len() as f64 * self.statistics.rows_per_value(position, spans.listed)
             }

@@ -24,6 +24,8 @@ pub enum Condition {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Awaited {
     Range,
+    /// Two bounds on one term, which in a join are mostly close together.
+    Band,
     List,
     Value,
 }

@@ -167,7 +167,7 @@ impl KeySpans {
                 }
                 (set, comparison) => {
                     awaited = awaited.max(comparison);
-                    comparison > Some(Awaited::Range)
+                    comparison > Some(Awaited::Band)
                         || set.as_ref().is_some_and(|set| set.point_count().is_some())
                 }
             };
@@ -239,6 +239,9 @@ fn restrict_side<'a>(side: &mut Side<'a>, condition: &'a Condition) -> bool {
                 Some(earlier) => Cow::Owned(earlier.intersection(set)),
                 None => Cow::Borrowed(set),
             });
+        }
+        Condition::Pending(_, Awaited::Range) if side.awaited == Some(Awaited::Range) => {
+            side.awaited = Some(Awaited::Band)
         }
         Condition::Pending(_, awaited) => side.awaited = side.awaited.max(Some(*awaited)),
         _ => {}
