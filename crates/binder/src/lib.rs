@@ -34,7 +34,7 @@ pub use bound::{
 };
 pub use deparse::{Layout, deparse_expression, deparse_view, expression_name};
 pub use names::Names;
-pub use nodes::{COMPUTED_OFFSET, Expand, Expansion, LockRows, Source};
+pub use nodes::{COMPUTED_OFFSET, Expand, Expansion, LockRows, Source, split_exclusion};
 pub use statement::bind;
 pub use stored::{
     BoundExpression, BoundView, Purpose, bind_default, bind_expression, bind_stored, bind_view,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use bennu_functions::SetFunction;
+use bennu_syntax::Exclusion;
 use bennu_table::{RowLock, Table, Wait};
 use datafusion_common::{DFSchemaRef, Result, ScalarValue, internal_err};
 use datafusion_expr::{
@@ -18,6 +19,18 @@ use crate::SystemView;
 /// In a bound of a window's frame, stands for an offset that follows the call's own arguments. In a
 /// RANGE frame the sort key at that offset from the current row follows too.
 pub const COMPUTED_OFFSET: ScalarValue = ScalarValue::Null;
+
+/// A frame's EXCLUDE, as the very last argument of a call. All of that frame's offsets are computed.
+pub(crate) fn exclusion_operand(exclusion: Exclusion) -> Expr {
+    Expr::Literal(ScalarValue::Null, None).alias(exclusion.clause())
+}
+
+/// Parts the arguments of a window's call from the EXCLUDE that may follow them.
+pub fn split_exclusion(arguments: &[Expr]) -> (&[Expr], Option<Exclusion>) {
+    let [rest @ .., Expr::Alias(last)] = arguments else { return (arguments, None) };
+    let exclusion = Exclusion::ALL.into_iter().find(|it| it.clause() == last.name);
+    (if exclusion.is_some() { rest } else { arguments }, exclusion)
+}
 
 /// What a `TableScan` reads. The scan's columns match the source's by position.
 #[derive(Clone, Debug)]

@@ -155,9 +155,7 @@ fn assign(call: &Call) -> Result<Value> {
     };
     let is_json = call.function.returns == Type::Jsonb;
     if subscripts.iter().any(Value::is_null) {
-        let what = if is_json { "jsonb" } else { "array" };
-        let message = format!("{what} subscript in assignment must not be null");
-        return Err(SqlError::new(SqlState::NULL_VALUE_NOT_ALLOWED, message));
+        return Err(null_subscript(if is_json { "jsonb" } else { "array" }));
     }
     if is_json {
         let mut document = match (container, &subscripts[0]) {
@@ -169,16 +167,50 @@ fn assign(call: &Call) -> Result<Value> {
         json::assign(&mut document, &path, new.as_jsonb().cloned().unwrap_or(Jsonb::Null))?;
         return Value::jsonb(document);
     }
-    let index = subscripts[0].as_i64().unwrap_or(1);
+    overwrite(call, container, subscripts[0].as_i64().unwrap_or(1), std::slice::from_ref(new))
+}
+
+fn null_subscript(container: &str) -> SqlError {
+    let message = format!("{container} subscript in assignment must not be null");
+    SqlError::new(SqlState::NULL_VALUE_NOT_ALLOWED, message)
+}
+
+/// The array with `new` from `index` on. It grows as needed, and NULLs fill any gap.
+fn overwrite(call: &Call, container: &Value, index: i64, new: &[Value]) -> Result<Value> {
     let old = container.as_array().filter(|array| !array.items().is_empty());
     let (old_lower, old) = old.map_or((index, &[][..]), |it| (it.lower().into(), it.items()));
     let lower = index.min(old_lower);
-    let count = ((index + 1).max(old_lower + old.len() as i64) - lower) as usize;
+    let count = ((index + new.len() as i64).max(old_lower + old.len() as i64) - lower) as usize;
     check_items(count)?;
     let mut items = vec![Value::Null; count];
     items[(old_lower - lower) as usize..][..old.len()].clone_from_slice(old);
-    items[(index - lower) as usize] = new.clone();
+    items[(index - lower) as usize..][..new.len()].clone_from_slice(new);
     array::result(call, lower as i32, items).map(|it| it.0)
+}
+
+/// The array after `array[low:high] = items`. A bound that is left out is the extreme integer.
+pub fn assign_slice(container: Type) -> Result<Arc<Function>> {
+    slice(container)?;
+    let body = lenient(|call| {
+        let [container, Value::Int4(low), Value::Int4(high), new] = call.values else {
+            return Err(null_subscript("array"));
+        };
+        let Some(new) = new.as_array() else { return Ok(container.clone()) };
+        let misfit = |message| SqlError::new(SqlState::ARRAY_SUBSCRIPT_ERROR, message);
+        let old = || {
+            let old = container.as_array().filter(|array| !array.items().is_empty());
+            old.ok_or_else(|| misfit("array slice subscript must provide both boundaries"))
+        };
+        let low = i64::from(if *low == i32::MIN { old()?.lower() } else { *low });
+        let high = i64::from(if *high == i32::MAX { old()?.upper() } else { *high });
+        if high < low {
+            return Err(misfit("upper bound cannot be less than lower bound"));
+        }
+        let new = new.items().get(..=(high - low) as usize);
+        overwrite(call, container, low, new.ok_or_else(|| misfit("source array too small"))?)
+    });
+    let arguments = vec![container, Type::Int4, Type::Int4, container];
+    Ok(Arc::new(Function::new(Kind::Named("assign_slice"), arguments, container, body)))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

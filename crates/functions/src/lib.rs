@@ -29,13 +29,13 @@ mod vector;
 mod window;
 
 pub use aggregate::{
-    Aggregate, Fold, is_ordered_set, resolve_aggregate, resolve_ordered_aggregate,
+    Aggregate, Fold, Sliding, is_ordered_set, resolve_aggregate, resolve_ordered_aggregate,
 };
 pub use arguments::{Slot, arrange_arguments, resolve_variadic};
 pub use bridge::{from_datafusion, from_scalar, to_datafusion, to_scalar};
 pub use constructs::{
-    Quantifier, array_of, assign_subscripts, field_of, quantified, record_null_test, row_of, slice,
-    subscript,
+    Quantifier, array_of, assign_slice, assign_subscripts, field_of, quantified, record_null_test,
+    row_of, slice, subscript,
 };
 pub use conversion::{cast, cast_to_compare, comparable};
 pub use datafusion_expr::Volatility;

@@ -9,7 +9,7 @@ const NAMES: &str = "\
     unicode_assigned unicode_version current_time \
     int4range int8range numrange daterange tsrange tstzrange point box circle \
     to_tsvector to_tsquery plainto_tsquery phraseto_tsquery websearch_to_tsquery setweight \
-    current_query system_user xpath";
+    current_query system_user xpath hashtext hashtextextended";
 
 const PREFIXES: [&str; 12] = [
     "enum_", "has_", "inet_", "json_", "jsonb_", "lo_", "pg_", "to_reg", "ts_", "txid_", "xml",
@@ -24,7 +24,7 @@ pub(crate) fn is_missing(name: &str, given: &[Type]) -> bool {
     lacks_overload || (is_listed && crate::class_of(name).is_none())
 }
 
-/// Whether the operator is one of those that take a `jsonpath`.
+/// Whether the operator is one of those that take a `jsonpath` or search text.
 pub(crate) fn is_missing_operator(symbol: &str, left: Option<Type>) -> bool {
-    left == Some(Type::Jsonb) && matches!(symbol, "@?" | "@@")
+    symbol == "@@" || left == Some(Type::Jsonb) && symbol == "@?"
 }

@@ -23,7 +23,8 @@ static OVERLOADS: LazyLock<HashMap<&str, Vec<&Overload>>> = LazyLock::new(|| {
 });
 
 /// Types whose internal name, called as a function, is a cast.
-const CAST_FUNCTIONS: [Type; 15] = [
+const CAST_FUNCTIONS: [Type; 16] = [
+    Type::Json,
     Type::Bool,
     Type::Int2,
     Type::Int4,

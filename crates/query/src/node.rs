@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bennu_functions::{Aggregate, SetFunction};
 use bennu_plan::Comparison;
+use bennu_syntax::Exclusion;
 use bennu_table::{RowLock, Table, Wait};
 use bennu_types::{NullsOrder, Result, SortOrder, SqlError, SqlState, Type, Value};
 use datafusion_expr::{WindowFrame, WindowFunctionDefinition};
@@ -132,6 +133,7 @@ pub(crate) struct WindowCall {
     pub arguments: Vec<Scalar>,
     pub filter: Option<Scalar>,
     pub frame: Arc<WindowFrame>,
+    pub exclusion: Option<Exclusion>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

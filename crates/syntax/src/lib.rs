@@ -15,7 +15,7 @@ mod statement;
 
 pub use data_type::data_type;
 pub use grammar::{MAX_CHAIN, MAX_NESTING, MAX_RELATIONS, is_bare_function};
-pub use marker::Marker;
+pub use marker::{Exclusion, Marker};
 pub use name::{MAX_NAME_BYTES, Name, identifier, location, truncations};
 pub use parser::{
     Parsed, conflict_element, parse, parse_expression, parse_name, parse_query, parse_type,

@@ -3,7 +3,7 @@
 //! A marker has a quote style that the lexer never gives, so no text can spell one.
 
 use sqlparser::ast::{
-    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName,
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, OrderByExpr,
 };
 use sqlparser::tokenizer::Token;
 
@@ -25,9 +25,37 @@ pub enum Marker {
     Subscripts,
     /// The first part of the name after `OF`, for `FOR NO KEY UPDATE` and `FOR KEY SHARE`.
     WeakLock,
+    /// The last key in the ORDER BY of a window whose frame has an EXCLUDE.
+    Exclude(Exclusion),
 }
 
-const SPELLINGS: [(Marker, &str); 7] = [
+/// The rows that a window's frame leaves out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exclusion {
+    CurrentRow,
+    Group,
+    Ties,
+}
+
+impl Exclusion {
+    pub const ALL: [Exclusion; 3] = [Self::CurrentRow, Self::Group, Self::Ties];
+
+    /// Parts a window's true keys from the marker that may follow them.
+    pub fn split(order_by: &[OrderByExpr]) -> (&[OrderByExpr], Option<Exclusion>) {
+        if let [keys @ .., OrderByExpr { expr: Expr::Identifier(last), .. }] = order_by
+            && let Some(Marker::Exclude(exclusion)) = Marker::of(last)
+        {
+            return (keys, Some(exclusion));
+        }
+        (order_by, None)
+    }
+
+    pub fn clause(self) -> &'static str {
+        Marker::Exclude(self).spelling()
+    }
+}
+
+const SPELLINGS: [(Marker, &str); 10] = [
     (Marker::Variadic, "VARIADIC"),
     (Marker::WithTies, "WITH TIES"),
     (Marker::Distinct, "DISTINCT"),
@@ -35,6 +63,9 @@ const SPELLINGS: [(Marker, &str); 7] = [
     (Marker::Unnamed, "UNNAMED"),
     (Marker::Subscripts, "SUBSCRIPTS"),
     (Marker::WeakLock, "WEAK"),
+    (Marker::Exclude(Exclusion::CurrentRow), "EXCLUDE CURRENT ROW"),
+    (Marker::Exclude(Exclusion::Group), "EXCLUDE GROUP"),
+    (Marker::Exclude(Exclusion::Ties), "EXCLUDE TIES"),
 ];
 
 impl Marker {

@@ -209,7 +209,7 @@ fn what_postgresql_refuses_is_a_syntax_error() {
 fn what_bennu_lacks_is_refused_by_name() {
     for (sql, feature) in [
         ("SELECT * FROM t TABLESAMPLE SYSTEM (1)", "TABLESAMPLE"),
-        ("SELECT a INTO u FROM t", "SELECT INTO"),
+        ("SELECT a INTO TEMP u FROM t", "SELECT INTO TEMP"),
         ("DELETE FROM t LIMIT 1", "DELETE with ORDER BY or LIMIT"),
         ("DELETE FROM t WHERE CURRENT OF c", "WHERE CURRENT OF"),
         ("SELECT B'01'", "a bit string"),

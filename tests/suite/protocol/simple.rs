@@ -10,6 +10,7 @@ pub fn trials() -> Vec<Trial> {
         the_status_follows_the_transaction,
         columns_name_their_types_and_origins,
         errors_carry_their_fields,
+        an_error_points_at_the_slip,
         an_endless_result_streams_at_the_readers_pace,
         a_large_value_goes_both_ways,
     ]
@@ -77,6 +78,28 @@ fn errors_carry_their_fields() {
     );
     assert_eq!(fields("INSERT INTO t VALUES (2, NULL)", "Ctc"), ["23502", "t", "b"]);
     assert_eq!(fields("SELECT 'é';\nSELECT missing FROM t", "CP"), ["42703", "20"]);
+}
+
+fn an_error_points_at_the_slip() {
+    let database = Database::fresh();
+    let mut client = database.connect();
+    client.lines("CREATE TABLE t (a int, b text, c date)");
+    for marked in [
+        "SELECT a FROM t WHERE a ^LIKE '1%'",
+        "SELECT a FROM t WHERE a ^IN (b, c)",
+        "SELECT a FROM t WHERE a ^NOT IN (SELECT b FROM t)",
+        "SELECT a FROM t WHERE a ^IN (SELECT a, b FROM t)",
+        "SELECT a FROM t WHERE a ^= (SELECT max(b) FROM t)",
+        "SELECT coalesce(a, 1, ^b) FROM t",
+        "SELECT c FROM t UNION SELECT ^localtime",
+        "SELECT c^::integer FROM t",
+        "SELECT ^CAST(c AS integer) FROM t",
+        "SELECT DISTINCT ON (a, ^b) c FROM t ORDER BY a, c",
+        "INSERT INTO t (a) VALUES (1, ^2)",
+    ] {
+        let error = client.run(&marked.replace('^', "")).error.unwrap();
+        assert_eq!(error.field('P'), (marked.find('^').unwrap() + 1).to_string(), "{marked}");
+    }
 }
 
 /// The result would fill any memory, so its first row can only come if nothing collects it.

@@ -312,8 +312,9 @@ impl Printer<'_> {
             clauses
                 .push(format!("PARTITION BY {}", commas(keys.into_iter().map(|it| self.key(it)))));
         }
-        if !window.order_by.is_empty() {
-            clauses.push(self.order(&window.order_by)?);
+        let (order_by, exclusion) = bennu_syntax::Exclusion::split(&window.order_by);
+        if !order_by.is_empty() {
+            clauses.push(self.order(order_by)?);
         }
         if let Some(ast::WindowFrame { units, start_bound, end_bound }) = &window.window_frame {
             let start = self.frame_bound(start_bound)?;
@@ -322,6 +323,7 @@ impl Printer<'_> {
                 None => format!("{units} {start}"),
             });
         }
+        clauses.extend(exclusion.map(|exclusion| exclusion.clause().to_owned()));
         Ok(format!("({})", clauses.join(" ")))
     }
 

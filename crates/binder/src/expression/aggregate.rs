@@ -8,8 +8,9 @@ use bennu_types::{Result, Type};
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::{Expr, GroupingSet};
 
-use super::Typed;
 use super::call::{Call, types};
+use super::hypothetical::is_hypothetical;
+use super::{Member, Typed};
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{error, refuse};
@@ -46,10 +47,11 @@ impl Binder<'_> {
             let key = self.sort_key(value, key)?;
             order_by.push(self.sort_expr(key)?);
         }
+        let members = Member::passed_through(&call.name, &arguments);
         let arguments = self.pass(arguments, aggregate.arguments())?;
         let expr = aggregate.expr(arguments, call.distinct, filter, order_by);
         self.context.levels[self.innermost_level(mark)].clause.allow_aggregate()?;
-        self.add_aggregate(call, expr, aggregate.returns(), mark, effects)
+        Ok(Typed { members, ..self.add_aggregate(call, expr, aggregate.returns(), mark, effects)? })
     }
 
     /// `name(direct) WITHIN GROUP (ORDER BY key)`.
@@ -70,15 +72,18 @@ impl Binder<'_> {
         )])?;
         let mut arguments = self.expressions(call.within_group.iter().map(|key| &key.expr))?;
         let filter = self.call_filter(call)?;
-        let mut aggregate =
-            resolve_ordered_aggregate(&call.name, &types(&direct), &types(&arguments))?;
-        if self.sort_key((), &call.within_group[0])?.descending {
-            aggregate = aggregate.descending();
-        }
         if self.innermost_level(mark) == self.depth() {
             self.level_mut()
                 .direct_arguments
                 .extend(direct.iter().map(|argument| argument.expr.clone()));
+        }
+        if is_hypothetical(&call.name) {
+            return self.hypothetical_call(call, [direct, arguments], filter, (mark, effects));
+        }
+        let mut aggregate =
+            resolve_ordered_aggregate(&call.name, &types(&direct), &types(&arguments))?;
+        if self.sort_key((), &call.within_group[0])?.descending {
+            aggregate = aggregate.descending();
         }
         arguments.extend(direct);
         let expr =
@@ -105,12 +110,12 @@ impl Binder<'_> {
         self.add_aggregate(call, expr, Type::Int4, mark, effects)
     }
 
-    fn innermost_level(&self, mark: usize) -> usize {
+    pub(super) fn innermost_level(&self, mark: usize) -> usize {
         self.references_since(mark).map(|reference| reference.level).max().unwrap_or(self.depth())
     }
 
     /// `mark` and `effects` are from before the call's arguments were bound.
-    fn add_aggregate(
+    pub(super) fn add_aggregate(
         &mut self,
         call: &Call,
         mut expr: Expr,

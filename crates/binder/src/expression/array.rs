@@ -1,15 +1,16 @@
 //! Arrays: their constructors, subscripts, and tests against their items.
 
 use bennu_functions::{
-    Quantifier, array_of, assign_subscripts, quantified, resolve_aggregate, slice, subscript,
+    Quantifier, array_of, assign_slice, assign_subscripts, quantified, resolve_aggregate, slice,
+    subscript,
 };
-use bennu_types::{Array, Result, SqlError, Type, Value};
+use bennu_types::{Array, Result, Type, Value};
 use datafusion_expr::{Expr, lit};
 use sqlparser::ast::{self, Subscript};
 
-use super::Typed;
 use super::call::types;
 use super::literal::constant;
+use super::{Member, Typed};
 use crate::binder::Binder;
 use crate::errors::{NOWHERE, error, type_name};
 use crate::plans;
@@ -37,7 +38,8 @@ impl Binder<'_> {
                 ));
         };
         let function = array_of(element, items.len())?;
-        Ok(Typed { declared: true, ..self.apply(&function, items, location)? })
+        let members = Member::shared_by(&items);
+        Ok(Typed { declared: true, members, ..self.apply(&function, items, location)? })
     }
 
     /// `ARRAY(query)`, whose items come in the query's order.
@@ -51,6 +53,7 @@ impl Binder<'_> {
         }
         let gather = resolve_aggregate("array_agg", &[item.ty])?;
         let (ty, element, reported) = (gather.returns(), item.ty, item.reported_type());
+        let members = item.members.clone();
         let call = gather.expr(self.pass(vec![item], gather.arguments())?, false, None, Vec::new());
         let field = self.new_field("array", ty);
         let gathered =
@@ -60,7 +63,7 @@ impl Binder<'_> {
         let empty = constant(&Value::array(element, Vec::new()), ty, NOWHERE)?;
         let array =
             self.scalar_call("coalesce", vec![Typed::new(gathered, ty, NOWHERE), empty], NOWHERE)?;
-        Ok(Typed { ty: reported.array().unwrap_or(ty), declared: true, ..array })
+        Ok(Typed { ty: reported.array().unwrap_or(ty), declared: true, members, ..array })
     }
 
     /// `operand symbol ANY (array)` or `ALL`.
@@ -83,7 +86,7 @@ impl Binder<'_> {
         subscripts: &[&Subscript],
     ) -> Result<Typed> {
         value = self.settle(value)?;
-        let (location, declared) = (value.location, value.declared);
+        let (location, declared, members) = (value.location, value.declared, value.members.clone());
         let is_slice = |it: &&Subscript| matches!(it, Subscript::Slice { .. });
         if let (Some(element), [_, _, ..]) = (value.ty.element(), subscripts) {
             if subscripts.iter().any(is_slice) {
@@ -111,7 +114,7 @@ impl Binder<'_> {
                 }
             };
         }
-        Ok(Typed { declared, ..value })
+        Ok(Typed { declared, members, ..value })
     }
 
     fn indexed(&mut self, value: Typed, index: Typed) -> Result<Typed> {
@@ -151,15 +154,30 @@ impl Binder<'_> {
         value: Typed,
     ) -> Result<Typed> {
         let (mut arguments, location) = (Vec::new(), container.location);
-        for step in path {
-            let ast::AccessExpr::Subscript(Subscript::Index { index }) = step else {
-                slice(container.ty)?;
-                return Err(SqlError::unsupported("assigning to a slice"));
-            };
-            arguments.push(self.expression(index)?);
-        }
-        let function = assign_subscripts(container.ty, &types(&arguments))?;
-        let (from, to) = (value.ty, container.ty.scalar());
+        let (function, to) = match path {
+            [
+                ast::AccessExpr::Subscript(Subscript::Slice {
+                    lower_bound,
+                    upper_bound,
+                    stride: None,
+                }),
+            ] => {
+                arguments.push(self.slice_bound(lower_bound.as_ref(), i32::MIN)?);
+                arguments.push(self.slice_bound(upper_bound.as_ref(), i32::MAX)?);
+                (assign_slice(container.ty)?, container.ty)
+            }
+            _ => {
+                for step in path {
+                    let ast::AccessExpr::Subscript(Subscript::Index { index }) = step else {
+                        slice(container.ty)?;
+                        return Err(Array::too_many_dimensions());
+                    };
+                    arguments.push(self.expression(index)?);
+                }
+                (assign_subscripts(container.ty, &types(&arguments))?, container.ty.scalar())
+            }
+        };
+        let from = value.ty;
         let value = self.try_assign(value, to)?.ok_or_else(|| {
             let types =
                 format!("type {} but expression is of type {}", type_name(to), type_name(from));

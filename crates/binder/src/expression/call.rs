@@ -17,8 +17,9 @@ use sqlparser::ast::{
     Spanned,
 };
 
+use super::coerce::misfit;
 use super::literal::constant;
-use super::{Member, Typed, unparenthesized};
+use super::{Member, Members, Typed, unparenthesized};
 use crate::binder::Binder;
 use crate::errors::{NOWHERE, error, refuse, start, type_name};
 use crate::system::system_schema;
@@ -262,7 +263,10 @@ impl Binder<'_> {
         arguments: Vec<Typed>,
         location: Location,
     ) -> Result<Typed> {
-        let function = resolve_function(name, &types(&arguments))?;
+        let function = resolve_function(name, &types(&arguments)).map_err(|error| match name {
+            "coalesce" | "greatest" | "least" => error.at(misfit(&arguments)),
+            _ => error,
+        })?;
         let candidates = if name == "nullif" { &arguments[..1] } else { &arguments[..] };
         let declared =
             CHOOSING_FUNCTIONS.contains(&name) && candidates.iter().all(|it| it.declared);
@@ -336,16 +340,19 @@ impl Binder<'_> {
         Ok((function, arguments))
     }
 
-    /// The function and the arguments of a set-returning call.
-    pub fn set_function(&mut self, call: &Call) -> Result<(Arc<SetFunction>, Vec<Expr>)> {
+    /// The function and the arguments of a set-returning call, and the fields of records that it
+    /// only passes on.
+    pub fn set_function(&mut self, call: &Call) -> Result<(Arc<SetFunction>, Vec<Expr>, Members)> {
         call.check_is_plain()?;
         let arguments = self.arguments(call)?;
-        self.resolve_set_call(&call.name, arguments)
+        let members = Member::passed_through(&call.name, &arguments);
+        let (function, arguments) = self.resolve_set_call(&call.name, arguments)?;
+        Ok((function, arguments, members))
     }
 
     fn set_call(&mut self, call: &Call) -> Result<Typed> {
         self.level().clause.allow_set_function()?;
-        let (function, arguments) = self.set_function(call)?;
+        let (function, arguments, passed) = self.set_function(call)?;
         if function.name() == "unnest" && arguments.len() > 1 {
             let types: Vec<_> = function.arguments().iter().copied().map(type_name).collect();
             return Err(error!(
@@ -356,7 +363,7 @@ impl Binder<'_> {
             .with_hint("Several arrays can be unnested together only in FROM."));
         }
         let (ty, members, location) =
-            (function.returns(), Member::of_results(&function), call.location);
+            (function.returns(), Member::of_results(&function).or(passed), call.location);
         let mut known = self.level().set_calls.iter();
         let same =
             known.find(|it| it.function.name() == function.name() && it.arguments == arguments);

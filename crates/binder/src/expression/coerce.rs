@@ -152,8 +152,10 @@ impl Binder<'_> {
     pub(super) fn written_cast(
         &mut self,
         operand: &ast::Expr,
+        kind: &ast::CastKind,
         to: &ast::DataType,
     ) -> Result<Typed> {
+        let written = to;
         let to = data_type(to).map_err(|error| match to {
             ast::DataType::Custom(name, _)
                 if error.state == SqlState::UNDEFINED_OBJECT
@@ -169,7 +171,20 @@ impl Binder<'_> {
             }
             _ => self.expression(operand)?,
         };
-        self.cast_explicitly(operand, to)
+        let location = operand.location;
+        self.cast_explicitly(operand, to).map_err(|mut error| {
+            if error.state == SqlState::CANNOT_COERCE {
+                // The tree has no place for `::` or `CAST(`. Each is taken to touch what follows.
+                let (next, width) = match kind {
+                    ast::CastKind::Cast => (location, 5),
+                    _ => (type_location(written), 2),
+                };
+                error.location = None;
+                return error
+                    .at(Location { column: next.column.saturating_sub(width).max(1), ..next });
+            }
+            error
+        })
     }
 
     pub(super) fn cast_explicitly(&mut self, value: Typed, to: Type) -> Result<Typed> {
@@ -215,14 +230,7 @@ impl Binder<'_> {
     /// Converts values that share a column or a result to their common type.
     pub fn unify(&mut self, construct: &str, values: Vec<Typed>) -> Result<Vec<Typed>> {
         let types: Vec<Type> = values.iter().map(|value| value.ty).collect();
-        let ty = common_type(construct, &types).map_err(|error| {
-            let mut known = values.iter().filter(|value| value.ty != Type::Unknown);
-            let category = known.next().map(|first| first.ty.category());
-            match known.find(|value| Some(value.ty.category()) != category) {
-                Some(stray) => error.at(stray.location),
-                None => error,
-            }
-        })?;
+        let ty = common_type(construct, &types).map_err(|error| error.at(misfit(&values)))?;
         let declared = values.iter().all(|value| value.declared);
         let members = super::Member::shared_by(&values);
         let convert =
@@ -260,4 +268,21 @@ impl Typed {
         error!(UNDEFINED_FUNCTION, "could not identify {operator} operator for type {ty}")
             .at(self.location)
     }
+}
+
+fn type_location(ty: &ast::DataType) -> Location {
+    match ty {
+        ast::DataType::Array(ast::ArrayElemTypeDef::SquareBracket(item, _)) => type_location(item),
+        ast::DataType::Custom(name, _) => crate::errors::start(ast::Spanned::span(name)),
+        _ => NOWHERE,
+    }
+}
+
+/// Where the value stands that keeps these from having a common type.
+pub(super) fn misfit(values: &[Typed]) -> Location {
+    let mut known = values.iter().filter(|value| value.ty != Type::Unknown);
+    let Some(first) = known.next().map(|first| first.ty.unconstrained()) else { return NOWHERE };
+    let stray = known.clone().find(|value| value.ty.category() != first.category());
+    let stray = stray.or_else(|| known.find(|value| value.ty.unconstrained() != first));
+    stray.map_or(NOWHERE, |stray| stray.location)
 }

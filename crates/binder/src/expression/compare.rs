@@ -11,7 +11,7 @@ use sqlparser::ast;
 
 use super::literal::{constant, numeric_type, unknown};
 use super::record::check_alike;
-use super::{Typed, operator_location, unparenthesized};
+use super::{Typed, keyword_location, operator_location, unparenthesized};
 use crate::binder::Binder;
 use crate::errors::NOWHERE;
 use crate::plans;
@@ -185,8 +185,11 @@ impl Binder<'_> {
             None => varying.splice(0..0, fixed).for_each(drop),
         }
         for item in varying {
-            let operand = copy(self)?;
-            tests.push(self.compare(operand, operator, item).map_err(|error| error.at(location))?);
+            let tested = copy(self)?;
+            tests.push(
+                self.compare(tested, operator, item)
+                    .map_err(|error| error.at(keyword_location(operand)))?,
+            );
         }
         Ok(Typed::boolean(plans::connect(tests, connective), location))
     }

@@ -1,10 +1,11 @@
 //! The frame of a window: which rows around the current one a call sees.
 //!
-//! DataFusion finds the frames whose offsets are literals that it can add exactly. Any other frame
-//! is [computed](COMPUTED_OFFSET).
+//! DataFusion finds the frames whose offsets are literals that it can add exactly. Any other frame,
+//! and one with EXCLUDE, is [computed](COMPUTED_OFFSET).
 
 use arrow::datatypes::IntervalMonthDayNano;
 use bennu_functions::from_scalar;
+use bennu_syntax::Exclusion;
 use bennu_types::{Fit, Interval, Result, Type, Value};
 use datafusion_common::ScalarValue;
 use datafusion_expr::{Expr, WindowFrame, WindowFrameBound, WindowFrameUnits};
@@ -15,6 +16,7 @@ use super::window::windowing;
 use crate::COMPUTED_OFFSET;
 use crate::binder::Binder;
 use crate::errors::{error, refuse, type_name};
+use crate::nodes::exclusion_operand;
 use crate::query::SortKey;
 
 pub(super) struct Frame {
@@ -52,6 +54,7 @@ impl Binder<'_> {
     pub(super) fn frame(
         &mut self,
         frame: &ast::WindowFrame,
+        exclusion: Option<Exclusion>,
         keys: &mut [SortKey],
     ) -> Result<Frame> {
         let ast::WindowFrame { units, start_bound: first, end_bound } = frame;
@@ -64,7 +67,8 @@ impl Binder<'_> {
         for (bound, slot) in [first, last].into_iter().zip(&mut offsets) {
             *slot = offset(bound).map(|offset| self.frame_offset(offset, *units)).transpose()?;
         }
-        let mut operands = Vec::new();
+        // The offsets' operands go before it.
+        let mut operands = Vec::from_iter(exclusion.map(exclusion_operand));
         let (units, distances) = match (units, keys) {
             (ast::WindowFrameUnits::Rows, _) => {
                 (WindowFrameUnits::Rows, self.counts(offsets, "ROWS", &mut operands)?)
@@ -130,8 +134,9 @@ impl Binder<'_> {
         let count = |offset: &Typed| {
             Some(ScalarValue::UInt64(Some(literal(offset)?.as_i64()?.try_into().ok()?)))
         };
-        Ok(each_distance(&offsets, count).unwrap_or_else(|| {
-            operands.extend(offsets.iter().flatten().map(|offset| offset.expr.clone()));
+        let distances = each_distance(&offsets, count).filter(|_| operands.is_empty());
+        Ok(distances.unwrap_or_else(|| {
+            operands.splice(..0, offsets.iter().flatten().map(|offset| offset.expr.clone()));
             computed(&offsets)
         }))
     }
@@ -172,7 +177,10 @@ impl Binder<'_> {
             }
             *offset = self.coerce(offset.clone(), offset_type)?;
         }
-        if let Some(distances) = each_distance(&offsets, |offset| self.distance(offset, key_type)) {
+        if operands.is_empty()
+            && let Some(distances) =
+                each_distance(&offsets, |offset| self.distance(offset, key_type))
+        {
             key.value = self.coerce(key.value.clone(), key_type)?;
             return Ok(distances);
         }
@@ -181,13 +189,13 @@ impl Binder<'_> {
         let key_type =
             if own.is_integer() { Type::Numeric(None) } else { key_type.unconstrained() };
         key.value = self.coerce(key.value.clone(), key_type)?;
-        for (offset, bound) in offsets.iter().zip(bounds) {
+        for (offset, bound) in offsets.iter().zip(bounds).rev() {
             let Some(offset) = offset else { continue };
             let symbol =
                 if matches!(bound, Bound::Preceding(_)) == key.descending { "+" } else { "-" };
             let limit = self.operate(symbol, key.value.clone(), offset.clone())?;
             let limit = self.coerce(limit, key_type)?;
-            operands.extend([offset.expr.clone(), self.comparable(limit)?.expr]);
+            operands.splice(..0, [offset.expr.clone(), self.comparable(limit)?.expr]);
         }
         Ok(computed(&offsets))
     }

@@ -10,7 +10,7 @@ mod coerce;
 mod column;
 mod compare;
 mod frame;
-
+mod hypothetical;
 mod implicit;
 mod label;
 mod literal;
@@ -25,6 +25,7 @@ use bennu_functions::{record_null_test, resolve_operator};
 use bennu_types::{Location, Result, SqlError, Type};
 use datafusion_expr::{Expr, Operator, binary_expr};
 use sqlparser::ast::{self, BinaryOperator, Spanned, UnaryOperator};
+use sqlparser::tokenizer::Span;
 
 pub(crate) use self::call::{Call, SetCall};
 pub(crate) use self::coerce::Destination;
@@ -147,11 +148,11 @@ impl Binder<'_> {
             Ast::Exists { subquery, negated } => self.exists(subquery, *negated),
             Ast::Subquery(query) => self.scalar_subquery(query),
             Ast::Cast {
-                kind: ast::CastKind::Cast | ast::CastKind::DoubleColon,
+                kind: kind @ (ast::CastKind::Cast | ast::CastKind::DoubleColon),
                 expr,
                 data_type,
                 format: None,
-            } => self.written_cast(expr, data_type),
+            } => self.written_cast(expr, kind, data_type),
             Ast::Case { case_token, end_token: _, operand, conditions, else_result } => {
                 let location = start(case_token.0.span);
                 self.case(operand.as_deref(), conditions, else_result.as_deref(), location)
@@ -274,4 +275,10 @@ fn operator_location(left: &ast::Expr, symbol: &str, right: Location) -> Locatio
     let adjacent = right.column.saturating_sub(symbol.len() as u32);
     let tight = end.line == u64::from(right.line) && end.column >= u64::from(adjacent);
     Location { column: adjacent.saturating_sub(u32::from(!tight)).max(1), ..right }
+}
+
+/// An operator that is spelled in words is taken to stand a space after its left operand.
+fn keyword_location(left: &ast::Expr) -> Location {
+    let end = start(Span { start: left.span().end, ..Span::empty() });
+    Location { column: end.column + 1, ..end }
 }

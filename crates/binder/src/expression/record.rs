@@ -14,7 +14,8 @@ use crate::binder::Binder;
 use crate::errors::{NOWHERE, error, start, type_name};
 use crate::query::{MAX_TARGETS, Target};
 
-/// `None` for other types, and for a record that has passed through a function.
+/// Those of a record, or of each record in an array. `None` for other types, and where a function
+/// has hidden them.
 pub(crate) type Members = Option<Rc<[Member]>>;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +32,19 @@ impl Member {
         let mut each =
             values.iter().filter(|value| value.ty != Type::Unknown).map(|value| &value.members);
         each.next().filter(|first| each.all(|other| other == *first))?.clone()
+    }
+
+    /// Those of a result that is one of the first argument's values, or an array of them.
+    pub fn passed_through(function: &str, arguments: &[Typed]) -> Members {
+        match function {
+            "array_agg" | "unnest" | "any_value" | "first_value" | "last_value" | "nth_value" => {
+                arguments.first()?.members.clone()
+            }
+            "lag" | "lead" => {
+                Member::shared_by(&Vec::from_iter(arguments.iter().step_by(2).cloned()))
+            }
+            _ => None,
+        }
     }
 
     pub fn of_results(function: &SetFunction) -> Members {

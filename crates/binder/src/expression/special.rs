@@ -86,12 +86,13 @@ impl Binder<'_> {
         pattern: &ast::Expr,
         escape: Option<&ast::Expr>,
     ) -> Result<Typed> {
-        let text = self.expression(text)?;
+        let (written, text) = (text, self.expression(text)?);
         let pattern = match escape {
             Some(_) => self.call("like_escape", &[Some(pattern), escape])?,
             None => self.expression(pattern)?,
         };
         self.operate(symbol, text, pattern)
+            .map_err(|error| error.at(super::keyword_location(written)))
     }
 
     fn extract(&mut self, field: &DateTimeField, source: &ast::Expr) -> Result<Typed> {

@@ -9,10 +9,9 @@ use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::expr::{Exists, InSubquery, SetComparison, SetQuantifier};
 use datafusion_expr::{Expr, LogicalPlan, Operator, Subquery};
 use sqlparser::ast::{self, BinaryOperator, Spanned};
-use sqlparser::tokenizer::Span;
 
 use super::rows::compare_fields;
-use super::{Typed, compare, row_fields, symbol, unparenthesized};
+use super::{Typed, compare, keyword_location, row_fields, symbol, unparenthesized};
 use crate::binder::Binder;
 use crate::errors::{NOWHERE, error, refuse, start};
 use crate::plans;
@@ -21,12 +20,22 @@ use crate::query::{Rows, Target};
 pub(super) const ANY: SetQuantifier = SetQuantifier::Any;
 pub(super) const ALL: SetQuantifier = SetQuantifier::All;
 
-fn check_width(found: usize, wanted: usize, query: &ast::Query) -> Result<()> {
+fn check_width(found: usize, wanted: usize) -> Result<()> {
     if found == wanted {
         return Ok(());
     }
     let amount = if found > wanted { "many" } else { "few" };
-    Err(error!(SYNTAX_ERROR, "subquery has too {amount} columns").at(start(query.span())))
+    Err(error!(SYNTAX_ERROR, "subquery has too {amount} columns"))
+}
+
+/// Where the bracket before a subquery is taken to stand.
+fn opening(query: &ast::Query) -> Location {
+    let first = match (&query.with, &*query.body) {
+        (Some(with), _) => start(with.with_token.0.span),
+        (None, ast::SetExpr::Select(select)) => start(select.select_token.0.span),
+        _ => start(query.span()),
+    };
+    Location { column: first.column.saturating_sub(1).max(1), ..first }
 }
 
 /// `= ANY` is IN, and `<> ALL` is NOT IN.
@@ -79,7 +88,7 @@ impl Binder<'_> {
         let target = targets.swap_remove(0);
         let Target { label, value, origin: _ } = target.clone();
         let expr = Expr::ScalarSubquery(self.subquery_of(input, target, mark)?);
-        Ok(Target::new(label, Typed { expr, ..value }))
+        Ok(Target::new(label, Typed { expr, location: opening(query), ..value }))
     }
 
     pub(super) fn one_column_query(&mut self, query: &ast::Query) -> Result<Rows> {
@@ -121,12 +130,8 @@ impl Binder<'_> {
             _ => (self.expression(operand)?, self.expression(set)?),
         };
         let quantifier = if quantifier == ALL { Quantifier::All } else { Quantifier::Any };
-        // The operator is taken to stand a space after its left operand.
-        let location = || {
-            let end = start(Span { start: operand.span().end, ..Span::empty() });
-            Location { column: end.column + 1, ..end }
-        };
-        self.against_items(left, &symbol, quantifier, array).map_err(|error| error.at(location()))
+        self.against_items(left, &symbol, quantifier, array)
+            .map_err(|error| error.at(keyword_location(operand)))
     }
 
     fn against_all_rows(
@@ -137,17 +142,22 @@ impl Binder<'_> {
         query: &ast::Query,
     ) -> Result<Typed> {
         if let Some(fields) = row_fields(operand) {
+            // As NOT IN, it can be answered from a set of the rows.
+            let is_not_in = (operator, quantifier) == (Operator::NotEq, ALL);
+            let (operator, quantifier) =
+                if is_not_in { (Operator::Eq, ANY) } else { (operator, quantifier) };
             let subquery = self.row_tests(fields, operator, query)?;
             let expr = quantify(plans::boolean(true), Operator::Eq, quantifier, subquery);
-            return Ok(Typed::boolean(expr, NOWHERE));
+            return Ok(Typed::boolean(expr, NOWHERE).negated_if(is_not_in));
         }
-        let operand = self.expression(operand)?;
+        let (written, operand) = (operand, self.expression(operand)?);
         let (location, mark) = (operand.location, self.mark());
         let Rows { input, mut targets } = self.inner_query(query)?;
-        check_width(targets.len(), 1, query)?;
+        check_width(targets.len(), 1).map_err(|error| error.at(keyword_location(written)))?;
         let Target { label, value, origin: _ } = targets.swap_remove(0);
-        let (operand, value) =
-            self.operands(operand, operator, value).map_err(|error| error.at(location))?;
+        let (operand, value) = self
+            .operands(operand, operator, value)
+            .map_err(|error| error.at(keyword_location(written)))?;
         let subquery = self.subquery_of(input, Target::new(label, value), mark)?;
         Ok(Typed::boolean(quantify(operand.expr, operator, quantifier, subquery), location))
     }
@@ -193,7 +203,8 @@ impl Binder<'_> {
         query: &ast::Query,
     ) -> Result<(LogicalPlan, Expr)> {
         let rows = self.inner_query(query)?;
-        check_width(rows.targets.len(), fields.len(), query)?;
+        check_width(rows.targets.len(), fields.len())
+            .map_err(|error| error.at(start(query.span())))?;
         let Rows { input, targets } = self.finish(rows)?.into_rows();
         let effects = self.effects;
         let test = compare_fields(fields.len(), operator, |position, operator| {

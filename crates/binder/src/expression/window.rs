@@ -2,15 +2,15 @@
 
 use arrow::datatypes::FieldRef;
 use bennu_functions::{Class, is_ordered_set, resolve_aggregate, resolve_window};
-use bennu_syntax::identifier;
+use bennu_syntax::{Exclusion, identifier};
 use bennu_types::{Result, SqlError};
 use datafusion_expr::expr::{WindowFunction, WindowFunctionParams};
 use datafusion_expr::{Expr, SortExpr, WindowFrame, WindowFunctionDefinition};
 use sqlparser::ast;
 
-use super::Typed;
 use super::call::{Call, types};
 use super::frame::Frame;
+use super::{Member, Typed};
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{error, start};
@@ -95,7 +95,7 @@ impl Binder<'_> {
         let (base, name) = (self.named_window(written)?, identifier(written));
         let problem = if !partition_by.is_empty() {
             format!("cannot override PARTITION BY clause of window \"{name}\"")
-        } else if !order_by.is_empty() && !base.order_by.is_empty() {
+        } else if !Exclusion::split(order_by).0.is_empty() && !base.order_by.is_empty() {
             format!("cannot override ORDER BY clause of window \"{name}\"")
         } else if base.window_frame.is_some() {
             format!("cannot copy window \"{name}\" because it has a frame clause")
@@ -134,6 +134,7 @@ impl Binder<'_> {
         let (mark, effects) = (self.mark(), self.effects);
         let arguments = self.arguments(call)?;
         self.check_within_window(mark)?;
+        let members = Member::passed_through(&call.name, &arguments);
         let (function, arguments, ty) = if class == Class::Window {
             let window = resolve_window(&call.name, &types(&arguments))?;
             let arguments = self.pass(arguments, window.arguments())?;
@@ -177,7 +178,8 @@ impl Binder<'_> {
                 field
             }
         };
-        Ok(Typed::new(self.refer(self.depth(), &field, call.location), ty, call.location))
+        let result = self.refer(self.depth(), &field, call.location);
+        Ok(Typed { members, ..Typed::new(result, ty, call.location) })
     }
 
     fn check_within_window(&self, mark: usize) -> Result<()> {
@@ -203,12 +205,13 @@ impl Binder<'_> {
                 partition_by.push(binder.comparable(key)?.expr);
             }
             let mut keys = Vec::new();
-            for key in &specification.order_by {
+            let (order_by, exclusion) = Exclusion::split(&specification.order_by);
+            for key in order_by {
                 let value = binder.expression(&key.expr)?;
                 keys.push(binder.sort_key(value, key)?);
             }
             let frame = specification.window_frame.as_ref();
-            let frame = frame.map(|frame| binder.frame(frame, &mut keys)).transpose()?;
+            let frame = frame.map(|frame| binder.frame(frame, exclusion, &mut keys)).transpose()?;
             let order_by = keys.into_iter().map(|key| binder.sort_expr(key));
             Ok(Over { partition_by, order_by: order_by.collect::<Result<_>>()?, frame })
         })

@@ -1,7 +1,7 @@
 //! Functions in FROM, alone or side by side in `ROWS FROM`.
 
 use bennu_functions::{Class, SetFunction, class_of};
-use bennu_syntax::{Marker, data_type, identifier};
+use bennu_syntax::{Marker, Name, data_type, identifier};
 use bennu_types::{Result, SqlError, Type};
 use datafusion_expr::LogicalPlan;
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr};
@@ -72,7 +72,7 @@ impl Binder<'_> {
         named: &Named,
         arguments: &[FunctionArg],
     ) -> Result<LogicalPlan> {
-        let calls = calls(named, arguments)?;
+        let mut calls = calls(named, arguments)?;
         let first = calls.first().ok_or_else(|| SqlError::internal("ROWS FROM has no call"))?;
         self.check_schema(named.name).map_err(|error| error.at(first.location))?;
         let defined = definitions(named.alias).map_err(|error| error.at(first.location))?;
@@ -86,11 +86,20 @@ impl Binder<'_> {
         }
         let alias = named.alias.filter(|alias| Marker::of(&alias.name).is_none());
         let name = alias.map_or_else(|| first.name.clone(), |alias| identifier(&alias.name));
+        let of_table = match &mut calls[..] {
+            [only] if defined.is_none() => self.populated_columns(only)?,
+            _ => None,
+        };
         let (mut sets, mut targets) = (Vec::new(), Vec::new());
         for call in &calls {
             let label = if calls.len() == 1 { &name } else { &call.name };
             let bind = |binder: &mut Self| {
-                binder.function_columns(call, label, defined.as_ref(), &mut sets)
+                binder.function_columns(
+                    call,
+                    label,
+                    defined.as_ref().or(of_table.as_ref()),
+                    &mut sets,
+                )
             };
             targets.extend(
                 self.in_level(Clause::FromFunction, bind)
@@ -115,13 +124,42 @@ impl Binder<'_> {
         } else {
             plans::expand(plans::one_row(), sets, ordinality)?
         };
-        let kind = ItemKind::Function { is_scalar: targets.len() == 1 && defined.is_none() };
+        let kind = ItemKind::Function {
+            is_scalar: targets.len() == 1 && defined.is_none() && of_table.is_none(),
+        };
         let Derived { plan, attributes } = self.finish(Rows { input, targets })?;
         self.add_item(
             Item::new(Some(name), kind, attributes),
             named.alias.filter(|_| defined.is_none()),
         )?;
         Ok(plan)
+    }
+
+    /// Turns `json_populate_record(NULL::table, json)` and its kin into the `json_to_record` that
+    /// they mean, and gives the table's columns.
+    fn populated_columns(&mut self, call: &mut Call) -> Result<Option<Definitions>> {
+        let name = call.name.split_once("_populate_");
+        let (
+            Some((format @ ("json" | "jsonb"), shape @ ("record" | "recordset"))),
+            [(None, base), _],
+        ) = (name, &call.arguments[..])
+        else {
+            return Ok(None);
+        };
+        let ast::Expr::Cast { expr, data_type: ast::DataType::Custom(table, _), .. } = &**base
+        else {
+            return Ok(None);
+        };
+        let is_null = matches!(&**expr, ast::Expr::Value(it) if it.value == ast::Value::Null);
+        // A view would have to keep the table's columns from changing.
+        let (Ok(table), true, None) =
+            (self.names.table(&Name::from_ast(table)?), is_null, &self.dependencies)
+        else {
+            return Ok(None);
+        };
+        call.name = format!("{format}_to_{shape}");
+        call.arguments.remove(0);
+        Ok(Some(table.visible_columns().iter().map(|it| (it.name.clone(), it.ty)).collect()))
     }
 
     /// `label` is for a lone column that has no name of its own.
@@ -144,9 +182,10 @@ impl Binder<'_> {
                 value
             }
             Some(Class::SetReturning) => {
-                let (mut function, arguments) = self.set_function(call)?;
+                let (mut function, arguments, passed) = self.set_function(call)?;
                 refuse([(
-                    matches!(function.columns(), [(_, Type::Record)]),
+                    function.columns().iter().any(|column| column.1 == Type::Record)
+                        && (passed.is_none() || defined.is_some() || arguments.len() > 1),
                     "a set of records in FROM",
                 )])?;
                 check_definitions(Some(&function), defined.is_some())?;
@@ -158,7 +197,7 @@ impl Binder<'_> {
                 {
                     label.clone_from(own);
                 }
-                let (ty, members) = (function.returns(), Member::of_results(&function));
+                let (ty, members) = (function.returns(), Member::of_results(&function).or(passed));
                 let field = self.new_field(&label, ty);
                 let value =
                     Typed { members, ..Typed::new(plans::column(&field), ty, call.location) };

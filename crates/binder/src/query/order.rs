@@ -304,9 +304,14 @@ impl Binder<'_> {
                 keys.push(position);
             }
         }
-        if order.iter().take(keys.len()).any(|key| !keys.contains(&key.value)) {
+        if let Some(stray) =
+            order.iter().take(keys.len()).position(|key| !keys.contains(&key.value))
+        {
             let message = "SELECT DISTINCT ON expressions must match initial ORDER BY expressions";
-            return Err(error!(INVALID_COLUMN_REFERENCE, "{message}"));
+            let is_late = |key: &usize| order[..stray].iter().all(|early| early.value != *key);
+            let late = keys.iter().position(is_late).unwrap_or_default();
+            let location = crate::errors::start(ast::Spanned::span(&asts[late]));
+            return Err(error!(INVALID_COLUMN_REFERENCE, "{message}").at(location));
         }
         for &value in &keys {
             if order.iter().all(|key| key.value != value) {

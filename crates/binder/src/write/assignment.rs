@@ -1,7 +1,7 @@
 //! The SET list of UPDATE and of ON CONFLICT DO UPDATE.
 
 use bennu_table::{Column, Table};
-use bennu_types::{Location, Result};
+use bennu_types::{Location, Result, SqlError};
 use datafusion_expr::Expr;
 use sqlparser::ast::{self, AssignmentTarget, FunctionArg, FunctionArgExpr};
 
@@ -20,8 +20,12 @@ fn check_count(columns: usize, values: usize, location: Location) -> Result<()> 
     Err(error!(SYNTAX_ERROR, "number of columns does not match number of values").at(location))
 }
 
+pub(super) fn part_set_to_default() -> SqlError {
+    error!(FEATURE_NOT_SUPPORTED, "cannot set an array element to DEFAULT")
+}
+
 /// The subscripts after the column in the target of an assignment.
-fn subscripts(target: &ast::ObjectName) -> Option<&[ast::AccessExpr]> {
+pub(super) fn subscripts(target: &ast::ObjectName) -> Option<&[ast::AccessExpr]> {
     let ast::ObjectNamePart::Function(marked) = target.0.last()? else { return None };
     match marked.args.first()? {
         FunctionArg::Unnamed(FunctionArgExpr::Expr(ast::Expr::CompoundFieldAccess {
@@ -64,10 +68,7 @@ impl Binder<'_> {
                     return Err(error!(SYNTAX_ERROR, "{message}"));
                 }
                 if let Some(path) = path {
-                    let part = value.ok_or_else(|| {
-                        error!(FEATURE_NOT_SUPPORTED, "cannot set an array element to DEFAULT")
-                            .at(location)
-                    })?;
+                    let part = value.ok_or_else(|| part_set_to_default().at(location))?;
                     let old = match earlier {
                         Some(earlier) => assignments.remove(earlier).1,
                         None => Expr::Column(datafusion_common::Column::new_unqualified(

@@ -3,13 +3,14 @@
 use bennu_table::Table;
 use bennu_types::{Location, Result, SqlError};
 use datafusion_expr::{Expr, LogicalPlan};
-use sqlparser::ast::{self, InsertOverriding, OnInsert};
+use sqlparser::ast::{self, InsertOverriding, OnInsert, Spanned};
 
+use super::assignment::{part_set_to_default, subscripts};
 use super::{generated_always, written_column};
 use crate::binder::Binder;
 use crate::clause::Clause;
-use crate::errors::{NOWHERE, error, refuse};
-use crate::expression::{Destination, Typed};
+use crate::errors::{NOWHERE, error, refuse, start};
+use crate::expression::{Destination, Typed, null};
 use crate::query::{Rows, Tail, check_row_lengths};
 use crate::statement::Outcome;
 use crate::{Body, Insert, OnConflict, plans};
@@ -19,7 +20,8 @@ struct RowBuilder<'t> {
     table: &'t Table,
     /// The position of each column that is given a value, and where the statement names it.
     columns: Vec<(usize, Location)>,
-    is_listed: bool,
+    /// Empty if the statement lists no columns.
+    names: &'t [ast::ObjectName],
     overriding: Option<&'t InsertOverriding>,
     /// Each default is bound when it is first needed.
     defaults: Vec<Option<Expr>>,
@@ -28,13 +30,14 @@ struct RowBuilder<'t> {
 impl<'t> RowBuilder<'t> {
     fn new(
         table: &'t Table,
-        names: &[ast::ObjectName],
+        names: &'t [ast::ObjectName],
         overriding: Option<&'t InsertOverriding>,
     ) -> Result<Self> {
         let mut columns: Vec<(usize, Location)> = Vec::with_capacity(names.len());
         for name in names {
             let (position, location) = written_column(table, name)?;
-            if columns.iter().any(|(earlier, _)| *earlier == position) {
+            let mut earlier = columns.iter().zip(names).filter(|(it, _)| it.0 == position);
+            if earlier.any(|(_, other)| subscripts(other).and(subscripts(name)).is_none()) {
                 let name = &table.columns[position].name;
                 let error = error!(DUPLICATE_COLUMN, "column \"{name}\" specified more than once");
                 return Err(error.at(location));
@@ -45,15 +48,16 @@ impl<'t> RowBuilder<'t> {
             columns.extend((0..table.visible_columns().len()).map(|position| (position, NOWHERE)));
         }
         let defaults = vec![None; table.columns.len()];
-        Ok(RowBuilder { table, columns, is_listed: !names.is_empty(), overriding, defaults })
+        Ok(RowBuilder { table, columns, names, overriding, defaults })
     }
 
     /// Without a list of columns, the values are for the first ones.
-    fn set_width(&mut self, width: usize) -> Result<()> {
+    fn set_width(&mut self, width: usize, place_of: impl Fn(usize) -> Location) -> Result<()> {
         if width > self.columns.len() {
-            return Err(error!(SYNTAX_ERROR, "INSERT has more expressions than target columns"));
+            return Err(error!(SYNTAX_ERROR, "INSERT has more expressions than target columns")
+                .at(place_of(self.columns.len())));
         }
-        if let Some(&(_, location)) = self.columns.get(width).filter(|_| self.is_listed) {
+        if let Some(&(_, location)) = self.columns.get(width).filter(|_| !self.names.is_empty()) {
             return Err(error!(SYNTAX_ERROR, "INSERT has more target columns than expressions")
                 .at(location));
         }
@@ -64,9 +68,24 @@ impl<'t> RowBuilder<'t> {
     /// A value of `None` asks for the default.
     fn row(&mut self, binder: &mut Binder, values: Vec<Option<Typed>>) -> Result<Vec<Expr>> {
         let mut given = vec![None; self.table.columns.len()];
-        for (&(position, _), value) in self.columns.iter().zip(values) {
-            let (Some(value), column) = (value, &self.table.columns[position]) else { continue };
+        for (listed, (&(position, location), value)) in self.columns.iter().zip(values).enumerate()
+        {
+            let column = &self.table.columns[position];
             let (name, ty) = (&column.name, column.ty);
+            let value = match (value, self.names.get(listed).and_then(subscripts)) {
+                (None, None) => continue,
+                (Some(value), None) => value,
+                (None, Some(_)) => return Err(part_set_to_default().at(location)),
+                (Some(part), Some(path)) => {
+                    let so_far = match given[position].take() {
+                        Some(so_far) => Typed::new(so_far, ty, location),
+                        None => Typed::new(null(ty)?, ty, location),
+                    };
+                    binder
+                        .with_part_set(so_far, name, path, part)
+                        .map_err(|error| error.at(location))?
+                }
+            };
             let value = binder.assign(value, Destination { column: name, ty }, "expression")?;
             let refusal = || {
                 let message = format!("cannot insert a non-DEFAULT value into column \"{name}\"");
@@ -191,13 +210,14 @@ impl Binder<'_> {
         let fields: Vec<_> =
             columns.map(|column| self.new_field(&column.name, column.ty)).collect();
         let Some(query) = query else {
-            builder.set_width(0)?;
+            builder.set_width(0, |_| NOWHERE)?;
             return plans::values(vec![builder.row(self, Vec::new())?], fields);
         };
         let is_bare = query.with.is_none() && Tail::default().merge(query)?.is_empty();
         let (input, row) = match &*query.body {
             ast::SetExpr::Values(values) if is_bare => {
-                builder.set_width(check_row_lengths(values)?)?;
+                let place_of = |at: usize| start(values.rows[0].content[at].span());
+                builder.set_width(check_row_lengths(values)?, place_of)?;
                 let clause =
                     if values.rows.len() == 1 { Clause::InsertedRow } else { Clause::Values };
                 let (mut rows, expansion) = self.in_level(clause, |binder| {
@@ -212,7 +232,7 @@ impl Binder<'_> {
             }
             _ => {
                 let Rows { input, targets } = self.query(query)?;
-                builder.set_width(targets.len())?;
+                builder.set_width(targets.len(), |at| targets[at].value.location)?;
                 (input, builder.row(self, targets.into_iter().map(|it| Some(it.value)).collect())?)
             }
         };

@@ -22,6 +22,7 @@ use std::sync::Arc;
 use bennu_types::{NumericSize, Result, SqlError, SqlState, Style, Type, Value};
 
 use self::buffered::{Buffered, FirstOfEach};
+pub use self::sliding::Sliding;
 use self::table::Operation;
 use crate::scalar::array::require_order;
 use crate::signature::{choose, function_error};
@@ -140,9 +141,6 @@ pub fn resolve_ordered_aggregate(
     direct: &[Type],
     ordered: &[Type],
 ) -> Result<Arc<Aggregate>> {
-    if matches!(name, "rank" | "dense_rank" | "percent_rank" | "cume_dist") {
-        return Err(SqlError::unsupported(format_args!("{name}() WITHIN GROUP")));
-    }
     if !is_ordered_set(name) {
         resolve_aggregate(name, &[direct, ordered].concat())?;
         let message =

@@ -17,7 +17,7 @@ use super::general::for_each_row;
 use super::{Aggregate, Partial, folds};
 use crate::{to_datafusion, to_scalar};
 
-pub(super) struct Sliding {
+pub struct Sliding {
     aggregate: Arc<Aggregate>,
     /// The oldest row's is last.
     older: Vec<Vec<Value>>,
@@ -27,12 +27,16 @@ pub(super) struct Sliding {
 }
 
 impl Sliding {
-    pub(super) fn new(aggregate: Arc<Aggregate>) -> Self {
+    pub fn new(aggregate: Arc<Aggregate>) -> Self {
         let folded = (0, folds::start(&aggregate));
         Sliding { aggregate, older: Vec::new(), newer: VecDeque::new(), folded }
     }
 
-    fn drop_oldest(&mut self) -> Result<()> {
+    pub fn push(&mut self, arguments: &[Value]) {
+        self.newer.push_back(arguments.to_vec());
+    }
+
+    pub fn drop_oldest(&mut self) -> Result<()> {
         if self.older.pop().is_some() {
             return Ok(());
         }
@@ -51,7 +55,7 @@ impl Sliding {
         Ok(())
     }
 
-    fn result(&mut self) -> Result<Value> {
+    pub fn result(&mut self) -> Result<Value> {
         let (count, newer) = &mut self.folded;
         self.newer.range(*count..).try_for_each(|row| newer.add(row))?;
         *count = self.newer.len();
@@ -72,7 +76,7 @@ impl fmt::Debug for Sliding {
 impl Accumulator for Sliding {
     fn update_batch(&mut self, values: &[ArrayRef]) -> FusionResult<()> {
         let keep = |_, row: &[Value]| {
-            self.newer.push_back(row.to_vec());
+            self.push(row);
             Ok(())
         };
         for_each_row(values, None, keep).map_err(to_datafusion)

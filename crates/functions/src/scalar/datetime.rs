@@ -116,6 +116,24 @@ overloads! { call;
     "overlaps"(a: Option<Time>, b: Option<Interval>, c: Option<Time>, d: Option<Interval>)
         -> Option<bool> =
         overlaps(lasting(a, b, Time::checked_add)?, lasting(c, d, Time::checked_add)?);
+    "overlaps"(a: Option<Timestamp>, b: Option<Timestamp>, c: Option<Timestamp>,
+        d: Option<Interval>) -> Option<bool> =
+        overlaps([a, b], lasting(c, d, Timestamp::checked_add)?);
+    "overlaps"(a: Option<Timestamp>, b: Option<Interval>, c: Option<Timestamp>,
+        d: Option<Timestamp>) -> Option<bool> =
+        overlaps(lasting(a, b, Timestamp::checked_add)?, [c, d]);
+    "overlaps"(a: Option<Instant>, b: Option<Instant>, c: Option<Instant>,
+        d: Option<Interval>) -> Option<bool> [stable] =
+        overlaps([a, b], lasting(c, d, |at: Instant, span| call.zone().add(at.0, span).map(Instant))?);
+    "overlaps"(a: Option<Instant>, b: Option<Interval>, c: Option<Instant>,
+        d: Option<Instant>) -> Option<bool> [stable] =
+        overlaps(lasting(a, b, |at: Instant, span| call.zone().add(at.0, span).map(Instant))?, [c, d]);
+    "overlaps"(a: Option<Time>, b: Option<Time>, c: Option<Time>,
+        d: Option<Interval>) -> Option<bool> =
+        overlaps([a, b], lasting(c, d, Time::checked_add)?);
+    "overlaps"(a: Option<Time>, b: Option<Interval>, c: Option<Time>,
+        d: Option<Time>) -> Option<bool> =
+        overlaps(lasting(a, b, Time::checked_add)?, [c, d]);
 }
 
 fn overflow(message: impl Into<String>) -> SqlError {

@@ -123,14 +123,22 @@ impl Planner {
             let (partition, order) =
                 (self.scalars(&call.params.partition_by)?, self.sort_keys(&call.params.order_by)?);
             let filter = self.optional(call.params.filter.as_deref())?;
-            let arguments = self.scalars(&call.params.args)?.into_iter();
-            let call = WindowCall {
+            let (arguments, exclusion) = bennu_binder::split_exclusion(&call.params.args);
+            let arguments = self.scalars(arguments)?;
+            let mut call = WindowCall {
                 result,
                 function: call.fun.clone(),
-                arguments: arguments.map(|each| guarded(each, filter.as_ref())).collect(),
+                arguments,
                 filter,
                 frame: Arc::new(call.params.window_frame.clone()),
+                exclusion,
             };
+            // A computed frame needs its operands for every row, and tests FILTER before the rest.
+            if !call.has_computed_frame() {
+                let arguments = call.arguments.drain(..);
+                call.arguments =
+                    arguments.map(|each| guarded(each, call.filter.as_ref())).collect();
+            }
             match windows.iter_mut().find(|window| {
                 let runs_alike = window.calls[0].has_computed_frame() == call.has_computed_frame();
                 runs_alike && window.partition == partition && window.order == order

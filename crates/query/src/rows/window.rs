@@ -1,10 +1,11 @@
 //! Window functions over frames that DataFusion cannot find: those whose offsets are no literals,
-//! or need SQL's own arithmetic.
+//! or need SQL's own arithmetic, and those with EXCLUDE.
 
 use std::ops::Range;
 
 use bennu_binder::COMPUTED_OFFSET;
-use bennu_functions::{Aggregate, Fold};
+use bennu_functions::{Aggregate, Sliding};
+use bennu_syntax::Exclusion;
 use bennu_types::{NullsOrder, Result, SortOrder, SqlError, SqlState, Value};
 use datafusion_expr::{
     WindowFrameBound as Bound, WindowFrameUnits as Units, WindowFunctionDefinition,
@@ -48,7 +49,9 @@ fn is_computed(bound: &Bound) -> bool {
 
 impl WindowCall {
     pub fn has_computed_frame(&self) -> bool {
-        is_computed(&self.frame.start_bound) || is_computed(&self.frame.end_bound)
+        self.exclusion.is_some()
+            || is_computed(&self.frame.start_bound)
+            || is_computed(&self.frame.end_bound)
     }
 }
 
@@ -127,7 +130,7 @@ impl<'a> Call<'a> {
 
     fn results(&self, partition: &Partition, frame: &mut Frame) -> Result<Vec<Value>> {
         // A row that FILTER leaves out has no arguments.
-        let (mut arguments, mut spans) = (Vec::new(), Vec::new());
+        let (mut arguments, mut spans) = (Vec::new(), Vec::<Range<usize>>::new());
         for row in 0..partition.rows.len() {
             partition.load(row, frame);
             let counts = Scalar::all_hold(&self.call.filter, frame)?;
@@ -135,42 +138,55 @@ impl<'a> Call<'a> {
             let mut place = |side: usize| {
                 partition.place(&self.edges[side], side, self.call.frame.units, row, frame)
             };
-            let (start, end) = (place(0)?, place(1)?);
-            spans.push(start..end.max(start));
+            // As in PostgreSQL no end moves back, though a month before 30 March may precede a
+            // month before 29 March.
+            let last = spans.last().cloned().unwrap_or_default();
+            let start = place(0)?.max(last.start);
+            spans.push(start..place(1)?.max(last.end).max(start));
         }
+        let rows_of = |row: usize| {
+            let parts = partition.without(self.call.exclusion, row, &spans[row]);
+            parts.into_iter().flat_map(|part| &arguments[part]).flatten()
+        };
         let WindowFunctionDefinition::AggregateUDF(function) = &self.call.function else {
-            let pick = |(span, own): (Range<usize>, _)| self.pick(&arguments[span], own);
-            return spans
-                .into_iter()
-                .zip(arguments.iter().flatten().map(Vec::as_slice))
-                .map(pick)
-                .collect();
+            let each = arguments.iter().flatten().enumerate();
+            return each.map(|(row, own)| self.pick(rows_of(row), own)).collect();
         };
         let function = Aggregate::of(function)
             .ok_or_else(|| SqlError::internal("an aggregate is not ours"))?;
         let function = function.in_style(&frame.execution.context.settings.style);
-        let (mut fold, mut folded): (Box<dyn Fold>, _) = (function.start(), 0..0);
+        if self.call.exclusion.is_some() {
+            let afresh = |row: usize| {
+                let mut fold = function.start();
+                rows_of(row).try_for_each(|row| fold.add(row).and_then(|()| frame.tick()))?;
+                fold.finish()
+            };
+            return (0..spans.len()).map(afresh).collect();
+        }
+        let (mut sliding, mut held) = (Sliding::new(function), 0..0);
         let result = |span: Range<usize>| {
-            if span.start != folded.start || span.end < folded.end {
-                (fold, folded) = (function.start(), span.start..span.start);
+            arguments[held.end..span.end].iter().flatten().for_each(|row| sliding.push(row));
+            for _ in arguments[held.start..span.start].iter().flatten() {
+                sliding.drop_oldest()?;
             }
-            for row in arguments[folded.end..span.end].iter().flatten() {
-                fold.add(row)?;
-                frame.tick()?;
-            }
-            folded = span;
-            fold.finish()
+            held = span;
+            frame.tick()?;
+            sliding.result()
         };
         spans.into_iter().map(result).collect()
     }
 
     /// `first_value`, `last_value` or `nth_value`, given the arguments of the current row.
-    fn pick(&self, rows: &[Option<Vec<Value>>], own: &[Value]) -> Result<Value> {
+    fn pick<'r>(
+        &self,
+        mut rows: impl DoubleEndedIterator<Item = &'r Vec<Value>>,
+        own: &[Value],
+    ) -> Result<Value> {
         let picked = match own.get(1).map(Value::as_i64) {
-            None if self.call.function.name() == "last_value" => rows.last(),
-            None => rows.first(),
+            None if self.call.function.name() == "last_value" => rows.next_back(),
+            None => rows.next(),
             Some(None) => None,
-            Some(Some(place @ 1..)) => rows.get(place as usize - 1),
+            Some(Some(place @ 1..)) => rows.nth(place as usize - 1),
             Some(Some(_)) => {
                 let state = SqlState::INVALID_ARGUMENT_FOR_NTH_VALUE_FUNCTION;
                 return Err(SqlError::new(
@@ -179,7 +195,7 @@ impl<'a> Call<'a> {
                 ));
             }
         };
-        Ok(picked.into_iter().flatten().flatten().next().cloned().unwrap_or_default())
+        Ok(picked.and_then(|row| row.first()).cloned().unwrap_or_default())
     }
 }
 
@@ -189,6 +205,34 @@ impl Partition<'_> {
             self.carried,
             &self.rows[row][self.window.partition.len() + self.window.order.len()..],
         );
+    }
+
+    fn group_of(&self, row: usize) -> usize {
+        self.groups.partition_point(|&start| start <= row) - 1
+    }
+
+    /// What is left of the frame of `row`: the rows before those excluded, itself, and those after.
+    fn without(
+        &self,
+        exclusion: Option<Exclusion>,
+        row: usize,
+        span: &Range<usize>,
+    ) -> [Range<usize>; 3] {
+        let group = self.group_of(row);
+        let (from, to) = match exclusion {
+            None => (row, row),
+            Some(Exclusion::CurrentRow) => (row, row + 1),
+            Some(Exclusion::Group | Exclusion::Ties) => {
+                (self.groups[group], self.groups[group + 1])
+            }
+        };
+        let keeps_itself = exclusion == Some(Exclusion::Ties);
+        let within = |row: usize| row.clamp(span.start, span.end);
+        [
+            span.start..within(from),
+            within(row)..within(row + usize::from(keeps_itself)),
+            within(to)..span.end,
+        ]
     }
 
     /// For side 0 the first row of the frame of `row`, and for side 1 the row after its last.
@@ -203,7 +247,7 @@ impl Partition<'_> {
         let moved = |from: usize, steps: i128, most: usize| {
             ((from + side) as i128 + steps).clamp(0, most as i128) as usize
         };
-        let group = self.groups.partition_point(|&start| start <= row) - 1;
+        let group = self.group_of(row);
         Ok(match edge {
             Edge::Unbounded => side * self.rows.len(),
             Edge::Steps(steps) if units == Units::Rows => moved(row, *steps, self.rows.len()),

@@ -127,8 +127,10 @@ impl Visitor for Audit {
     }
 
     fn pre_visit_select(&mut self, select: &Select) -> Verdict {
-        if select.into.is_some() {
-            return missing("SELECT INTO");
+        if let Some(into) = &select.into {
+            let error =
+                SqlError::new(SqlState::SYNTAX_ERROR, "SELECT ... INTO is not allowed here");
+            return ControlFlow::Break(located(error, location(into.span())));
         }
         match &select.distinct {
             Some(Distinct::On(keys)) if keys.is_empty() => {

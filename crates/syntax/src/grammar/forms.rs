@@ -67,6 +67,21 @@ pub(super) fn substring(parser: &mut Parser) -> Parsed {
     Ok(Expr::Substring { expr, substring_from, substring_for, special, shorthand: false })
 }
 
+/// Whether commas part the arguments of the call that comes next.
+pub(super) fn has_commas(parser: &Parser) -> bool {
+    let mut depth = 0;
+    for index in parser.index() + 1.. {
+        match parser.token_at(index).token {
+            Token::Comma if depth == 0 => return true,
+            Token::LParen | Token::LBracket => depth += 1,
+            Token::RParen | Token::RBracket if depth > 0 => depth -= 1,
+            Token::RParen | Token::EOF => break,
+            _ => {}
+        }
+    }
+    false
+}
+
 /// Whether the first argument of the call that comes next is followed by `VALUE` or a colon.
 pub(super) fn has_pairs(parser: &Parser) -> bool {
     let token = |index: usize| &parser.token_at(index).token;

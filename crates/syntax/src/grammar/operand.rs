@@ -14,7 +14,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token, Word};
 
-use super::forms::{array, grouping_sets, has_pairs, json_object, substring, variadic};
+use super::forms::{array, grouping_sets, has_commas, has_pairs, json_object, substring, variadic};
 use super::infix::operator_name;
 use super::type_name::{interval_literal, literal_type_name, may_span_tokens};
 use super::words::{Reservation, is_any_word, is_word, reservation, with_folded};
@@ -86,7 +86,7 @@ fn word_operand(grammar: &Grammar, parser: &mut Parser, word: Word, span: Span) 
         Keyword::CAST => parser.parse_cast_expr(CastKind::Cast),
         Keyword::EXISTS => parser.parse_exists_expr(false),
         Keyword::EXTRACT => parser.parse_extract_expr(),
-        Keyword::OVERLAY => parser.parse_overlay_expr(),
+        Keyword::OVERLAY if !has_commas(parser) => parser.parse_overlay_expr(),
         Keyword::POSITION => parser.parse_position_expr(word.into_ident(span)),
         Keyword::TRIM => parser.parse_trim_expr(),
         Keyword::INTERVAL if before_string => {
@@ -213,7 +213,7 @@ fn bracketed(parser: &mut Parser) -> Parsed {
     let previous = &parser.token_at(parser.index().wrapping_sub(1)).token;
     let may_be_group = matches!(previous, Token::Comma | Token::LParen) || is_word(previous, "by");
     parser.expect_token(&Token::LParen)?;
-    let inside = if at_query(parser) {
+    let mut inside = if at_query(parser) {
         Expr::Subquery(parser.parse_query()?)
     } else if may_be_group && parser.peek_token_ref().token == Token::RParen {
         // The empty grouping set.
@@ -225,11 +225,44 @@ fn bracketed(parser: &mut Parser) -> Parsed {
         }
     };
     parser.expect_token(&Token::RParen)?;
-    if !parser.consume_tokens(&[Token::Period, Token::Mul]) {
+    if !leads_to_star(parser) {
         return Ok(inside);
+    }
+    let mut access_chain = Vec::new();
+    while !parser.consume_tokens(&[Token::Period, Token::Mul]) {
+        match parser.consume_token(&Token::Period) {
+            true => {
+                access_chain.push(AccessExpr::Dot(Expr::Identifier(parser.parse_identifier()?)))
+            }
+            false if parser.peek_token_ref().token == Token::LBracket => {
+                parser.parse_multi_dim_subscript(&mut access_chain)?
+            }
+            false => return parser.expected_ref(".", parser.peek_token_ref()),
+        }
+    }
+    if !access_chain.is_empty() {
+        let field = Expr::CompoundFieldAccess { root: Box::new(inside), access_chain };
+        inside = Expr::Nested(Box::new(field));
     }
     let all = AccessExpr::Dot(Expr::Wildcard(parser.get_current_token().clone().into()));
     Ok(Expr::CompoundFieldAccess { root: Box::new(inside), access_chain: vec![all] })
+}
+
+/// Whether `.*` comes next, perhaps after fields and subscripts.
+fn leads_to_star(parser: &Parser) -> bool {
+    let token = |index: usize| &parser.token_at(index).token;
+    let (mut index, mut depth) = (parser.index(), 0);
+    loop {
+        match (token(index), token(index + 1)) {
+            (Token::EOF, _) => return false,
+            (Token::LBracket, _) => depth += 1,
+            (Token::RBracket, _) if depth > 0 => depth -= 1,
+            _ if depth > 0 => {}
+            (Token::Period, Token::Word(_)) => index += 1,
+            next => return next == (&Token::Period, &Token::Mul),
+        }
+        index += 1;
+    }
 }
 
 /// Whether a query comes next, rather than an expression that begins with a subquery.

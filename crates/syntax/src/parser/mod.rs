@@ -102,7 +102,9 @@ impl Cursor<'_> {
         if !updates_a_table {
             self.refuse("", MISSING)?;
         }
-        if self.at_data_statement() {
+        if self.at_query() {
+            return self.query_or_select_into();
+        } else if self.at_data_statement() {
             return self.data_statement().map(Statement::Data);
         }
         for read in [Self::ddl_statement, Self::session_statement, Self::utility_statement] {

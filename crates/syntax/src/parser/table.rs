@@ -1,13 +1,14 @@
 //! `CREATE TABLE` and `ALTER TABLE`.
 
 use bennu_types::Result;
+use sqlparser::ast::{Expr, SelectInto, SetExpr};
 use sqlparser::tokenizer::Token;
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, malformed};
 use crate::grammar::is_word;
 use crate::{
-    AlterTable, ColumnAction, Copied, CreateTable, CreateTableAs, Ddl, Like, Name, SequenceOptions,
-    Statement, TableAction,
+    AlterTable, ColumnAction, Copied, CreateTable, CreateTableAs, DataStatement, Ddl, Like, Name,
+    SequenceOptions, Statement, TableAction,
 };
 
 #[rustfmt::skip]
@@ -15,6 +16,18 @@ const MISSING_TABLE_ACTIONS: &[&str] = &[
     "attach partition", "cluster on", "detach partition", "disable", "enable", "force", "inherit",
     "no force", "no inherit", "not of", "of", "owner to", "replica identity", "reset", "set",
 ];
+
+/// Only the first SELECT of a query may have an INTO.
+fn take_into(mut body: &mut SetExpr) -> Option<SelectInto> {
+    loop {
+        body = match body {
+            SetExpr::Select(select) => return select.into.take(),
+            SetExpr::SetOperation { left, .. } => left,
+            SetExpr::Query(query) => &mut query.body,
+            _ => return None,
+        };
+    }
+}
 
 impl Cursor<'_> {
     pub(super) fn create_table(&mut self) -> Result<Statement> {
@@ -87,6 +100,35 @@ impl Cursor<'_> {
             distribution,
             query,
             with_data,
+        }))
+    }
+
+    /// `SELECT ... INTO name` is another spelling of `CREATE TABLE name AS`.
+    pub(super) fn query_or_select_into(&mut self) -> Result<Statement> {
+        let mut into = None;
+        let query = self.tree(|parser| {
+            let mut query = parser.parse_query()?;
+            into = take_into(&mut query.body);
+            Ok(query)
+        })?;
+        let query = DataStatement::from(*query);
+        let name = match into.as_ref().map(|into| &into.targets[..]) {
+            None => return Ok(Statement::Data(query)),
+            Some([Expr::Identifier(name)]) => Name::from_parts(&[name])?,
+            Some([Expr::CompoundIdentifier(parts)]) => Name::from_parts(&Vec::from_iter(parts))?,
+            Some(_) => return Err(malformed("INTO must be followed by one table's name", None)),
+        };
+        let kinds = ["temp", "temporary", "unlogged", "local", "global"];
+        if !self.at_end() && kinds.contains(&name.name.as_str()) {
+            return self.unsupported(&format!("SELECT INTO {}", name.name.to_uppercase()));
+        }
+        Ok(Statement::CreateTableAs(CreateTableAs {
+            name,
+            if_not_exists: false,
+            columns: Vec::new(),
+            distribution: Default::default(),
+            query,
+            with_data: true,
         }))
     }
 

@@ -67,6 +67,10 @@ impl Shape {
                 Kind::Parameter => return false,
                 // Only the parse of a text tells that a name is cut.
                 Kind::Word | Kind::QuotedWord if text.len() > MAX_NAME_BYTES => return false,
+                // SELECT INTO makes a table.
+                Kind::Word if text.eq_ignore_ascii_case(b"into") && !self.ends_in_write() => {
+                    return false;
+                }
                 Kind::String => self.push_literal(range, LiteralKind::String),
                 Kind::Integer | Kind::Fraction => {
                     if minus_end == range.start {
@@ -89,6 +93,12 @@ impl Shape {
             }
         }
         !self.tokens.is_empty()
+    }
+
+    fn ends_in_write(&self) -> bool {
+        let last = self.tokens.strip_suffix(&[TOKEN_END]).unwrap_or_default();
+        let last = last.strip_suffix(b"insert").or_else(|| last.strip_suffix(b"upsert"));
+        last.is_some_and(|before| matches!(before, [] | [.., b'(' | b')', TOKEN_END]))
     }
 
     fn push_literal(&mut self, range: Range<usize>, kind: LiteralKind) {

@@ -11,7 +11,7 @@ const STATEMENT_WORDS: &[&str] =
 
 impl Rewriter<'_> {
     /// Whether a bracket at `opening` is followed by a name, and so holds no statement.
-    fn opens_with_name(&self, opening: usize) -> bool {
+    pub(super) fn opens_with_name(&self, opening: usize) -> bool {
         let first = self.input.get(opening + 1);
         *self.input.get(opening) == Token::LParen
             && matches!(first, Token::Word(_))

@@ -1,5 +1,6 @@
 //! Respells the clauses that `sqlparser` lacks in terms that it has, or refuses them by name.
 
+mod frame;
 mod from;
 mod write;
 
@@ -11,6 +12,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, Word};
 
 use super::Tokens;
+use super::dialect::symbol_precedence;
 use super::words::{Reservation, is_any_word, is_word, reservation, with_folded};
 use crate::name::located;
 use crate::{Marker, location};
@@ -24,21 +26,28 @@ const MISSING: &[(&[&str], &str)] = &[
     (&["next", "value", "for"], "NEXT VALUE FOR"),
     (&["current", "value", "for"], "CURRENT VALUE FOR"),
     (&["on", "duplicate", "key"], "ON DUPLICATE KEY"),
-    (&["exclude", "current", "row"], "EXCLUDE in a window frame"),
-    (&["exclude", "no", "others"], "EXCLUDE in a window frame"),
-    (&["row", "exclude"], "EXCLUDE in a window frame"),
-    (&["preceding", "exclude"], "EXCLUDE in a window frame"),
-    (&["following", "exclude"], "EXCLUDE in a window frame"),
     (&["search", "depth", "first"], "SEARCH in a WITH item"),
     (&["search", "breadth", "first"], "SEARCH in a WITH item"),
     (&["returning", "with"], "RETURNING WITH"),
     (&["is", "normalized"], "IS NORMALIZED"),
     (&["is", "not", "normalized"], "IS NORMALIZED"),
+    (&["is", "nfc"], "IS NORMALIZED"),
+    (&["is", "nfd"], "IS NORMALIZED"),
+    (&["is", "nfkc"], "IS NORMALIZED"),
+    (&["is", "nfkd"], "IS NORMALIZED"),
+    (&["is", "not", "nfc"], "IS NORMALIZED"),
+    (&["is", "not", "nfd"], "IS NORMALIZED"),
+    (&["is", "not", "nfkc"], "IS NORMALIZED"),
+    (&["is", "not", "nfkd"], "IS NORMALIZED"),
 ];
 
 /// Functions that bennu lacks, and whose arguments have a syntax of their own.
-const MISSING_CALLS: &[&str] =
-    &["json_exists", "json_objectagg", "json_query", "json_serialize", "json_table", "json_value"];
+#[rustfmt::skip]
+const MISSING_CALLS: &[&str] = &[
+    "json_array", "json_arrayagg", "json_exists", "json_objectagg", "json_query", "json_serialize",
+    "json_table", "json_value", "normalize", "treat", "xmlelement", "xmlexists", "xmlforest",
+    "xmlparse", "xmlpi", "xmlroot", "xmlserialize",
+];
 
 pub(super) fn rewrite(input: Tokens, sql: &str) -> Result<Tokens> {
     let mut rewriter = Rewriter {
@@ -61,7 +70,9 @@ pub(super) fn rewrite(input: Tokens, sql: &str) -> Result<Tokens> {
             && *input.get(index.wrapping_sub(1)) != Token::Period
         {
             rewriter.refuse_missing(index)?;
-            with_folded(word, |folded| rewriter.respell(folded, index, sql));
+            if !rewriter.starred_operand(index) {
+                with_folded(word, |folded| rewriter.respell(folded, index, sql));
+            }
         }
         if let [Token::LParen, Token::Mul, Token::RParen] =
             [0, 1, 2].map(|ahead| input.get(index + ahead))
@@ -114,11 +125,26 @@ impl Rewriter<'_> {
                 location(self.input.tokens[index].span),
             ));
         }
-        let Some((_, feature)) = MISSING.iter().find(|(words, _)| self.words_at(index, words))
+        let listed = MISSING.iter().find(|(words, _)| self.words_at(index, words));
+        let Some(feature) = listed.map(|entry| entry.1).or_else(|| self.missing_clause(index))
         else {
             return Ok(());
         };
         Err(located(SqlError::unsupported(feature), location(self.input.tokens[index].span)))
+    }
+
+    /// The clauses that only their surroundings tell from names.
+    fn missing_clause(&self, index: usize) -> Option<&'static str> {
+        let token = |index: usize| self.input.get(index);
+        if is_word(token(index), "cycle") && *token(index.wrapping_sub(1)) == Token::RParen {
+            let end = (index + 2..).step_by(2).find(|&at| *token(at) != Token::Comma)?;
+            is_word(token(end), "set").then_some("CYCLE in a WITH item")
+        } else if is_word(token(index), "uescape") {
+            matches!(token(index + 1), Token::SingleQuotedString(_)).then_some("UESCAPE")
+        } else {
+            (self.words_at(index, &["collation", "for"]) && *token(index + 2) == Token::LParen)
+                .then_some("COLLATION FOR")
+        }
     }
 
     fn respell(&mut self, word: &[u8], index: usize, sql: &str) {
@@ -139,6 +165,9 @@ impl Rewriter<'_> {
             b"as" if *previous == Token::RParen => self.column_definitions(index),
             b"rows" if self.words_at(index + 1, &["from"]) => self.rows_from(index),
             b"rows" | b"range" | b"groups" => self.frame_strings(index),
+            b"exclude" if is_any_word(previous, &["row", "preceding", "following"]) => {
+                self.frame_exclusion(index)
+            }
             b"join" => self.nested_join(index),
             b"update" => self.in_update = true,
             b"set" if self.in_update => self.assignment_targets(index),
@@ -164,7 +193,7 @@ impl Rewriter<'_> {
             b"fetch" if index > self.statement && !is_word(previous, "as") => {
                 self.fetch_clause(index)
             }
-            b"into" if is_any_word(previous, &["insert", "upsert"]) => self.bracketed_source(index),
+            b"into" if is_any_word(previous, &["insert", "upsert"]) => self.insert_target(index),
             b"conflict"
                 if is_word(previous, "on") && *self.input.get(index + 1) == Token::LParen =>
             {
@@ -172,6 +201,23 @@ impl Rewriter<'_> {
             }
             _ => {}
         }
+    }
+
+    /// Brackets a `t.*` that an operator follows, as `sqlparser` would end the expression there.
+    fn starred_operand(&mut self, name: usize) -> bool {
+        let token = |index: usize| self.input.get(index);
+        let mut last = name;
+        while matches!(token(last), Token::Word(_)) && *token(last + 1) == Token::Period {
+            last += 2;
+        }
+        let is_operand = *token(last) == Token::Mul
+            && (symbol_precedence(token(last + 1)) > 0
+                || is_any_word(token(last + 1), &["is", "isnull", "notnull", "in", "not"]));
+        if is_operand {
+            self.replace(name..name + 1, &[Token::LParen, self.input.get(name).clone()]);
+            self.plan(last..last + 1, vec![Token::Mul, Token::RParen]);
+        }
+        is_operand
     }
 
     /// The bracket that closes the one at `opening`, if there is one.
@@ -208,27 +254,6 @@ impl Rewriter<'_> {
                 &[Token::make_keyword("LIMIT"), Marker::WithTies.token(), Token::LParen],
             );
             self.plan(unit..unit + 3, vec![Token::RParen]);
-        }
-    }
-
-    /// Brackets the strings that begin a frame's offsets, which `sqlparser` takes for whole intervals.
-    fn frame_strings(&mut self, units: usize) {
-        let token = |index: usize| self.input.get(index);
-        let is_other_frame =
-            |&index: &usize| is_any_word(token(index), &["rows", "range", "groups"]);
-        let clause: Vec<_> =
-            self.outside_brackets(units + 1).take_while(|index| !is_other_frame(index)).collect();
-        let end = clause
-            .iter()
-            .rfind(|&&index| is_any_word(token(index), &["preceding", "following"]))
-            .copied();
-        for index in clause.into_iter().take_while(|&index| Some(index) < end) {
-            let (string, previous) = (self.input.get(index), self.input.get(index - 1));
-            if matches!(string, Token::SingleQuotedString(_))
-                && (index == units + 1 || is_any_word(previous, &["between", "and"]))
-            {
-                self.plan(index..index + 1, vec![Token::LParen, string.clone(), Token::RParen]);
-            }
         }
     }
 

@@ -7,8 +7,9 @@ use crate::Marker;
 use crate::grammar::words::{is_any_word, is_word};
 
 impl Rewriter<'_> {
-    /// Unwraps `INSERT INTO t (VALUES ...)`, which `sqlparser` would take for a list of columns.
-    pub(super) fn bracketed_source(&mut self, into: usize) {
+    /// Unwraps `INSERT INTO t (VALUES ...)`, which `sqlparser` would take for a list of columns, and
+    /// marks the subscripts in a true list.
+    pub(super) fn insert_target(&mut self, into: usize) {
         let mut opening = into + 2;
         while *self.input.get(opening) == Token::Period || self.words_at(opening, &["as"]) {
             opening += 2;
@@ -22,6 +23,11 @@ impl Rewriter<'_> {
         {
             self.replace(opening..opening + 1, &[]);
             self.plan(end..end + 1, Vec::new());
+        } else if self.opens_with_name(opening) {
+            let list = self.outside_brackets(opening + 1);
+            let begins_item =
+                |&at: &usize| at == opening + 1 || *self.input.get(at - 1) == Token::Comma;
+            self.mark_subscripts(list.filter(begins_item).collect());
         }
     }
 
@@ -50,7 +56,6 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Turns each target `a[i]` of a SET list into a name that ends in a marked call.
     pub(super) fn assignment_targets(&mut self, set: usize) {
         self.in_update = false;
         let token = |index: usize| self.input.get(index);
@@ -70,6 +75,12 @@ impl Rewriter<'_> {
                 _ => targets.push(start),
             }
         }
+        self.mark_subscripts(targets);
+    }
+
+    /// Turns each target `a[i]` into a name that ends in a marked call.
+    fn mark_subscripts(&mut self, mut targets: Vec<usize>) {
+        let token = |index: usize| self.input.get(index);
         targets.retain(|&name| {
             matches!(token(name), Token::Word(_)) && *token(name + 1) == Token::LBracket
         });
