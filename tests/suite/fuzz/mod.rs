@@ -164,7 +164,15 @@ impl Run<'_> {
     }
 
     fn condition(&mut self) -> Condition {
-        let condition = Condition::random(self.rng, &self.schema.terms, 2);
+        // Terms drawn freely seldom narrow several columns of one key, where spans are hardest.
+        let condition = match self.rng.choice(&self.schema.keys).filter(|_| self.rng.bool()) {
+            Some(key) => key.chunks(1).fold(Condition::random(self.rng, key, 0), |all, term| {
+                let depth = self.rng.u32(..3).saturating_sub(1);
+                let test = Condition::random(self.rng, term, depth);
+                if self.rng.u8(..3) > 0 { all.and(&test) } else { all }
+            }),
+            None => Condition::random(self.rng, &self.schema.terms, 2),
+        };
         match self.rng.choice(&self.schema.predicates).filter(|_| self.rng.bool()) {
             Some(predicate) => condition.and(predicate),
             None => condition,

@@ -12,6 +12,8 @@ pub struct Schema {
     pub key: Option<Vec<usize>>,
     /// The columns, `id`, and the expressions that have an index.
     pub terms: Vec<Term>,
+    /// The terms of the primary key and of each index.
+    pub keys: Vec<Vec<Term>>,
     /// Those of the partial indexes.
     pub predicates: Vec<Condition>,
     pub indexes: usize,
@@ -25,9 +27,11 @@ impl Schema {
     pub fn random(rng: &mut Rng) -> Self {
         let column = |number| Term { sql: format!("c{number}"), kind: rng.choice(KINDS).unwrap() };
         let columns: Vec<Term> = (0..4).map(column).collect();
-        let key = (rng.u8(..5) > 0).then(|| (0..rng.usize(..3)).collect());
+        let key: Option<Vec<usize>> = (rng.u8(..5) > 0).then(|| (0..rng.usize(..3)).collect());
         let id = Term { sql: "id".to_owned(), kind: Kind::named("int4") };
+        let keyed = key.iter().flatten().map(|&column| &columns[column]);
         Self {
+            keys: vec![keyed.chain([&id]).cloned().collect()],
             terms: [&columns[..], &[id]].concat(),
             columns,
             key,
@@ -86,17 +90,18 @@ impl Schema {
         let mut places: Vec<usize> = (0..self.columns.len()).collect();
         rng.shuffle(&mut places);
         let (keyed, others) = places.split_at(rng.usize(1..4));
-        let mut parts = Vec::new();
-        for column in keyed.iter().map(|&place| &self.columns[place]) {
-            let mut sql = column.sql.clone();
-            if let Some((expression, ty)) = column.kind.expression.filter(|_| rng.u8(..4) == 0) {
-                sql = expression.replace('@', &sql);
-                self.terms.push(Term { sql: sql.clone(), kind: Kind::named(ty) });
+        let mut key = Vec::new();
+        for mut term in keyed.iter().map(|&place| self.columns[place].clone()) {
+            if let Some((expression, ty)) = term.kind.expression.filter(|_| rng.u8(..4) == 0) {
+                term = Term { sql: expression.replace('@', &term.sql), kind: Kind::named(ty) };
+                self.terms.push(term.clone());
             }
-            parts.push(
-                sql + rng.choice(["", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"]).unwrap(),
-            );
+            key.push(term);
         }
+        let orders = ["", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"];
+        let parts: Vec<_> =
+            key.iter().map(|term| term.sql.clone() + rng.choice(orders).unwrap()).collect();
+        self.keys.push(key);
         let mut definition = format!("i{} ON t ({})", self.indexes, parts.join(", "));
         self.indexes += 1;
         let included: Vec<_> =
