@@ -293,17 +293,23 @@ impl Binder<'_> {
 
     /// The column's default, the next value of its identity, or NULL.
     pub fn default_value(&mut self, column: &Column) -> Result<Expr> {
-        let value = match (&column.identity, &column.default) {
+        let destination = Destination { column: &column.name, ty: column.ty };
+        let assign = |binder: &mut Self, value| {
+            Ok(binder.assign(value, destination, "default expression")?.expr)
+        };
+        match (&column.identity, &column.default) {
             (Some(identity), _) => {
                 let next = resolve_function("nextval", &[Type::Text])?;
                 self.note_volatility(next.volatility());
                 let sequence = lit(identity.sequence.0.to_string());
-                Typed::new(next.expr(vec![sequence]), next.returns(), NOWHERE)
+                assign(self, Typed::new(next.expr(vec![sequence]), next.returns(), NOWHERE))
             }
-            (None, Some(sql)) => self.stored_expression(sql, None)?,
-            (None, None) => return null(column.ty),
-        };
-        let destination = Destination { column: &column.name, ty: column.ty };
-        Ok(self.assign(value, destination, "default expression")?.expr)
+            (None, Some(sql)) => {
+                let value = self.stored_expression(sql, None)?;
+                // A bare literal is only read now, and must not be read in the session's style.
+                self.in_stored(sql, |binder| assign(binder, value))
+            }
+            (None, None) => null(column.ty),
+        }
     }
 }
