@@ -41,9 +41,11 @@ SELECT current_database()::name AS table_catalog, nspname AS table_schema, relna
         WHEN typname = 'numeric' AND atttypmod >= 0 THEN (atttypmod - 4) & 65535
     END AS numeric_scale,
     CASE WHEN typname = 'date' THEN 0
-        WHEN typcategory IN ('D', 'T') THEN CASE WHEN atttypmod >= 0 THEN atttypmod ELSE 6 END
+        WHEN typcategory IN ('D', 'T') THEN least(atttypmod & 65535, 6)
     END AS datetime_precision,
-    NULL::varchar AS interval_type, NULL::int AS interval_precision,
+    upper(substring(format_type(atttypid, atttypmod) FROM '^interval ([^[]+)$'))::varchar
+        AS interval_type,
+    NULL::int AS interval_precision,
     NULL::name AS character_set_catalog, NULL::name AS character_set_schema,
     NULL::name AS character_set_name, NULL::name AS collation_catalog,
     NULL::name AS collation_schema, NULL::name AS collation_name, NULL::name AS domain_catalog,
