@@ -6,7 +6,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token};
 
 use super::Grammar;
-use super::operand::call_of;
+use super::operand::{at_query, call_of};
 use super::type_name::eat;
 use super::words::is_word;
 use crate::name::located;
@@ -118,15 +118,43 @@ pub(super) fn json_object(grammar: &Grammar, parser: &mut Parser, span: Span) ->
         }
         Ok([key, parser.parse_expr()?])
     })?;
+    json_builder(grammar, parser, span, "object", pairs.into_iter().flatten().collect())
+}
+
+/// `JSON_ARRAY(value, ... NULL ON NULL RETURNING type)`, in the same way.
+pub(super) fn json_array(grammar: &Grammar, parser: &mut Parser, span: Span) -> Parsed {
+    parser.advance_token();
+    let next = &parser.peek_token_ref().token;
+    if *next == Token::RParen || is_word(next, "returning") {
+        return json_builder(grammar, parser, span, "array", Vec::new());
+    }
+    if !at_query(parser) {
+        let items = parser.parse_comma_separated(Parser::parse_expr)?;
+        if ["null", "on", "null"].iter().all(|word| eat(parser, word)) {
+            return json_builder(grammar, parser, span, "array", items);
+        }
+    }
+    let refusal = SqlError::unsupported("JSON_ARRAY without NULL ON NULL");
+    Err(grammar.refuse(located(refusal, location(span))))
+}
+
+/// Reads what follows the values of a JSON constructor.
+fn json_builder(
+    grammar: &Grammar,
+    parser: &mut Parser,
+    span: Span,
+    built: &str,
+    values: Vec<Expr>,
+) -> Parsed {
     let has_type = eat(parser, "returning");
     let is_binary = has_type && eat(parser, "jsonb");
     if has_type && !is_binary && !eat(parser, "json")
         || matches!(parser.peek_token_ref().token, Token::Word(_))
     {
-        return Err(grammar
-            .refuse(located(SqlError::unsupported("this option of JSON_OBJECT"), location(span))));
+        let feature = format!("this option of JSON_{}", built.to_uppercase());
+        return Err(grammar.refuse(located(SqlError::unsupported(feature), location(span))));
     }
     parser.expect_token(&Token::RParen)?;
-    let name = if is_binary { "jsonb_build_object" } else { "json_build_object" };
-    Ok(call_of(Ident::with_span(span, name), pairs.into_iter().flatten().collect()))
+    let ty = if is_binary { "jsonb" } else { "json" };
+    Ok(call_of(Ident::with_span(span, format!("{ty}_build_{built}")), values))
 }

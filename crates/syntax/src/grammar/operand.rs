@@ -14,7 +14,9 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token, Word};
 
-use super::forms::{array, grouping_sets, has_commas, has_pairs, json_object, substring, variadic};
+use super::forms::{
+    array, grouping_sets, has_commas, has_pairs, json_array, json_object, substring, variadic,
+};
 use super::infix::operator_name;
 use super::type_name::{interval_literal, literal_type_name, may_span_tokens};
 use super::words::{Reservation, is_any_word, is_word, reservation, with_folded};
@@ -126,6 +128,9 @@ fn word_operand(grammar: &Grammar, parser: &mut Parser, word: Word, span: Span) 
         }
         _ if is_call && with_folded(&word, |name| name == b"json_object") && has_pairs(parser) => {
             json_object(grammar, parser, span)
+        }
+        _ if is_call && with_folded(&word, |name| name == b"json_array") => {
+            json_array(grammar, parser, span)
         }
         Keyword::DEFAULT => Ok(Expr::Identifier(word.into_ident(span))),
         _ if names_bare_function(&word) && !is_call => {

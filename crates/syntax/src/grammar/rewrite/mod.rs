@@ -44,7 +44,7 @@ const MISSING: &[(&[&str], &str)] = &[
 /// Functions that bennu lacks, and whose arguments have a syntax of their own.
 #[rustfmt::skip]
 const MISSING_CALLS: &[&str] = &[
-    "json_array", "json_arrayagg", "json_exists", "json_objectagg", "json_query", "json_serialize",
+    "json_arrayagg", "json_exists", "json_objectagg", "json_query", "json_serialize",
     "json_table", "json_value", "normalize", "treat", "xmlelement", "xmlexists", "xmlforest",
     "xmlparse", "xmlpi", "xmlroot", "xmlserialize",
 ];
