@@ -204,6 +204,16 @@ fn another_encoding_is_named() {
         let report = load(&mut client, "FORMAT csv", &file);
         assert!(report[0] == "22021" && report[2].contains("UTF-16"), "{report:?}");
     }
+
+    // psql cuts each line at its first zero byte, and so sends a UTF-16 file as one line.
+    for (options, file, hint) in [
+        ("FORMAT csv, HEADER", &b"\xFF\xFEa"[..], "UTF-16"),
+        ("FORMAT csv", b"1,M\x81ller\n", "another encoding"),
+        ("FORMAT csv, ENCODING 'WIN1252'", "1,Á\n".as_bytes(), "looks like UTF-8"),
+    ] {
+        let report = load(&mut client, options, file);
+        assert!(report.get(2).is_some_and(|it| it.contains(hint)), "{report:?}");
+    }
 }
 
 fn a_client_can_give_up_or_go_on_sending() {

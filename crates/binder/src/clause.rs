@@ -28,6 +28,7 @@ pub(crate) enum Clause {
     Check,
     IndexExpression,
     IndexPredicate,
+    CopyCondition,
     Transform,
     Argument,
 }
@@ -55,6 +56,7 @@ impl Clause {
             Clause::Check => "check constraints",
             Clause::IndexExpression => "index expressions",
             Clause::IndexPredicate => "index predicates",
+            Clause::CopyCondition => "COPY FROM WHERE conditions",
             Clause::Transform => "transform expressions",
             Clause::Argument => "EXECUTE parameters",
         }
@@ -96,6 +98,7 @@ impl Clause {
             Clause::Check => "check constraint",
             Clause::IndexExpression => "index expression",
             Clause::IndexPredicate => "index predicate",
+            Clause::CopyCondition => "COPY FROM WHERE condition",
             Clause::Transform => "transform expression",
             Clause::Argument => "EXECUTE parameter",
             _ => return Ok(()),

@@ -37,6 +37,8 @@ pub enum Purpose<'a> {
     Check,
     IndexExpression,
     IndexPredicate,
+    /// The `WHERE` of a `COPY FROM`.
+    CopyCondition,
     /// The new value of a column whose type changes.
     Transform {
         column: &'a str,
@@ -193,6 +195,7 @@ impl Purpose<'_> {
             Purpose::Check => Clause::Check,
             Purpose::IndexExpression => Clause::IndexExpression,
             Purpose::IndexPredicate => Clause::IndexPredicate,
+            Purpose::CopyCondition => Clause::CopyCondition,
             Purpose::Transform { .. } => Clause::Transform,
             Purpose::Argument { .. } => Clause::Argument,
         }
@@ -216,6 +219,7 @@ impl Binder<'_> {
                 Ok(value)
             }
             Purpose::Check => self.require(value, Type::Bool, "CHECK"),
+            Purpose::CopyCondition => self.require(value, Type::Bool, "WHERE"),
             Purpose::IndexExpression => {
                 self.require_immutable("index expression")?;
                 self.settle(value)

@@ -36,6 +36,12 @@ const NAMES: [(&str, &str); 26] = [
     ("KOI8R", "koi8-r"),
 ];
 
+/// How the names begin of the other encodings that PostgreSQL has.
+const MISSING: [&str; 14] = [
+    "abc", "alt", "big5", "euc", "gb", "johab", "koi8", "mskanji", "mule", "shiftjis", "sjis",
+    "tcvn", "uhc", "win",
+];
+
 static CODE_PAGES: LazyLock<[CodePage; NAMES.len()]> =
     LazyLock::new(|| NAMES.map(|(name, label)| CodePage::new(name, label)));
 
@@ -92,8 +98,13 @@ impl Encoding {
         let is_wanted = |page: &&CodePage| [page.name, page.label].map(letters).contains(&wanted);
         CODE_PAGES.iter().find(is_wanted).map(Encoding::SingleByte).ok_or_else(|| {
             let known = NAMES.map(|(name, _)| name).join(", ");
-            SqlError::unsupported(format!("COPY with encoding \"{name}\""))
-                .with_hint(format!("COPY reads and writes UTF8, {known}."))
+            let error = if MISSING.iter().any(|start| wanted.starts_with(start)) {
+                SqlError::unsupported(format!("COPY with encoding \"{name}\""))
+            } else {
+                let message = "argument to option \"encoding\" must be a valid encoding name";
+                SqlError::new(SqlState::INVALID_PARAMETER_VALUE, message)
+            };
+            error.with_hint(format!("COPY reads and writes UTF8, {known}."))
         })
     }
 

@@ -3,13 +3,15 @@
 
 use std::borrow::Cow;
 
-use bennu_types::{Category, DateOrder, Style, Type, quote_identifier};
+use bennu_table::Column;
+use bennu_types::{Category, quote_identifier};
 
 use super::encoding::Encoding;
 use super::fields::Fields;
 use super::lines::{Block, Line};
 use super::options::{Dialect, Quoting};
 use super::rows::RowReader;
+use super::value_hints;
 
 pub(super) const UTF_16: &str = "The file looks like UTF-16. Save it as UTF-8.";
 
@@ -23,59 +25,53 @@ const DELIMITERS: [(u8, &str, &str); 4] = [
     (b'|', "vertical bars", "'|'"),
 ];
 
-/// A cause that shows in the line at fault or in those around it.
-pub(super) fn for_line(reader: &RowReader, block: &Block, line: &Line) -> Option<String> {
+/// `value` is the one that its column could not read, if that was the fault.
+pub(super) fn cause(
+    reader: &RowReader,
+    block: &Block,
+    line: &Line,
+    value: Option<(&Column, &str)>,
+) -> Option<String> {
     let dialect = &reader.options.dialect;
     let bytes = &block.bytes[line.place.clone()];
     let Ok(text) = dialect.encoding.decode(bytes) else {
         return other_encoding(bytes, dialect.encoding);
     };
-    let causes = [other_dialect(reader, &text), late_header(reader, block, line)];
+    let Some(fields) = texts(reader, &text) else {
+        return dialect.csv.map(|_| open_quote(line, &text));
+    };
+    let unread = value.map_or("", |(_, text)| text);
+    let causes = [other_dialect(reader, &text, unread), late_header(reader, block, line)];
     (causes.into_iter().flatten().reduce(|first, second| format!("{first} {second}")))
         .or_else(|| other_columns(reader, block))
-        .or_else(|| idle_delimiters(reader, &text))
-}
-
-/// A cause that shows in a value that its type could not read.
-pub(super) fn for_value(ty: Type, text: &str, style: &Style) -> Option<String> {
-    let reads = |text: &str, style: &Style| ty.parse(text, style).is_ok();
-    if ty.category() == Category::Numeric {
-        let ungrouped = text.replace([' ', '\u{a0}', '\u{202f}', '\''], "");
-        let as_decimal = ungrouped.replace('.', "").replace(',', ".");
-        let is_comma_last = ungrouped.rfind(',') > ungrouped.rfind('.');
-        if !(reads(&ungrouped.replace(',', ""), style)
-            || is_comma_last && reads(&as_decimal, style))
-        {
-            return None;
-        }
-        let cause = match is_comma_last {
-            true => "a decimal comma, or a comma between its thousands",
-            false => "a separator between its thousands",
-        };
-        return Some(format!(
-            "The number has {cause}. Save numbers in the form 1234.5, or load this column as \
-             text and convert it with replace()."
-        ));
-    }
-    let orders = [
-        (DateOrder::Dmy, "the day before the month", "DMY"),
-        (DateOrder::Mdy, "the month before the day", "MDY"),
-    ];
-    let (_, cause, name) = orders
-        .iter()
-        .find(|(order, ..)| reads(text, &Style { date_order: *order, ..style.clone() }))?;
-    Some(format!("The date has {cause}. SET DateStyle = 'ISO, {name}' reads it."))
+        .or_else(|| idle_delimiters(reader, &fields))
+        .or_else(|| value_hints::split_number(reader, &fields))
+        .or_else(|| value.and_then(|(column, text)| value_hints::cause(reader, column, text)))
 }
 
 fn other_encoding(bytes: &[u8], tried: Encoding) -> Option<String> {
-    if bytes.iter().filter(|&&byte| byte == 0).count() * 3 > bytes.len().max(3) {
-        return Some(UTF_16.to_owned());
-    }
-    (tried == Encoding::Utf8 && Encoding::windows_1252().decode(bytes).is_ok()).then(|| {
-        "The file is not in UTF-8. If it was saved on Windows in a Western European language, \
-         ENCODING 'WIN1252' reads it; otherwise save it as UTF-8."
-            .to_owned()
-    })
+    let zeros = bytes.iter().filter(|&&byte| byte == 0).count();
+    let has_mark = matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
+    let hint = match (tried, std::str::from_utf8(bytes).is_ok()) {
+        _ if has_mark || zeros * 3 > bytes.len().max(3) => UTF_16,
+        _ if zeros > 0 => return None,
+        (Encoding::SingleByte(_), true) => "The file looks like UTF-8. Leave ENCODING out.",
+        (Encoding::Utf8, _) if Encoding::windows_1252().decode(bytes).is_ok() => {
+            "The file is not in UTF-8. If it was saved on Windows in a Western European language, \
+             ENCODING 'WIN1252' reads it; otherwise save it as UTF-8."
+        }
+        _ => "The file is in another encoding. Name that with ENCODING, or save the file as UTF-8.",
+    };
+    Some(hint.to_owned())
+}
+
+/// The error is only met at the end of the file, far from its cause.
+fn open_quote(line: &Line, text: &str) -> String {
+    let first = line.number.saturating_sub(text.matches('\n').count() as u64);
+    format!(
+        "The row that begins on line {first} has a quote that is never closed. If the quote is \
+         part of a value, double it and put the value in quotes, or choose another QUOTE."
+    )
 }
 
 /// The given dialect, and then those that the file may have instead, with their descriptions.
@@ -93,17 +89,30 @@ fn dialects(given: &Dialect) -> impl Iterator<Item = (Dialect, Option<String>)> 
     [(given.clone(), None)].into_iter().chain(others)
 }
 
-/// The first dialect in which the line has a field for each column, with those fields.
-fn fitting_dialect(reader: &RowReader, text: &str) -> Option<(Fields, Option<String>)> {
-    dialects(&reader.options.dialect).find_map(|(dialect, hint)| {
+/// The first of the dialects in which the line has a field for each column, or else the first in
+/// which it has more, with those fields.
+fn fitting(
+    reader: &RowReader,
+    text: &str,
+    dialects: impl Iterator<Item = (Dialect, Option<String>)>,
+) -> Option<(Fields, Option<String>)> {
+    let splits = dialects.filter_map(|(dialect, hint)| {
         let mut fields = Fields::default();
         fields.split(text, &dialect).ok()?;
-        (fields.len() == reader.positions.len()).then_some((fields, hint))
-    })
+        (fields.len() >= reader.positions.len()).then_some((fields, hint))
+    });
+    splits.min_by_key(|(fields, _)| fields.len() > reader.positions.len())
 }
 
-fn other_dialect(reader: &RowReader, text: &str) -> Option<String> {
-    fitting_dialect(reader, text)?.1
+/// Decimal commas can give a line the right number of fields by chance, so a delimiter within the
+/// value that could not be read is tried first.
+fn other_dialect(reader: &RowReader, text: &str, unread: &str) -> Option<String> {
+    let given = &reader.options.dialect;
+    let is_suspect = |(dialect, _): &(Dialect, _)| {
+        ![b',', given.delimiter].contains(&dialect.delimiter)
+            && unread.as_bytes().contains(&dialect.delimiter)
+    };
+    fitting(reader, text, dialects(given).filter(is_suspect).chain(dialects(given)))?.1
 }
 
 /// The first lines of the file, if this block has them.
@@ -149,8 +158,7 @@ fn other_columns(reader: &RowReader, block: &Block) -> Option<String> {
         .then(|| format!("The header has a column \"{stranger}\", which the table lacks."))
 }
 
-fn idle_delimiters(reader: &RowReader, line: &str) -> Option<String> {
-    let fields = texts(reader, line)?;
+fn idle_delimiters(reader: &RowReader, fields: &[String]) -> Option<String> {
     let hint = match fields.get(reader.positions.len()..)? {
         _ if fields.len() > 1 && fields.iter().all(String::is_empty) => {
             "The line is an empty row of a spreadsheet. Remove it from the file."
@@ -179,7 +187,9 @@ fn late_header(reader: &RowReader, block: &Block, at_fault: &Line) -> Option<Str
 
 /// Whether most fields name their columns, or several are words where no word could be a value.
 fn is_header(reader: &RowReader, text: &str) -> bool {
-    let Some((fields, _)) = fitting_dialect(reader, text) else { return false };
+    let Some((fields, _)) = fitting(reader, text, dialects(&reader.options.dialect)) else {
+        return false;
+    };
     let (mut names, mut words, mut values) = (0, 0, 0);
     for (field, column) in fields.iter(text).zip(reader.columns()) {
         names += usize::from(letters(field.text) == letters(&column.name));

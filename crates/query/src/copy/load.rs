@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 
-use bennu_syntax::NamedOption;
+use bennu_syntax::Copy;
 use bennu_table::{RowError, Table, Transaction, Writer};
 use bennu_types::{Notice, Result, SqlError, SqlState};
 use tokio::task::JoinHandle;
@@ -37,14 +37,14 @@ pub(crate) async fn copy_in(
     transaction: &mut Transaction,
     table: &Arc<Table>,
     columns: &[String],
-    options: &[NamedOption],
+    statement: &Copy,
     context: &Context,
     client: &mut dyn Client,
 ) -> Result<Tag> {
     let positions = super::positions(table, columns)?;
     let names: Vec<_> = positions.iter().map(|&at| table.columns[at].name.as_str()).collect();
-    let options = Options::new(options, Direction::In, &names)?;
-    let reader = Arc::new(RowReader::new(table.clone(), positions, options, context)?);
+    let options = Options::new(&statement.options, Direction::In, &names)?;
+    let reader = Arc::new(RowReader::new(table.clone(), positions, options, statement, context)?);
     let writer = transaction.writer(table.oid, context).await?;
     let listing = Listing::new(&context.session, Some(table.oid), Direction::In);
     client.start_copy_in(reader.positions.len(), reader.options.format).await?;
@@ -154,6 +154,7 @@ impl Load<'_> {
 
     async fn write(&mut self, rows: Rows) -> Result<()> {
         self.progress.rows.add(rows.chunk.len());
+        self.progress.excluded.add(rows.excluded);
         self.writer.write_chunk(rows.chunk).await.map_err(|fault| located(&self.reader, fault))?;
         let outcome = rows.skipped.into_iter().try_for_each(|row| self.skip(row)).and(rows.outcome);
         if outcome.is_err() {

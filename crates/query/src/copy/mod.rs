@@ -14,6 +14,7 @@ mod options;
 mod out;
 mod progress;
 mod rows;
+mod value_hints;
 
 use bennu_table::Table;
 use bennu_types::{Result, SqlError, SqlState};
@@ -52,12 +53,16 @@ pub(crate) fn listed_positions(table: &Table, names: &[String]) -> Result<Vec<us
             SqlError::new(SqlState::UNDEFINED_COLUMN, message)
         })?;
         if positions.contains(&position) {
-            let message = format!("column \"{name}\" specified more than once");
-            return Err(SqlError::new(SqlState::DUPLICATE_COLUMN, message));
+            return Err(listed_twice(name));
         }
         positions.push(position);
     }
     Ok(positions)
+}
+
+fn listed_twice(column: &str) -> SqlError {
+    let message = format!("column \"{column}\" specified more than once");
+    SqlError::new(SqlState::DUPLICATE_COLUMN, message)
 }
 
 fn bad_format(message: impl Into<String>) -> SqlError {

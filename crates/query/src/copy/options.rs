@@ -284,6 +284,11 @@ impl Given<'_> {
                 format!("{title} column \"{stray}\" not referenced by COPY"),
             ));
         }
+        if let Some((_, name)) =
+            listed.iter().enumerate().find(|(at, it)| listed[..*at].contains(it))
+        {
+            return Err(super::listed_twice(name));
+        }
         Ok(columns.iter().map(|column| listed.iter().any(|listed| listed == column)).collect())
     }
 }

@@ -28,6 +28,9 @@ pub(crate) struct Progress {
     pub command: &'static str,
     pub bytes: Counter,
     pub rows: Counter,
+    /// By `WHERE`.
+    pub excluded: Counter,
+    /// By `ON_ERROR ignore`.
     pub skipped: Counter,
 }
 
@@ -61,6 +64,7 @@ impl Listing {
             command: if direction == Direction::In { "COPY FROM" } else { "COPY TO" },
             bytes: Counter::default(),
             rows: Counter::default(),
+            excluded: Counter::default(),
             skipped: Counter::default(),
         });
         session.instance.copies.0.lock().push(progress.clone());

@@ -4,8 +4,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use bennu_binder::{Purpose, bind_expression};
+use bennu_syntax::Copy;
 use bennu_table::{Chunk, Column, Evaluator, RowExpression, Table};
-use bennu_types::{Result, SqlError, Style, Timestamp, Value};
+use bennu_types::{Result, SqlError, SqlState, Style, Timestamp, Value};
 
 use super::fields::{Field, Fields};
 use super::lines::{Block, Line};
@@ -30,12 +32,15 @@ pub(super) struct RowReader {
     defaults: Vec<Option<Arc<dyn RowExpression>>>,
     /// The columns that the file lacks and that have a default.
     omitted: Vec<usize>,
+    condition: Option<Arc<dyn RowExpression>>,
 }
 
 /// What became of a block.
 pub(super) struct Rows {
     /// Each is tagged with its line's number.
     pub chunk: Chunk,
+    /// How many rows failed the condition.
+    pub excluded: usize,
     pub skipped: Vec<Skipped>,
     /// What stopped the reading, after the rows and skips above.
     pub outcome: Result<()>,
@@ -65,6 +70,7 @@ impl RowReader {
         table: Arc<Table>,
         positions: Vec<usize>,
         options: Options,
+        statement: &Copy,
         context: &Context,
     ) -> Result<RowReader> {
         let (mut defaults, mut omitted) = (Vec::new(), Vec::new());
@@ -76,7 +82,8 @@ impl RowReader {
             omitted.extend((is_needed && is_omitted).then_some(position));
         }
         let (style, now) = (context.settings.style.clone(), context.transaction_time);
-        Ok(RowReader { table, positions, options, style, now, defaults, omitted })
+        let condition = condition(statement, &table, context)?;
+        Ok(RowReader { table, positions, options, style, now, defaults, omitted, condition })
     }
 
     /// Whether rows draw from a sequence, whose numbers people expect to follow the file's order.
@@ -95,11 +102,11 @@ impl RowReader {
 
     /// Reads a block whose first `header_lines` lines belong to the header.
     pub fn read(&self, block: &Block, header_lines: usize, chunk: Chunk) -> Rows {
-        let mut rows = Rows { chunk, skipped: Vec::new(), outcome: Ok(()) };
+        let mut rows = Rows { chunk, excluded: 0, skipped: Vec::new(), outcome: Ok(()) };
         let mut fields = Fields::default();
         let mut row = vec![Value::Null; self.table.columns.len()];
         if self.options.format == Format::Binary {
-            let mut read = |line| self.read_binary(block, line, &mut row, &mut rows.chunk);
+            let mut read = |line| self.read_binary(block, line, &mut row, &mut rows);
             return Rows { outcome: block.lines.iter().try_for_each(&mut read), ..rows };
         }
         for (index, line) in block.lines.iter().enumerate() {
@@ -110,7 +117,7 @@ impl RowReader {
                 continue;
             } else {
                 self.read_row(bytes, &mut fields, &mut row)
-                    .and_then(|()| Ok(rows.chunk.push(&mut row, line.number)?))
+                    .and_then(|()| Ok(self.keep(&mut row, line, &mut rows)?))
             };
             match read.map_err(|fault| self.excuse(fault, block, line)) {
                 Ok(()) => {}
@@ -126,7 +133,7 @@ impl RowReader {
         block: &Block,
         line: &Line,
         row: &mut [Value],
-        chunk: &mut Chunk,
+        rows: &mut Rows,
     ) -> Result<()> {
         let mut rest = &block.bytes[line.place.clone()];
         row.fill(Value::Null);
@@ -139,8 +146,18 @@ impl RowReader {
                 })?;
         }
         self.fill_omitted(row)
-            .and_then(|()| chunk.push(row, line.number))
+            .and_then(|()| self.keep(row, line, rows))
             .map_err(|error| error.with_context(self.context(line.number)))
+    }
+
+    fn keep(&self, row: &mut [Value], line: &Line, rows: &mut Rows) -> Result<()> {
+        if let Some(condition) = &self.condition
+            && condition.evaluate(row)?.as_bool() != Some(true)
+        {
+            rows.excluded += 1;
+            return Ok(());
+        }
+        rows.chunk.push(row, line.number)
     }
 
     /// Only a line that could not be a row counts as blank.
@@ -196,11 +213,14 @@ impl RowReader {
 
     fn check_header(&self, bytes: &[u8], fields: &mut Fields) -> Result<(), Fault> {
         let dialect = &self.options.dialect;
-        if self.options.header != Header::Match {
-            return Ok(());
-        }
+        // Even a line that is skipped must be text: psql sends all of a UTF-16 file as one line.
         let line = dialect.encoding.decode(bytes)?;
-        fields.split(&line, dialect)?;
+        match self.options.header {
+            // A lone quote in a title would otherwise take the whole file with it.
+            Header::Lines(2..) if dialect.csv.is_some() => return Ok(fields.split(&line, dialect)?),
+            Header::Lines(_) => return Ok(()),
+            Header::Match => fields.split(&line, dialect)?,
+        }
         let (got, expected) = (fields.len(), self.positions.len());
         if got != expected {
             let counts = format!("got {got}, expected {expected}");
@@ -224,9 +244,9 @@ impl RowReader {
     #[cold]
     fn excuse(&self, fault: Fault, block: &Block, line: &Line) -> Result<Skipped> {
         let context = self.context(line.number);
-        let (mut error, hint) = match fault {
+        let (mut error, value) = match fault {
             Fault::Value { position, text, error } => {
-                let Column { name, ty, .. } = &self.table.columns[position];
+                let column @ Column { name, .. } = &self.table.columns[position];
                 let shown = excerpt(&text);
                 let mut error =
                     error.with_context(format!("{context}, column {name}: \"{shown}\""));
@@ -234,7 +254,7 @@ impl RowReader {
                     let place = format!("line {} for column \"{name}\": \"{shown}\"", line.number);
                     return Ok(Skipped { place, context: error.context.take() });
                 }
-                (error, hints::for_value(*ty, &text, &self.style))
+                (error, Some((column, text)))
             }
             Fault::Line(error) => {
                 match self.options.dialect.encoding.decode(&block.bytes[line.place.clone()]) {
@@ -245,7 +265,8 @@ impl RowReader {
                 }
             }
         };
-        if let Some(hint) = hints::for_line(self, block, line).or(hint) {
+        let value = value.as_ref().map(|(column, text)| (*column, text.as_str()));
+        if let Some(hint) = hints::cause(self, block, line, value) {
             error.hint = Some(hint);
         }
         Err(error)
@@ -254,6 +275,24 @@ impl RowReader {
     pub fn context(&self, line: u64) -> String {
         format!("COPY {}, line {line}", self.table.name)
     }
+}
+
+fn condition(
+    statement: &Copy,
+    table: &Table,
+    context: &Context,
+) -> Result<Option<Arc<dyn RowExpression>>> {
+    let Some(written) = &statement.condition else { return Ok(None) };
+    let bound =
+        bind_expression(&context.names(), &written.ast, Some(table), Purpose::CopyCondition)?;
+    let mut read = table.columns.iter().filter(|column| bound.columns.contains(&column.number));
+    if read.any(|column| column.generation.is_some()) {
+        return Err(SqlError::new(
+            SqlState::INVALID_COLUMN_REFERENCE,
+            "generated columns are not supported in COPY FROM WHERE conditions",
+        ));
+    }
+    Ok(Some(context.row_expression(Arc::new(context.scalar(&bound, Some(table))?))))
 }
 
 fn excerpt(text: &str) -> Cow<'_, str> {

@@ -239,15 +239,7 @@ impl Session {
                 let table = self.find_and_lock(table, TableLock::RowExclusive, Wait::Block).await?;
                 let context = self.context();
                 let transaction = &mut self.open().transaction;
-                return copy::copy_in(
-                    transaction,
-                    &table,
-                    columns,
-                    &copy.options,
-                    &context,
-                    client,
-                )
-                .await;
+                return copy::copy_in(transaction, &table, columns, copy, &context, client).await;
             }
             CopyDirection::Out { table, columns } => {
                 self.start_statement().await?;
@@ -286,6 +278,11 @@ impl Session {
     fn select_columns(&mut self, table: &Name, columns: &[String]) -> Result<DataStatement> {
         let context = self.context();
         let names = context.names();
+        if let Some(Relation::View(_)) = names.find_relation(table)? {
+            let message = format!("cannot copy from view \"{}\"", table.name);
+            return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message)
+                .with_hint(format!("COPY (SELECT * FROM {table}) TO STDOUT copies its rows.")));
+        }
         let table = names.table(table).map_err(without_place)?;
         let listed = copy::positions(table, columns)?
             .into_iter()

@@ -23,8 +23,8 @@ relations! { context;
         pid: int4 = copy.process_id, datid: oid = copy.database,
         datname: name = &copy.database_name, relid: oid = copy.table.unwrap_or_default(),
         command: text = copy.command, type: text = "PIPE", bytes_processed: int8 = copy.bytes.get(),
-        bytes_total: int8 = 0, tuples_processed: int8 = copy.rows.get(), tuples_excluded: int8 = 0,
-        tuples_skipped: int8 = copy.skipped.get(),
+        bytes_total: int8 = 0, tuples_processed: int8 = copy.rows.get(),
+        tuples_excluded: int8 = copy.excluded.get(), tuples_skipped: int8 = copy.skipped.get(),
     }
 
     // The names are there since the build may be in another database.

@@ -146,7 +146,10 @@ impl Cursor<'_> {
     }
 
     fn copy(&mut self) -> Result<Copy> {
-        self.refuse("COPY", &["binary"])?;
+        let mut options = Vec::new();
+        if self.at("binary") {
+            options.push(self.old_copy_option()?);
+        }
         let direction = if *self.peek(0) == Token::LParen {
             let query = self.bracketed(Self::data_statement)?;
             self.expect("to")?;
@@ -166,15 +169,25 @@ impl Cursor<'_> {
             );
         }
         self.expect_choice(&[("stdin", ()), ("stdout", ())])?;
+        let location = self.location();
+        if self.eat("delimiters") || self.eat("using delimiters") {
+            let value = OptionValue::Text(self.string()?);
+            options.push(NamedOption { name: "delimiter".to_owned(), value, location });
+        }
         self.eat("with");
-        let mut options = self.optional_list(Self::named_option)?;
-        if options.is_empty() {
+        if *self.peek(0) == Token::LParen {
+            options.extend(self.bracketed_list(Self::named_option)?);
+        } else {
             while !self.at_end() && !self.at("where") {
                 options.push(self.old_copy_option()?);
             }
         }
-        self.refuse("COPY ...", &["where"])?;
-        Ok(Copy { direction, options })
+        let location = self.location();
+        let condition = self.eat("where").then(|| self.expression()).transpose()?;
+        if condition.is_some() && !matches!(direction, CopyDirection::In { .. }) {
+            return Err(malformed("WHERE clause not allowed with COPY TO", location));
+        }
+        Ok(Copy { direction, options, condition })
     }
 
     fn old_copy_option(&mut self) -> Result<NamedOption> {

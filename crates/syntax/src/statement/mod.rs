@@ -87,6 +87,8 @@ pub struct Copy {
     pub direction: CopyDirection,
     /// The old syntax is given in the new one's terms: `CSV HEADER` is `format csv, header`.
     pub options: Vec<NamedOption>,
+    /// Which rows to load.
+    pub condition: Option<Written<ast::Expr>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
