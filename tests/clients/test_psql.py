@@ -39,6 +39,7 @@ def test_databases_roles_and_sizes_are_listed(database: Database) -> None:
         ("UPDATE orders SET tot", "total"),
         ("DROP INDEX by_c", "by_customer"),
         ("SET statement_t", "statement_timeout"),
+        ("SET timezone TO 'Europe/Pa", "Paris"),
     ],
 )
 def test_tab_completes_a_name(database: Database, typed: str, completed: str) -> None:

@@ -130,6 +130,11 @@ def test_server_cursors_move_and_outlive_a_commit(connection: Connection, binary
     assert sum(row[0] for row in connection.cursor().stream(query, [100])) == 5050
 
 
+def test_a_server_cursor_reports_its_own_error(connection: Connection) -> None:
+    with pytest.raises(errors.UndefinedColumn), connection.cursor("bad", withhold=True) as cursor:
+        cursor.execute("SELECT nonesuch FROM accounts")
+
+
 def test_a_savepoint_recovers_from_an_error(connection: Connection) -> None:
     pay = "UPDATE accounts SET balance = balance + %s WHERE id = ANY(%s)"
     with connection.transaction():

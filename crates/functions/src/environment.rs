@@ -54,6 +54,8 @@ pub trait CatalogReader {
     fn find_object(&self, kind: RegKind, name: &str) -> Result<u32>;
     fn find_database(&self, name: &str) -> Result<u32>;
     fn role_name(&self, role: u32) -> Option<&str>;
+    /// Each with the letter of its category, and whether it can be a label without `AS`.
+    fn keywords(&self) -> Vec<(&'static str, u8, bool)>;
     /// Whether a relation's bare name finds it.
     fn is_visible(&self, relation: u32) -> Option<bool>;
     fn is_table(&self, relation: u32) -> bool;

@@ -21,6 +21,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::execution::Execution;
+use crate::holdings::Holdings;
 use crate::instance::Instance;
 use crate::interrupt::Interrupt;
 use crate::planner::Planner;
@@ -39,6 +40,7 @@ pub(crate) struct Shared {
     pub settings: Mutex<Settings>,
     pub advisory_locks: Arc<AdvisoryLocks>,
     pub drawn: Mutex<Drawn>,
+    pub holdings: Holdings,
     pub notices: Mutex<Vec<Notice>>,
 }
 

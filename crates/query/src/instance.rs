@@ -113,6 +113,7 @@ impl Instance {
             settings: Mutex::new(Settings::new(user, startup)?),
             advisory_locks: AdvisoryLocks::new(&self.tables),
             drawn: Mutex::default(),
+            holdings: Default::default(),
             notices: Mutex::default(),
         }))
     }

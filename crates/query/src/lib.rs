@@ -19,6 +19,7 @@ mod ddl;
 mod decision;
 mod execution;
 mod explain;
+mod holdings;
 mod instance;
 mod interrupt;
 mod memory;

@@ -14,7 +14,7 @@ mod shape;
 mod statement;
 
 pub use data_type::data_type;
-pub use grammar::{MAX_CHAIN, MAX_NESTING, MAX_RELATIONS, is_bare_function};
+pub use grammar::{MAX_CHAIN, MAX_NESTING, MAX_RELATIONS, is_bare_function, keywords};
 pub use marker::{Exclusion, Marker};
 pub use name::{MAX_NAME_BYTES, Name, identifier, location, truncations};
 pub use parser::{

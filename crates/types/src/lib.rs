@@ -45,7 +45,7 @@ pub use json::{JsonKind, JsonNode, Jsonb, JsonbObject, write_json_string};
 pub use key::{KeyPart, NullsOrder, SortOrder};
 pub use nearest::Nearest;
 pub use numeric::Numeric;
-pub use quote::{quote_identifier, quote_literal};
+pub use quote::{KEYWORDS, quote_identifier, quote_literal};
 pub use record::{Field, Record};
 pub use reg::{Reg, RegKind};
 pub use sql_state::SqlState;

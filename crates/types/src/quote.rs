@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 /// The keywords that cannot stand everywhere that a name can, in sorted order.
 #[rustfmt::skip]
-const KEYWORDS: &[&str] = &[
+pub const KEYWORDS: &[&str] = &[
     "all", "analyse", "analyze", "and", "any", "array", "as", "asc", "asymmetric", "authorization",
     "between", "bigint", "binary", "bit", "boolean", "both", "case", "cast", "char", "character",
     "check", "coalesce", "collate", "collation", "column", "concurrently", "constraint", "create",

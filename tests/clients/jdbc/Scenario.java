@@ -2,6 +2,7 @@ import java.io.StringReader;
 import java.math.BigDecimal;
 import java.sql.Array;
 import java.sql.BatchUpdateException;
+import java.sql.CallableStatement;
 import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.DriverManager;
@@ -234,6 +235,7 @@ final class Scenario {
     check(18, about.getDatabaseMajorVersion());
     check(63, about.getMaxColumnNameLength());
     check(Connection.TRANSACTION_READ_COMMITTED, about.getDefaultTransactionIsolation());
+    check(true, List.of(about.getSQLKeywords().split(",")).contains("ilike"));
     check("public", connection.getSchema());
     check(true, lines(about.getCatalogs(), "TABLE_CAT").contains(database));
     check(
@@ -272,6 +274,12 @@ final class Scenario {
       check("customers", columns.getTableName(2));
       check(ResultSetMetaData.columnNoNulls, columns.isNullable(2));
       check(80, columns.getPrecision(2));
+    }
+    try (CallableStatement call = connection.prepareCall("{? = call upper(?)}")) {
+      call.registerOutParameter(1, Types.VARCHAR);
+      call.setString(2, "a");
+      call.execute();
+      check("A", call.getString(1));
     }
   }
 

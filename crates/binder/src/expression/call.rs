@@ -214,15 +214,21 @@ impl Binder<'_> {
     /// The arguments in the order of the function's parameters.
     pub(super) fn arguments(&mut self, call: &Call) -> Result<Vec<Typed>> {
         let mut values = Vec::with_capacity(call.arguments.len());
+        let is_positional = call.arguments.iter().all(|(name, _)| name.is_none());
         for (_, argument) in &call.arguments {
-            values.push(
-                match values.is_empty() && SEQUENCE_FUNCTIONS.contains(&call.name.as_str()) {
-                    true => self.sequence_argument(argument)?,
-                    false => self.expression(argument)?,
-                },
-            );
+            let value = match values.is_empty() && SEQUENCE_FUNCTIONS.contains(&call.name.as_str())
+            {
+                true => self.sequence_argument(argument)?,
+                false => self.expression(argument)?,
+            };
+            // JDBC passes the result of `{? = call f(?)}` as a parameter of type void.
+            if is_positional && value.ty == Type::Void && matches!(value.expr, Expr::Placeholder(_))
+            {
+                continue;
+            }
+            values.push(value);
         }
-        if call.arguments.iter().all(|(name, _)| name.is_none()) {
+        if is_positional {
             return Ok(values);
         }
         let names = call.arguments.iter().map(|(name, _)| name.as_deref());

@@ -2,7 +2,7 @@
 //!
 //! As in PostgreSQL, an id that no object has gives NULL, while a name that none has is an error.
 
-use bennu_types::{RegKind, Result, SqlError, SqlState, Type, Value};
+use bennu_types::{Interval, RegKind, Result, SqlError, SqlState, TimeZone, Type, Value};
 
 use super::invalid_parameter;
 use crate::declare::{Argument, Name, Oid, Optional, Outcome, Relation, Rest, overloads};
@@ -131,6 +131,35 @@ sets! { call;
     "pg_get_sequence_data"(sequence: Relation) -> ("last_value": i64, "is_called": bool) = {
         let (value, is_called) = call.catalog()?.sequence_position(sequence.0).unzip();
         Rows::of([call.function.record(vec![value.into_value()?, is_called.into_value()?])].into_iter())
+    };
+    "pg_get_keywords"()
+        -> ("word": &str, "catcode": Letter, "barelabel": bool, "catdesc": &str, "baredesc": &str) =
+        Rows::of(call.catalog()?.keywords().into_iter().map(|(word, letter, is_bare)| {
+            let category = match letter {
+                b'R' => "reserved",
+                b'T' => "reserved (can be function or type name)",
+                _ => "unreserved (cannot be function or type name)",
+            };
+            call.function.record(vec![
+                Value::text(word),
+                Value::InternalChar(letter),
+                Value::Bool(is_bare),
+                Value::text(category),
+                Value::text(if is_bare { "can be bare label" } else { "requires AS" }),
+            ])
+        }));
+    "pg_timezone_names"()
+        -> ("name": &str, "abbrev": &str, "utc_offset": Interval, "is_dst": bool) = {
+        let now = call.session.transaction_time();
+        Rows::of(TimeZone::all().map(|zone| {
+            let micros = i64::from(zone.offset_at(now)) * 1_000_000;
+            call.function.record(vec![
+                Value::text(zone.name()),
+                Value::text(zone.abbreviation_at(now).as_str()),
+                Value::Interval(Interval { micros, ..Interval::ZERO }),
+                Value::Bool(zone.is_saving_daylight_at(now)),
+            ])
+        }))
     };
     // Only a partition has ancestors, and nothing is an extension.
     "pg_partition_ancestors"(_relation: Relation) -> ("relid": Class) = Ok(Rows::none());

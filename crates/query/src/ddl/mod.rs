@@ -42,7 +42,7 @@ pub async fn run(mut context: Context<'_>, statement: &Ddl) -> Result<()> {
         Ddl::CreateDatabase { name, if_not_exists } => {
             context.create_database(name, *if_not_exists).await
         }
-        Ddl::DropDatabase { name, if_exists } => context.drop_database(name, *if_exists).await,
+        Ddl::DropDatabase { name, if_exists, .. } => context.drop_database(name, *if_exists).await,
         Ddl::AlterDatabase { name, owner } => {
             context.find_database(name).and_then(|_| namespace::require_owner(owner))
         }

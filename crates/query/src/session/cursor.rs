@@ -8,12 +8,13 @@ use std::sync::Arc;
 
 use bennu_binder::OutputColumn;
 use bennu_syntax::{Declare, Fetch, FetchDirection, Selection};
-use bennu_types::{Result, SqlError, SqlState, Style, Value};
+use bennu_types::{Result, SqlError, SqlState, Style, Timestamp, Value};
 
 use super::Session;
 use super::data::Text;
 use super::prepared::Prepared;
 use crate::client::{Client, Format, Tag};
+use crate::holdings::HeldCursor;
 use crate::memory::{Pool, Spool, SpoolReader};
 use crate::statement::{Outcome, Results};
 
@@ -27,6 +28,7 @@ pub(super) struct Portal {
     pub number: u64,
     /// Whether it outlives its transaction.
     pub is_held: bool,
+    _listed: Option<Arc<HeldCursor>>,
 }
 
 pub(super) enum PortalState {
@@ -174,14 +176,26 @@ impl Session {
     pub(super) fn add_portal(
         &mut self,
         name: &str,
+        sql: &str,
         state: PortalState,
         formats: Vec<Format>,
-        is_held: bool,
+        declare: Option<&Declare>,
     ) -> Result<()> {
         self.require_free_portal(name)?;
+        let is_held = declare.is_some_and(|declare| declare.hold);
+        let listed = (!name.is_empty()).then(|| {
+            self.shared.holdings.cursors.enrol(HeldCursor {
+                name: name.to_owned(),
+                sql: sql.to_owned(),
+                made: Timestamp::now(),
+                is_holdable: is_held,
+                is_binary: declare.is_some_and(|declare| declare.binary),
+                is_scrollable: declare.is_some_and(|declare| declare.scroll != Some(false)),
+            })
+        });
         self.portals_made += 1;
-        self.portals
-            .insert(name.to_owned(), Portal { state, formats, number: self.portals_made, is_held });
+        let portal = Portal { state, formats, number: self.portals_made, is_held, _listed: listed };
+        self.portals.insert(name.to_owned(), portal);
         Ok(())
     }
 
@@ -198,6 +212,7 @@ impl Session {
     pub(super) async fn declare(
         &mut self,
         declare: &Declare,
+        sql: &str,
         query: Text<'_>,
         values: Vec<Value>,
     ) -> Result<()> {
@@ -230,7 +245,7 @@ impl Session {
             ..Cursor::forward_only(results)
         };
         let format = if declare.binary { Format::Binary } else { Format::Text };
-        self.add_portal(&declare.name, PortalState::Open(cursor), vec![format], declare.hold)
+        self.add_portal(&declare.name, sql, PortalState::Open(cursor), vec![format], Some(declare))
     }
 
     pub(super) async fn fetch(&mut self, fetch: &Fetch, returns_rows: bool) -> Result<Outcome> {

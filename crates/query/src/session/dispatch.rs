@@ -29,9 +29,11 @@ pub(super) fn ends_failure(statement: &Statement) -> bool {
 }
 
 impl Session {
+    /// `sql` is the text that the statement came in.
     pub(super) async fn run_statement(
         &mut self,
         statement: &Statement,
+        sql: &str,
         given: Given<'_>,
         client: &mut dyn Client,
     ) -> Result<Outcome> {
@@ -53,7 +55,7 @@ impl Session {
             .shared
             .interrupt
             .clone()
-            .guard(pin!(self.dispatch(statement, given, client)))
+            .guard(pin!(self.dispatch(statement, sql, given, client)))
             .await?;
         if stands_alone.is_some() {
             self.end_implicit().await?;
@@ -64,6 +66,7 @@ impl Session {
     async fn dispatch(
         &mut self,
         statement: &Statement,
+        sql: &str,
         given: Given<'_>,
         client: &mut dyn Client,
     ) -> Result<Outcome> {
@@ -119,7 +122,7 @@ impl Session {
             Statement::Set(set) => self.set(set).map(|()| "SET")?,
             Statement::Reset(selection) => self.reset(selection).map(|()| "RESET")?,
             Statement::Declare(declare) => self
-                .declare(declare, text(&declare.query), values)
+                .declare(declare, sql, text(&declare.query), values)
                 .await
                 .map(|()| "DECLARE CURSOR")?,
             Statement::Close(Selection::All) => {
@@ -128,7 +131,7 @@ impl Session {
             Statement::Close(selection) => {
                 self.close_cursors(selection).map(|()| "CLOSE CURSOR")?
             }
-            Statement::Prepare(prepare) => self.prepare(prepare).await.map(|()| "PREPARE")?,
+            Statement::Prepare(prepare) => self.prepare(prepare, sql).await.map(|()| "PREPARE")?,
             Statement::Deallocate(Selection::All) => {
                 self.deallocate(&Selection::All).map(|()| "DEALLOCATE ALL")?
             }
@@ -165,13 +168,18 @@ impl Session {
         self.start_statement().await?;
         let mut context = self.context();
         match statement {
-            Ddl::DropDatabase { name, .. } => {
+            Ddl::DropDatabase { name, force, .. } => {
                 let dropped = context
                     .catalog
                     .find_database(name)
                     .filter(|database| database.oid != self.shared.database);
                 if let Some(database) = dropped {
-                    self.shared.instance.await_no_sessions(database).await?;
+                    let unused = self.shared.instance.await_no_sessions(database).await;
+                    unused.map_err(|in_use| match force {
+                        true => SqlError::unsupported("ending other sessions with FORCE")
+                            .with_detail(format!("Database \"{name}\" is in use.")),
+                        false => in_use,
+                    })?;
                 }
             }
             // A build may outlive the session, whose end must not cancel it.

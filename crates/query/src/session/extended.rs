@@ -28,7 +28,7 @@ impl Session {
             self.close_statement(name);
         }
         let prepared = self.prepare_text(sql, type_ids).map_err(|error| error.locate(sql))?;
-        self.add_prepared(name, prepared)
+        self.add_prepared(name, sql, prepared)
     }
 
     fn prepare_text(&mut self, sql: &str, type_ids: &[u32]) -> Result<Prepared> {
@@ -86,7 +86,7 @@ impl Session {
             Some(Statement::Check(_)) => Some(ddl::check_columns()),
             Some(Statement::Show(selection)) => Some(self.show_columns(selection)?),
             Some(Statement::Execute(execute)) => {
-                self.prepared.get(&execute.name).and_then(|named| named.data_columns())
+                self.prepared.get(&execute.name).and_then(|named| named.prepared.data_columns())
             }
             Some(Statement::Fetch(fetch)) => {
                 match self.portals.get(&fetch.cursor).map(|portal| &portal.state) {
@@ -153,7 +153,8 @@ impl Session {
             .enumerate()
             .map(value)
             .collect::<Result<_>>()?;
-        self.add_portal(portal, PortalState::Bound(prepared, values), result_formats, false)
+        let state = PortalState::Bound(prepared.clone(), values);
+        self.add_portal(portal, &prepared.sql, state, result_formats, None)
     }
 
     pub fn describe_portal(&mut self, name: &str) -> Result<(Columns, &[Format])> {
@@ -196,8 +197,13 @@ impl Session {
                         return Ok(());
                     }
                     Some(statement) => {
-                        Box::pin(self.run_statement(statement, Some((&prepared, values)), client))
-                            .await
+                        Box::pin(self.run_statement(
+                            statement,
+                            &prepared.sql,
+                            Some((&prepared, values)),
+                            client,
+                        ))
+                        .await
                     }
                 };
                 match outcome.map_err(|error| error.locate(&prepared.sql))? {

@@ -22,7 +22,7 @@ use foldhash::HashMap;
 
 use self::cursor::{Cursor, Portal};
 use self::data::Text;
-use self::prepared::Prepared;
+use self::prepared::Named;
 use self::transaction::{Block, Open};
 use crate::cache::Scratch;
 use crate::client::{Client, Format, Tag};
@@ -43,7 +43,7 @@ pub struct Session {
     shared: Arc<Shared>,
     portals: HashMap<String, Portal>,
     open: Option<Open>,
-    prepared: HashMap<String, Arc<Prepared>>,
+    prepared: HashMap<String, Named>,
     /// How many portals have been made, by which a rollback tells those that it closes.
     portals_made: u64,
     /// Whether the running statement came with others, so that they form a block.
@@ -125,7 +125,8 @@ impl Session {
         let mut statements = statements.into_iter().peekable();
         while let Some(parsed) = statements.next() {
             self.start_clock();
-            let outcome = Box::pin(self.run_statement(&parsed.statement, None, client)).await?;
+            let outcome =
+                Box::pin(self.run_statement(&parsed.statement, sql, None, client)).await?;
             let tag = interrupt.guard(pin!(self.send_all(outcome, client))).await?;
             self.complete(tag, statements.peek().is_none(), client).await?;
         }

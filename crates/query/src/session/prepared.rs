@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use bennu_binder::{OutputColumn, Parameters, Purpose, bind_expression};
 use bennu_syntax::{DataStatement, Execute, Prepare, Selection, Statement};
-use bennu_types::{Result, SqlError, SqlState, Type, Value};
+use bennu_types::{Result, SqlError, SqlState, Timestamp, Type, Value};
 use parking_lot::Mutex;
 
 use super::Session;
 use crate::cache::Compiled;
 use crate::client::STALE_STATEMENT;
 use crate::context::Context;
+use crate::holdings::HeldStatement;
 use crate::scalar::RowScope;
 
 pub(super) struct Prepared {
@@ -24,6 +25,12 @@ pub(super) struct Prepared {
     /// The query or write that it is or holds.
     compiled: Option<Mutex<Arc<Compiled>>>,
     pub parameters: Vec<Type>,
+}
+
+/// A statement while it has its name. A portal may keep it for longer.
+pub(super) struct Named {
+    pub prepared: Arc<Prepared>,
+    _listed: Option<Arc<HeldStatement>>,
 }
 
 impl Prepared {
@@ -78,7 +85,7 @@ pub(super) fn data_of(statement: &Statement) -> Option<&DataStatement> {
 
 impl Session {
     pub(super) fn find_prepared(&self, name: &str) -> Result<&Arc<Prepared>> {
-        self.prepared.get(name).ok_or_else(|| {
+        self.prepared.get(name).map(|named| &named.prepared).ok_or_else(|| {
             let message = match name {
                 "" => "unnamed prepared statement does not exist".to_owned(),
                 _ => format!("prepared statement \"{name}\" does not exist"),
@@ -87,21 +94,33 @@ impl Session {
         })
     }
 
-    pub(super) fn add_prepared(&mut self, name: &str, prepared: Prepared) -> Result<()> {
+    pub(super) fn add_prepared(&mut self, name: &str, sql: &str, prepared: Prepared) -> Result<()> {
         if !name.is_empty() && self.prepared.contains_key(name) {
             let message = format!("prepared statement \"{name}\" already exists");
             return Err(SqlError::new(SqlState::DUPLICATE_PREPARED_STATEMENT, message));
         }
-        self.prepared.insert(name.to_owned(), Arc::new(prepared));
+        let listed = (!name.is_empty()).then(|| {
+            self.shared.holdings.statements.enrol(HeldStatement {
+                name: name.to_owned(),
+                sql: sql.to_owned(),
+                made: Timestamp::now(),
+                parameters: prepared.parameters.clone(),
+                columns: prepared.data_columns().filter(|_| prepared.statement.is_none()),
+                // PREPARE leaves its statement no text to place errors in.
+                is_from_sql: prepared.sql != sql,
+            })
+        });
+        self.prepared
+            .insert(name.to_owned(), Named { prepared: Arc::new(prepared), _listed: listed });
         Ok(())
     }
 
-    pub(super) async fn prepare(&mut self, prepare: &Prepare) -> Result<()> {
+    pub(super) async fn prepare(&mut self, prepare: &Prepare, sql: &str) -> Result<()> {
         self.start_statement().await?;
         let statement = Arc::new(prepare.statement.clone());
         let compiled =
             Compiled::new(statement, &prepare.parameters, Parameters::Open, &self.context())?;
-        self.add_prepared(&prepare.name, Prepared::new("", None, Some(compiled), &[]))
+        self.add_prepared(&prepare.name, sql, Prepared::new("", None, Some(compiled), &[]))
     }
 
     pub(super) fn deallocate(&mut self, selection: &Selection) -> Result<()> {

@@ -36,7 +36,8 @@ impl Session {
     fn storages(&mut self, targets: &[UpkeepTarget]) -> Result<Vec<StorageId>> {
         let names = self.context().names();
         let mut storages = Vec::new();
-        for target in targets {
+        // vacuumdb names the system tables too, which are not stored.
+        for target in targets.iter().filter(|target| names.system_view(&target.table).is_none()) {
             let table = names.table(&Name { location: None, ..target.table.clone() })?;
             copy::listed_positions(table, &target.columns)?;
             storages.extend(table.storages());

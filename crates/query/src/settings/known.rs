@@ -151,6 +151,7 @@ pub(super) static SETTINGS: &[Setting] = &[
     inert("synchronize_seqscans", "on", ANY_BOOL),
     inert("synchronous_commit", "on",
         choice(&["local", "remote_write", "remote_apply", "on", "off"])),
+    inert("vacuum_cost_delay", "0", timeout(|_, _| ())),
     inert("work_mem", "4MB", MEMORY),
     inert("xmlbinary", "base64", choice(&["base64", "hex"])),
     inert("xmloption", "content", choice(&["content", "document"])),

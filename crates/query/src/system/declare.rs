@@ -2,7 +2,7 @@
 
 use bennu_binder::SystemView;
 use bennu_table::Oid;
-use bennu_types::{Result, Type, Value};
+use bennu_types::{Result, Timestamp, Type, Value};
 
 use crate::context::Context;
 use crate::rows::Rows;
@@ -85,6 +85,7 @@ pub(super) mod types {
     pub const _char: Type = Type::array_of(char);
     pub const _int2: Type = Type::array_of(int2);
     pub const _oid: Type = Type::array_of(oid);
+    pub const _regtype: Type = Type::array_of(Type::Reg(RegKind::Type));
     pub const _text: Type = Type::TEXT_ARRAY;
 }
 
@@ -111,6 +112,7 @@ cells! {
     bool => |truth, _| Value::Bool(truth);
     char => |letter, _| Value::InternalChar(letter as u8);
     &str, &String, String => |text, _| Value::text(text);
+    Timestamp => |instant, _| Value::TimestampTz(instant);
     Oid => |oid, _| Value::Oid(oid.0);
     i16, u16, i32, u32 => |number, ty| i64::from(number).into_value(ty);
     u64, usize => |number, ty| (number as i64).into_value(ty);

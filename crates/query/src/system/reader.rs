@@ -39,6 +39,10 @@ impl CatalogReader for Context {
         bennu_binder::ROLES.iter().find(|own| own.0.0 == role).map(|own| own.1)
     }
 
+    fn keywords(&self) -> Vec<(&'static str, u8, bool)> {
+        bennu_syntax::keywords().collect()
+    }
+
     fn is_visible(&self, relation: u32) -> Option<bool> {
         self.names().is_visible(Oid(relation))
     }

@@ -1,6 +1,7 @@
 //! The views of the server's state, which is read afresh by each statement.
 
 use bennu_table::{BuildStatus, Catalog, Database, Oid};
+use bennu_types::{RegKind, Type, Value};
 
 use super::declare::{NULL, relations};
 use crate::context::Context;
@@ -17,6 +18,20 @@ relations! { context;
         enumvals: _text = setting.choices.to_vec(), boot_val: text = setting.default,
         reset_val: text = setting.initial, sourcefile: text = NULL, sourceline: int4 = NULL,
         pending_restart: bool = false,
+    }
+
+    Report pg_cursors 12077 for cursor in context.session.holdings.cursors.current() => {
+        name: text = &cursor.name, statement: text = &cursor.sql,
+        is_holdable: bool = cursor.is_holdable, is_binary: bool = cursor.is_binary,
+        is_scrollable: bool = cursor.is_scrollable, creation_time: timestamptz = cursor.made,
+    }
+
+    Report pg_prepared_statements 12095 for it in context.session.holdings.statements.current() => {
+        name: text = &it.name, statement: text = &it.sql, prepare_time: timestamptz = it.made,
+        parameter_types: _regtype = type_names(it.parameters.iter().copied()),
+        result_types: _regtype =
+            it.columns.as_ref().map(|columns| type_names(columns.iter().map(|column| column.ty))),
+        from_sql: bool = it.is_from_sql, generic_plans: int8 = NULL, custom_plans: int8 = NULL,
     }
 
     Report pg_stat_progress_copy 12333 for copy in context.session.instance.copies.running() => {
@@ -39,6 +54,12 @@ relations! { context;
         table_name: text = catalog.relation(build.table).map(|it| it.name()),
         index_name: text = catalog.relation(build.index).map(|it| it.name()),
     }
+}
+
+fn type_names(types: impl Iterator<Item = Type>) -> Value {
+    let plain = |ty: Type| Type::from_oid(ty.oid()).unwrap_or(ty);
+    let name = |ty: Type| Value::reg(RegKind::Type, ty.oid(), plain(ty).to_string());
+    Value::array(Type::Reg(RegKind::Type), types.map(name).collect::<Vec<_>>())
 }
 
 fn builds(context: &Context) -> impl Iterator<Item = (BuildStatus, Catalog)> {

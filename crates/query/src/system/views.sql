@@ -54,3 +54,6 @@ CREATE VIEW pg_available_extensions AS
 SELECT extname AS name, extversion AS default_version, extversion AS installed_version,
     NULL::text AS comment
 FROM pg_extension;
+
+CREATE VIEW pg_timezone_names AS
+SELECT * FROM pg_timezone_names();

@@ -21,4 +21,5 @@ pub use limits::{MAX_CHAIN, MAX_NESTING, MAX_RELATIONS};
 pub use operand::is_bare_function;
 pub(crate) use rewrite::EXPRESSION_MARK;
 pub(crate) use tokens::{Tokens, tokenize};
+pub use words::keywords;
 pub(crate) use words::{Reservation, is_word, reservation};

@@ -68,6 +68,20 @@ pub(super) fn label_needs_as(word: &Word) -> bool {
     ))
 }
 
+/// The words that are not free for every use, each with its letter in `pg_get_keywords` and whether
+/// it can label a column without `AS`.
+pub fn keywords() -> impl Iterator<Item = (&'static str, u8, bool)> {
+    bennu_types::KEYWORDS.iter().map(|&text| {
+        let word = Word { value: text.to_owned(), quote_style: None, keyword: Keyword::NoKeyword };
+        let letter = match reservation(&word) {
+            Reservation::Free => b'C',
+            Reservation::FunctionOnly => b'T',
+            Reservation::Reserved => b'R',
+        };
+        (text, letter, !label_needs_as(&word))
+    })
+}
+
 /// Whether `sqlparser` may treat the word as the keyword that it takes it for.
 #[rustfmt::skip]
 pub(super) fn is_keyword(word: &Word, previous: &Token, next: &Token) -> bool {

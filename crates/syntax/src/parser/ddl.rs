@@ -219,10 +219,11 @@ impl Cursor<'_> {
         self.refuse("DROP", MISSING_OBJECTS)?;
         if self.eat("database") {
             let (if_exists, name) = (self.eat("if exists"), self.identifier()?);
-            if self.at("with") || *self.peek(0) == Token::LParen {
-                return self.unsupported("DROP DATABASE ... WITH (FORCE)");
+            let force = self.eat("with") || *self.peek(0) == Token::LParen;
+            if force {
+                self.bracketed_list(|cursor| cursor.expect("force"))?;
             }
-            return Ok(Ddl::DropDatabase { name, if_exists });
+            return Ok(Ddl::DropDatabase { name, if_exists, force });
         }
         if self.eat("schema") {
             let (if_exists, names) = (self.eat("if exists"), self.list(Self::identifier)?);

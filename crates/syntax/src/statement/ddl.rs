@@ -17,6 +17,7 @@ pub enum Ddl {
     DropDatabase {
         name: String,
         if_exists: bool,
+        force: bool,
     },
     /// Its only form is `OWNER TO`.
     AlterDatabase {

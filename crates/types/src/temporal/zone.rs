@@ -55,6 +55,14 @@ impl TimeZone {
         Self { name: "".into(), rules: Rules::Fixed(seconds_east, "".into()) }
     }
 
+    /// Every IANA zone.
+    pub fn all() -> impl Iterator<Item = Self> {
+        tz::db().available().filter_map(|name| {
+            let rules = Rules::Changing(tz::TimeZone::get(name.as_str()).ok()?);
+            Some(Self { name: name.as_str().into(), rules })
+        })
+    }
+
     /// As `SHOW TimeZone` gives it.
     pub fn name(&self) -> &str {
         &self.name
@@ -148,6 +156,11 @@ impl TimeZone {
                 zone.to_offset_info(instant).abbreviation().into()
             }
         }
+    }
+
+    pub fn is_saving_daylight_at(&self, instant: Timestamp) -> bool {
+        let instant = equivalent_instant(instant.0.div_euclid(MICROS_PER_SECOND));
+        matches!(&self.rules, Rules::Changing(zone) if zone.to_offset_info(instant).dst().is_dst())
     }
 
     /// The offset that an abbreviation had in this zone when its clocks showed `seconds` since
