@@ -68,12 +68,19 @@ impl Cursor<'_> {
 
     /// Every index is sorted, which is what `btree` asks for.
     fn index_method(&mut self) -> Result<()> {
-        if !self.eat("using") || self.eat("btree") {
+        if !self.eat("using") {
             return Ok(());
         }
-        self.refuse("an index USING", &["hash", "gist", "spgist", "gin", "brin"])?;
-        let message = format!("access method \"{}\" does not exist", self.identifier()?);
-        Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message))
+        match self.identifier()?.as_str() {
+            "btree" => Ok(()),
+            method @ ("hash" | "gist" | "spgist" | "gin" | "brin") => {
+                self.unsupported(&format!("an index USING {}", method.to_uppercase()))
+            }
+            method => {
+                let message = format!("access method \"{method}\" does not exist");
+                Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message))
+            }
+        }
     }
 
     fn index_element(&mut self) -> Result<IndexElement> {
