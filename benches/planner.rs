@@ -56,7 +56,10 @@ fn planner(criterion: &mut Criterion) {
         ("point", vec![equals(0)]),
         ("two indexes", vec![equals(1), equals(2), compared(3, Comparison::Less)]),
         ("union", vec![Condition::any([equals(1), equals(2)])]),
-        ("list of 1000", vec![Condition::within(1, ValueSet::of((0..1000).map(Value::Int8)))]),
+        (
+            "list of 1000",
+            vec![Condition::within(1, ValueSet::of_column(Type::Int8, (0..1000).map(Value::Int8)))],
+        ),
     ];
     for (name, conjuncts) in cases {
         let paths = [&[0][..], &[1, 0], &[2, 3, 0]].map(|terms| path(terms, conjuncts.len()));
