@@ -24,7 +24,8 @@ pub(crate) fn is_missing(name: &str, given: &[Type]) -> bool {
     lacks_overload || (is_listed && crate::class_of(name).is_none())
 }
 
-/// Whether the operator is one of those that take a `jsonpath` or search text.
+/// Whether the operator is one of those that take a `jsonpath`, search text, or order patterns.
 pub(crate) fn is_missing_operator(symbol: &str, left: Option<Type>) -> bool {
-    symbol == "@@" || left == Some(Type::Jsonb) && symbol == "@?"
+    matches!(symbol, "@@" | "~<~" | "~<=~" | "~>=~" | "~>~")
+        || left == Some(Type::Jsonb) && symbol == "@?"
 }
