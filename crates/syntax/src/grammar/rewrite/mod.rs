@@ -23,8 +23,6 @@ pub(crate) const EXPRESSION_MARK: char = '(';
 /// Runs of words that can mean nothing else than a feature that bennu lacks.
 const MISSING: &[(&[&str], &str)] = &[
     (&["where", "current", "of"], "WHERE CURRENT OF"),
-    (&["next", "value", "for"], "NEXT VALUE FOR"),
-    (&["current", "value", "for"], "CURRENT VALUE FOR"),
     (&["on", "duplicate", "key"], "ON DUPLICATE KEY"),
     (&["search", "depth", "first"], "SEARCH in a WITH item"),
     (&["search", "breadth", "first"], "SEARCH in a WITH item"),
