@@ -79,8 +79,10 @@ INSERT 0 2
 fn sql_cuts_scripts_at_the_right_semicolons() {
     let script = "\u{feff}-- it's a comment;
 CREATE TABLE t (\"a;\" text); /* nested /* ; */ ; */
+// Phoenix's comment;
 \\echo 'loading'
-INSERT INTO t VALUES ('1;''
+INSERT INTO t // isn't the end;
+VALUES ('1;''
 \\'), (E'2\\';'), ($x$3$$;$x$);;
 COPY t FROM STDIN CSV;
 4;

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use bennu_types::{Category, Fit, KeyPart, Result, SortOrder, Timestamp, Type, Value};
+use bennu_types::{Category, Fit, KeyPart, PhoenixType, Result, SortOrder, Timestamp, Type, Value};
 use datafusion_expr::Volatility;
 
 use crate::function::{Body, Call, Function, Kind};
+use crate::scalar::check_length;
 use crate::vector;
 
 /// The cast between two types. The caller has checked that the context allows it.
@@ -23,6 +24,21 @@ pub fn cast(from: Type, to: Type, fit: Fit) -> Arc<Function> {
     };
     let kind = Kind::Cast { from, to, written };
     Arc::new(Function::new(kind, vec![from], to, body))
+}
+
+/// Tests a value of the base type, or an array of such, which is of the type `ty`.
+pub fn narrow(ty: Type, to: PhoenixType) -> Arc<Function> {
+    let body = Body::new(|call| {
+        let mut value = call.value(0)?.clone();
+        if let Kind::Narrow(to) = call.function.kind {
+            if let (PhoenixType::Binary(length), Some(array)) = (to, value.as_array()) {
+                check_length(array.items().len().saturating_mul(length as usize))?;
+            }
+            to.fit(&mut value)?;
+        }
+        Ok(value)
+    });
+    Arc::new(Function::new(Kind::Narrow(to), vec![ty], ty, body))
 }
 
 /// The cast of a comparison's operand. A date that no timestamp reaches does not fail, but comes

@@ -27,7 +27,8 @@ pub trait Environment: Send + Sync + Debug {
     /// Changes a setting, until the transaction ends if `local`, and returns it as SHOW prints it.
     fn set_setting(&self, name: &str, value: &str, local: bool) -> Result<String>;
 
-    fn next_value(&self, sequence: &str) -> Result<i64>;
+    /// Takes so many successive values, at least one, and gives the first.
+    fn next_values(&self, sequence: &str, count: i64) -> Result<i64>;
     fn current_value(&self, sequence: &str) -> Result<i64>;
     fn last_value(&self) -> Result<i64>;
     fn set_value(&self, sequence: &str, value: i64, called: bool) -> Result<()>;

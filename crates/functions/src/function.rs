@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use bennu_types::{Field, Result, SqlError, TimeZone, Type, Value};
+use bennu_types::{Field, PhoenixType, Result, SqlError, TimeZone, Type, Value};
 use datafusion_expr::Volatility;
 
 use crate::Environment;
@@ -23,6 +23,8 @@ pub enum Kind {
         to: Type,
         written: bool,
     },
+    /// The part of a cast to one of Phoenix's types that follows the cast to its base.
+    Narrow(PhoenixType),
     /// See [`comparable`](crate::comparable).
     Comparable,
     /// `value symbol ANY (array)`, or with `ALL`.
@@ -42,7 +44,7 @@ impl Kind {
     pub(crate) fn name(&self) -> &'static str {
         match self {
             Kind::Named(name) | Kind::Operator(name) | Kind::Prefix(name) => name,
-            Kind::Cast { .. } => "cast",
+            Kind::Cast { .. } | Kind::Narrow(_) => "cast",
             Kind::Comparable => "comparable",
             Kind::Quantified { symbol, .. } => symbol,
             Kind::Array => "array",

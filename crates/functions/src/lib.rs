@@ -1,4 +1,4 @@
-//! PostgreSQL's operators, casts and functions.
+//! PostgreSQL's operators, casts and functions, and those that Phoenix adds.
 //!
 //! Every function is defined once, by a kernel over [`Value`](bennu_types::Value)s. Short
 //! statements call the kernel directly. DataFusion runs the same kernel row by row, except for a
@@ -19,6 +19,7 @@ mod listing;
 mod missing;
 mod registry;
 mod scalar;
+mod sequence_step;
 mod sets;
 mod signature;
 #[cfg(test)]
@@ -29,7 +30,8 @@ mod vector;
 mod window;
 
 pub use aggregate::{
-    Aggregate, Fold, Sliding, is_ordered_set, resolve_aggregate, resolve_ordered_aggregate,
+    APPROX_COUNT_DISTINCT, Aggregate, Fold, Sliding, is_leading, is_ordered_set, resolve_aggregate,
+    resolve_leading_aggregate, resolve_ordered_aggregate,
 };
 pub use arguments::{Slot, arrange_arguments, resolve_variadic};
 pub use bridge::{from_datafusion, from_scalar, to_datafusion, to_scalar};
@@ -37,7 +39,7 @@ pub use constructs::{
     Quantifier, array_of, assign_slice, assign_subscripts, field_of, quantified, record_null_test,
     row_of, slice, subscript,
 };
-pub use conversion::{cast, cast_to_compare, comparable};
+pub use conversion::{cast, cast_to_compare, comparable, narrow};
 pub use datafusion_expr::Volatility;
 pub use environment::{CatalogReader, Defined, Environment, Extent};
 pub use function::{Function, Kind};
@@ -45,6 +47,8 @@ pub use listing::{Chapter, chapters};
 pub use registry::{Class, class_of, resolve_function, resolve_operator};
 pub use scalar::advisory::{Advisory, AdvisoryKey};
 pub use scalar::like::{PrefixMatch, like_prefix};
+pub use scalar::phoenix::takes_literal_as_text;
+pub use sequence_step::SequenceStep;
 pub use sets::{SetFunction, SetValues, resolve_set_function};
 pub use unify::{common_type, comparison_type};
 pub use window::{Window, resolve_window};

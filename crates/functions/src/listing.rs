@@ -22,10 +22,14 @@ pub fn chapters() -> Vec<Chapter> {
         let nullif = (title == scalar::CONDITIONAL).then_some(scalar::conditional::NULLIF);
         chapter(title, names.chain(nullif).collect())
     });
+    let phoenix = scalar::phoenix_overloads().flat_map(|overload| overload.names).copied();
+    let phoenix =
+        phoenix.chain(aggregate::leading_names()).chain([aggregate::APPROX_COUNT_DISTINCT]);
     let others = [
         chapter("Set-returning", sets::names().collect()),
         chapter("Aggregate", aggregate::names().collect()),
         chapter("Window", window::names().collect()),
+        chapter("Added or extended by Phoenix", phoenix.collect()),
     ];
     scalars.chain(others).collect()
 }

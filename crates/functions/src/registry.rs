@@ -12,15 +12,20 @@ use crate::{aggregate, conversion, scalar, sets, window};
 
 /// Functions and operators cannot share a name, and the number of arguments tells prefix from
 /// infix, so one map serves all three.
-static OVERLOADS: LazyLock<HashMap<&str, Vec<&Overload>>> = LazyLock::new(|| {
-    let mut by_name: HashMap<&str, Vec<&Overload>> = HashMap::new();
-    for overload in scalar::overloads() {
+type ByName = HashMap<&'static str, Vec<&'static Overload>>;
+
+static OVERLOADS: LazyLock<ByName> = LazyLock::new(|| by_name(scalar::overloads()));
+static PHOENIX_OVERLOADS: LazyLock<ByName> = LazyLock::new(|| by_name(scalar::phoenix_overloads()));
+
+fn by_name(overloads: impl Iterator<Item = &'static Overload>) -> ByName {
+    let mut by_name = ByName::new();
+    for overload in overloads {
         for name in overload.names {
             by_name.entry(name).or_default().push(overload);
         }
     }
     by_name
-});
+}
 
 /// Types whose internal name, called as a function, is a cast.
 const CAST_FUNCTIONS: [Type; 16] = [
@@ -54,6 +59,7 @@ pub enum Class {
 /// The class of a function's name. For `None`, [`resolve_function`] gives the right error.
 pub fn class_of(name: &str) -> Option<Class> {
     if named(name).next().is_some()
+        || is_word(name) && PHOENIX_OVERLOADS.contains_key(name)
         || name == scalar::conditional::NULLIF
         || cast_target(name).is_some()
     {
@@ -72,7 +78,8 @@ pub fn resolve_function(name: &str, given: &[Type]) -> Result<Arc<Function>> {
     if let (scalar::conditional::NULLIF, &[left, right]) = (name, given) {
         return scalar::conditional::nullif(left, right).map(Arc::new);
     }
-    match choose(named(name), given) {
+    let chosen = choose(named(name), given);
+    match if is_word(name) { or_phoenix(chosen, name, given) } else { chosen } {
         Ok(overload) => overload.instantiate(name, given),
         Err(mismatch) => {
             cast_function(name, given).ok_or_else(|| function_error(mismatch, name, given))
@@ -93,9 +100,21 @@ pub fn resolve_operator(symbol: &str, left: Option<Type>, right: Type) -> Result
     let operators = || overloads(symbol);
     let exact = operators().find(|it| it.signature.matches_exactly(&assumed[..given.len()]));
     let chosen: Result<_, Mismatch> = exact.map_or_else(|| choose(operators(), given), Ok);
-    chosen
+    or_phoenix(chosen, symbol, given)
         .map_err(|mismatch| operator_error(mismatch, symbol, left, right))?
         .instantiate(symbol, given)
+}
+
+/// Phoenix's overloads count only where none of PostgreSQL's fits.
+fn or_phoenix(
+    chosen: Result<&'static Overload, Mismatch>,
+    name: &str,
+    given: &[Type],
+) -> Result<&'static Overload, Mismatch> {
+    match (chosen, PHOENIX_OVERLOADS.get(name)) {
+        (Err(Mismatch::NoneFits), Some(added)) => scalar::phoenix::choose_among(added, given),
+        _ => chosen,
+    }
 }
 
 fn overloads(name: &str) -> impl Iterator<Item = &'static Overload> + use<> {

@@ -126,7 +126,7 @@ impl Environment for EmptySession {
     fn set_setting(&self, _: &str, _: &str, _: bool) -> Result<String> {
         lacking()
     }
-    fn next_value(&self, _: &str) -> Result<i64> {
+    fn next_values(&self, _: &str, _: i64) -> Result<i64> {
         lacking()
     }
     fn current_value(&self, _: &str) -> Result<i64> {

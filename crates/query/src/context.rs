@@ -294,14 +294,14 @@ impl Environment for Context {
         self.setting(name)
     }
 
-    fn next_value(&self, sequence: &str) -> Result<i64> {
+    fn next_values(&self, sequence: &str, count: i64) -> Result<i64> {
         let sequence = self.sequence(sequence)?;
         self.modes.require_writable("nextval()")?;
-        let value = self.session.instance.tables.sequences().next(&sequence)?;
+        let (first, last) = self.session.instance.tables.sequences().take(&sequence, count)?;
         let mut drawn = self.session.drawn.lock();
-        drawn.values.insert(sequence.oid, value);
+        drawn.values.insert(sequence.oid, last);
         drawn.last = Some(sequence.oid);
-        Ok(value)
+        Ok(first)
     }
 
     fn current_value(&self, sequence: &str) -> Result<i64> {

@@ -1,6 +1,6 @@
 //! Type names and their modifiers, looked up.
 
-use bennu_types::{NumericSize, Result, SqlError, SqlState, Type};
+use bennu_types::{NumericSize, PhoenixType, Result, SqlError, SqlState, Type};
 use sqlparser::ast::{ArrayElemTypeDef, DataType, TypeModifier};
 
 use crate::Name;
@@ -13,31 +13,60 @@ const MAX_SECOND_DIGITS: i64 = 6;
 /// The types of PostgreSQL and of Phoenix that bennu lacks.
 #[rustfmt::skip]
 const MISSING: &[&str] = &[
-    "binary", "bit", "box", "bson", "cid", "cidr", "circle", "datemultirange", "daterange",
-    "double", "inet", "int4multirange", "int4range", "int8multirange", "int8range", "jsonpath",
-    "line", "lseg", "macaddr", "macaddr8", "money", "nummultirange", "numrange", "path", "pg_lsn",
-    "pg_snapshot", "point", "polygon", "refcursor", "regcollation", "regconfig", "regdictionary",
-    "regoper", "regoperator", "tid", "timetz", "tinyint", "tsmultirange", "tsquery", "tsrange",
-    "tstzmultirange", "tstzrange", "tsvector", "txid_snapshot", "unsigned_date", "unsigned_double",
-    "unsigned_float", "unsigned_int", "unsigned_long", "unsigned_smallint", "unsigned_time",
-    "unsigned_timestamp", "unsigned_tinyint", "varbinary", "varbinary_encoded", "varbit", "xid8",
-    "xml",
+    "bit", "box", "bson", "cid", "cidr", "circle", "datemultirange", "daterange", "inet",
+    "int4multirange", "int4range", "int8multirange", "int8range", "jsonpath", "line", "lseg",
+    "macaddr", "macaddr8", "money", "nummultirange", "numrange", "path", "pg_lsn", "pg_snapshot",
+    "point", "polygon", "refcursor", "regcollation", "regconfig", "regdictionary", "regoper",
+    "regoperator", "tid", "timetz", "tsmultirange", "tsquery", "tsrange", "tstzmultirange",
+    "tstzrange", "tsvector", "txid_snapshot", "varbit", "xid8", "xml",
 ];
 
-/// The type that a name stands for.
+/// The type that the values of a named type have.
 pub fn data_type(name: &DataType) -> Result<Type> {
+    declared_type(name).map(|(ty, _)| ty)
+}
+
+/// The same, and the type of Phoenix's that narrows it or its items, if the name is of one.
+pub fn declared_type(name: &DataType) -> Result<(Type, Option<PhoenixType>)> {
     match name {
         DataType::Custom(name, modifiers) => {
             let name = Name::from_ast(name)?;
-            look_up(&name, modifiers).map_err(|error| located(error, name.location))
+            let found = match phoenix_type(&name, modifiers).transpose() {
+                Some(found) => found,
+                None => look_up(&name, modifiers).map(|ty| (ty, None)),
+            };
+            found.map_err(|error| located(error, name.location))
         }
         DataType::Array(ArrayElemTypeDef::SquareBracket(element, _)) => {
-            let ty = data_type(element)?;
+            let (ty, narrowed) = declared_type(element)?;
             let message = || format!("type \"{}[]\" does not exist", ty.internal_name());
-            ty.array().ok_or_else(|| SqlError::new(SqlState::UNDEFINED_OBJECT, message()))
+            let missing = || SqlError::new(SqlState::UNDEFINED_OBJECT, message());
+            Ok((ty.array().ok_or_else(missing)?, narrowed))
         }
         other => Err(SqlError::unsupported(format_args!("type {other}"))),
     }
+}
+
+/// As in Phoenix, a width after a type of fixed size, such as `TINYINT(1)`, means nothing.
+fn phoenix_type(
+    name: &Name,
+    modifiers: &[TypeModifier],
+) -> Result<Option<(Type, Option<PhoenixType>)>> {
+    let length = || match integers(modifiers)?[..] {
+        [length] => string_length(&name.name, length),
+        _ => invalid(format!("type {} must be given one length", name.name)),
+    };
+    let narrowed = match name.name.as_str() {
+        _ if name.schema.is_some() => return Ok(None),
+        "double" => return Ok(Some((Type::Float8, None))),
+        "varbinary" | "varbinary_encoded" if modifiers.is_empty() => {
+            return Ok(Some((Type::Bytea, None)));
+        }
+        "varbinary" | "varbinary_encoded" => Some(PhoenixType::VarBinary(length()?)),
+        "binary" => Some(PhoenixType::Binary(length()?)),
+        other => PhoenixType::named(other),
+    };
+    Ok(narrowed.map(|narrowed| (narrowed.base(), Some(narrowed))))
 }
 
 fn look_up(name: &Name, modifiers: &[TypeModifier]) -> Result<Type> {

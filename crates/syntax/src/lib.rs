@@ -10,15 +10,17 @@ mod lexer;
 mod marker;
 mod name;
 mod parser;
+mod sequence_value;
 mod shape;
 mod statement;
 
-pub use data_type::data_type;
+pub use data_type::{data_type, declared_type};
 pub use grammar::{MAX_CHAIN, MAX_NESTING, MAX_RELATIONS, is_bare_function, keywords};
 pub use marker::{Exclusion, Marker};
 pub use name::{MAX_NAME_BYTES, Name, identifier, location, truncations};
 pub use parser::{
     Parsed, conflict_element, parse, parse_expression, parse_name, parse_query, parse_type,
 };
+pub use sequence_value::SequenceValue;
 pub use shape::{Literal, LiteralKind, Shape, lift_literals};
 pub use statement::*;

@@ -25,6 +25,10 @@ pub enum Marker {
     Subscripts,
     /// The first part of the name after `OF`, for `FOR NO KEY UPDATE` and `FOR KEY SHARE`.
     WeakLock,
+    /// The first part of a call's name, before that of the sequence in `NEXT VALUE FOR`.
+    NextValue,
+    /// The same for `CURRENT VALUE FOR`.
+    CurrentValue,
     /// The last key in the ORDER BY of a window whose frame has an EXCLUDE.
     Exclude(Exclusion),
 }
@@ -55,7 +59,7 @@ impl Exclusion {
     }
 }
 
-const SPELLINGS: [(Marker, &str); 10] = [
+const SPELLINGS: [(Marker, &str); 12] = [
     (Marker::Variadic, "VARIADIC"),
     (Marker::WithTies, "WITH TIES"),
     (Marker::Distinct, "DISTINCT"),
@@ -63,6 +67,8 @@ const SPELLINGS: [(Marker, &str); 10] = [
     (Marker::Unnamed, "UNNAMED"),
     (Marker::Subscripts, "SUBSCRIPTS"),
     (Marker::WeakLock, "WEAK"),
+    (Marker::NextValue, "NEXT VALUE"),
+    (Marker::CurrentValue, "CURRENT VALUE"),
     (Marker::Exclude(Exclusion::CurrentRow), "EXCLUDE CURRENT ROW"),
     (Marker::Exclude(Exclusion::Group), "EXCLUDE GROUP"),
     (Marker::Exclude(Exclusion::Ties), "EXCLUDE TIES"),

@@ -83,12 +83,21 @@ impl Sequences {
 
     /// `nextval`.
     pub fn next(&self, sequence: &Sequence) -> Result<i64> {
+        self.take(sequence, 1).map(|(value, _)| value)
+    }
+
+    /// The first and the last of `count` successive values, or none if they do not all fit.
+    pub fn take(&self, sequence: &Sequence, count: i64) -> Result<(i64, i64)> {
         let counter = self.counter(sequence);
         let mut state = counter.lock();
-        let value = following(sequence, state.position)?;
+        let first = following(sequence, state.position)?;
+        let value = if count > 1 { last_of(sequence, first, count)? } else { first };
+        let count = count.max(1).unsigned_abs();
         let steps = (sequence.increment, sequence.minimum, sequence.maximum);
         match &mut state.reservation {
-            Some(reserved) if reserved.left > 0 && reserved.steps == steps => reserved.left -= 1,
+            Some(reserved) if reserved.left >= count && reserved.steps == steps => {
+                reserved.left -= count
+            }
             reservation => {
                 let size = match reservation.take() {
                     Some(last) if last.made.elapsed() < BRISK => last.size * 4,
@@ -101,7 +110,7 @@ impl Sequences {
             }
         }
         state.position = Position { value, called: true };
-        Ok(value)
+        Ok((first, value))
     }
 
     /// `setval`.
@@ -196,6 +205,20 @@ fn following(sequence: &Sequence, position: Position) -> Result<i64> {
             format!("nextval: reached {end} value of sequence \"{name}\" ({limit})"),
         )),
     }
+}
+
+fn last_of(sequence: &Sequence, first: i64, count: i64) -> Result<i64> {
+    let Sequence { name, increment, minimum, maximum, cycle, .. } = sequence;
+    if *cycle {
+        let message =
+            format!("cannot take several values at once from cycling sequence \"{name}\"");
+        return Err(SqlError::new(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message));
+    }
+    let last = i128::from(first) + i128::from(count - 1) * i128::from(*increment);
+    i64::try_from(last).ok().filter(|last| (minimum..=maximum).contains(&last)).ok_or_else(|| {
+        let message = format!("sequence \"{name}\" has fewer than {count} values left");
+        SqlError::new(SqlState::SEQUENCE_GENERATOR_LIMIT_EXCEEDED, message)
+    })
 }
 
 /// How many steps past `value` to reserve, and the value that they reach. Past the smallest

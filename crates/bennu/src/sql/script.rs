@@ -50,7 +50,7 @@ impl Script {
             if sql.is_empty() {
                 self.item_line = self.lines_read;
                 let start = rest.trim();
-                if start.is_empty() || start.starts_with("--") {
+                if start.is_empty() || is_line_comment(start.as_bytes()) {
                     self.used = self.line.len();
                     continue;
                 }
@@ -100,6 +100,11 @@ impl Script {
     }
 }
 
+/// Phoenix's `//` begins one too, but `//*` is a division and a bracketed comment.
+fn is_line_comment(rest: &[u8]) -> bool {
+    rest.starts_with(b"--") || rest.starts_with(b"//") && !rest.starts_with(b"//*")
+}
+
 /// Knows just enough of SQL to tell which semicolon ends a statement.
 #[derive(Default)]
 struct Lexer {
@@ -141,7 +146,7 @@ impl Lexer {
     fn step(&mut self, rest: &[u8]) -> usize {
         let is_in_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte >= 0x80;
         let (open, length) = match rest {
-            [b'-', b'-', ..] => return rest.len(),
+            _ if is_line_comment(rest) => return rest.len(),
             [space, ..] if space.is_ascii_whitespace() => return 1,
             [b'/', b'*', ..] => {
                 self.open = Some(Open::Comments { depth: 1 });

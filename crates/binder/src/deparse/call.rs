@@ -2,8 +2,9 @@
 
 use bennu_functions::{
     Class, class_of, resolve_aggregate, resolve_function, resolve_set_function, resolve_window,
+    takes_literal_as_text,
 };
-use bennu_syntax::{Marker, Name, identifier};
+use bennu_syntax::{Marker, Name, SequenceValue, identifier};
 use bennu_types::{RegKind, Result, SqlError, Type, quote_identifier};
 use sqlparser::ast::{
     self, Expr, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
@@ -12,6 +13,7 @@ use sqlparser::ast::{
 
 use super::constant::{Parent, Printed, Shape, types};
 use super::{Printer, commas, spaced};
+use crate::names::parts;
 
 /// These look like calls but are syntax, so their names are keywords.
 const KEYWORDS: [&str; 7] =
@@ -66,7 +68,10 @@ impl Printer<'_> {
             _ if let Some(array) = Marker::Variadic.inside(ast) => {
                 Ok(Printed::closed(format!("VARIADIC {}", self.expression(array)?.text), None))
             }
-            Expr::Function(function) => self.function(function),
+            Expr::Function(function) => match SequenceValue::of(function) {
+                Some(value) => self.sequence_value(&value),
+                None => self.function(function),
+            },
             Expr::Like { negated, any, expr, pattern, escape_char }
             | Expr::ILike { negated, any, expr, pattern, escape_char } => {
                 let case = if matches!(ast, Expr::ILike { .. }) { "*" } else { "" };
@@ -137,6 +142,23 @@ impl Printer<'_> {
         }
     }
 
+    fn sequence_value(&mut self, value: &SequenceValue) -> Result<Printed> {
+        let name = value.sequence()?;
+        let written = spaced(parts(&name).map(|part| quote_identifier(part)), ".");
+        let current = self.relation_literal(&written).map(|it| it.to_text(&self.names.style));
+        let sequence = match current.unwrap_or(written) {
+            // Bare, these would begin a locking clause.
+            word if word == "update" || word == "share" => format!("\"{word}\""),
+            name => name,
+        };
+        let text = match value.count {
+            Some(count) => format!("NEXT {count} VALUES FOR {sequence}"),
+            None if value.is_next => format!("NEXT VALUE FOR {sequence}"),
+            None => format!("CURRENT VALUE FOR {sequence}"),
+        };
+        Ok(Printed::closed(text, Some(Type::Int8)))
+    }
+
     fn whole_row(&mut self, item: &ast::ObjectName) -> Result<String> {
         self.columns_seen += 1;
         Ok(format!("{}.*", self.item_name(&Name::from_ast(item)?.name)))
@@ -155,6 +177,12 @@ impl Printer<'_> {
         if let ("nextval" | "currval" | "setval", [sequence, ..]) = (name, &mut arguments[..]) {
             *sequence = self.typed(sequence.clone(), Some(Type::Reg(RegKind::Class)));
             return (arguments, Some(Type::Int8));
+        }
+        if let [only] = &mut arguments[..]
+            && let Shape::Untyped(Some(text)) = &only.shape
+            && takes_literal_as_text(name, text)
+        {
+            *only = self.typed(only.clone(), Some(Type::Text));
         }
         let Some((taken, ty)) = types(&arguments).and_then(|given| signature(name, &given)) else {
             return (arguments, None);

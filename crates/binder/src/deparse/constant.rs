@@ -2,7 +2,7 @@
 
 use bennu_functions::common_type;
 use bennu_syntax::parse_name;
-use bennu_types::{Category, RegKind, Style, Type, Value, quote_literal};
+use bennu_types::{Category, PhoenixType, RegKind, Style, Type, Value, quote_literal};
 
 use super::Printer;
 use crate::names::parts;
@@ -148,7 +148,7 @@ impl Printer<'_> {
         Some(value.to_text(&style).to_string())
     }
 
-    fn relation_literal(&self, written: &str) -> Option<Value> {
+    pub(super) fn relation_literal(&self, written: &str) -> Option<Value> {
         let name = parse_name(written).ok()?;
         match self.sql.relations.iter().rfind(|known| known.written.iter().eq(parts(&name))) {
             Some(known) => Some(self.names.object(RegKind::Class, known.oid.0)),
@@ -189,6 +189,17 @@ impl Printer<'_> {
         };
         let shape = if is_open && self.is_pretty() { Shape::Open } else { Shape::Closed };
         Printed { text: format!("{text}::{}", type_name(ty)), ty: Some(ty), shape }
+    }
+
+    /// The cast to one of Phoenix's types, of a value that has its base type `ty`.
+    pub(super) fn narrowed(&self, value: Printed, ty: Type, to: Option<PhoenixType>) -> Printed {
+        let Some(to) = to else { return value };
+        let operand = match self.is_pretty() {
+            true => self.operand(value, Parent::Other),
+            false => format!("({})", value.text),
+        };
+        let brackets = if ty.is_array() { "[]" } else { "" };
+        Printed::closed(format!("{operand}::{to}{brackets}"), Some(ty))
     }
 
     /// Spells out the conversion that binding makes of an argument.

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use bennu_functions::{common_type, comparison_type, resolve_operator};
-use bennu_syntax::{data_type, identifier, location};
+use bennu_syntax::{declared_type, identifier, location};
 use bennu_types::{Result, SqlError, Type, quote_identifier};
 use sqlparser::ast::{
     self, AccessExpr, BinaryOperator, Expr, InTarget, Subscript, UnaryOperator, VisitMut,
@@ -63,10 +63,14 @@ impl Printer<'_> {
             Expr::CompoundIdentifier(parts) => Ok(self.name(&parts.iter().collect::<Vec<_>>())),
             Expr::Value(literal) => Ok(literal_of(&literal.value)),
             Expr::TypedString(typed) => {
-                Ok(self.cast(literal_of(&typed.value.value), data_type(&typed.data_type)?))
+                let (ty, narrowed) = declared_type(&typed.data_type)?;
+                Ok(self.narrowed(self.cast(literal_of(&typed.value.value), ty), ty, narrowed))
             }
             Expr::Nested(inner) => self.expression(inner),
-            Expr::Cast { expr, data_type: name, .. } => self.written_cast(expr, data_type(name)?),
+            Expr::Cast { expr, data_type: name, .. } => {
+                let (ty, narrowed) = declared_type(name)?;
+                self.written_cast(expr, ty).map(|value| self.narrowed(value, ty, narrowed))
+            }
             Expr::BinaryOp { left, op, right } => self.binary(left, op, right),
             Expr::UnaryOp { op, expr } => self.unary(op, expr),
             Expr::IsNull(operand) => self.test(operand, "IS NULL"),

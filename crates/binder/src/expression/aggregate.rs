@@ -3,7 +3,9 @@
 //! An aggregate belongs to the innermost query whose columns it uses, which need not be the query
 //! in which it is written.
 
-use bennu_functions::{from_datafusion, resolve_aggregate, resolve_ordered_aggregate};
+use bennu_functions::{
+    from_datafusion, resolve_aggregate, resolve_leading_aggregate, resolve_ordered_aggregate,
+};
 use bennu_types::{Result, Type};
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::{Expr, GroupingSet};
@@ -24,6 +26,16 @@ impl Call<'_> {
             return Err(error!(WRONG_OBJECT_TYPE, "{message}"));
         }
         Ok(())
+    }
+
+    fn check_within_group(&self) -> Result<()> {
+        if self.distinct {
+            Err(error!(SYNTAX_ERROR, "cannot use DISTINCT with WITHIN GROUP"))
+        } else if !self.order_by.is_empty() {
+            Err(error!(SYNTAX_ERROR, "cannot use multiple ORDER BY clauses with WITHIN GROUP"))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -56,14 +68,7 @@ impl Binder<'_> {
 
     /// `name(direct) WITHIN GROUP (ORDER BY key)`.
     pub(super) fn ordered_set_call(&mut self, call: &Call) -> Result<Typed> {
-        if call.distinct {
-            return Err(error!(SYNTAX_ERROR, "cannot use DISTINCT with WITHIN GROUP"));
-        } else if !call.order_by.is_empty() {
-            return Err(error!(
-                SYNTAX_ERROR,
-                "cannot use multiple ORDER BY clauses with WITHIN GROUP"
-            ));
-        }
+        call.check_within_group()?;
         let (mark, effects) = (self.mark(), self.effects);
         let direct = self.arguments(call)?;
         refuse([(
@@ -86,6 +91,38 @@ impl Binder<'_> {
             aggregate = aggregate.descending();
         }
         arguments.extend(direct);
+        let expr =
+            aggregate.expr(self.pass(arguments, aggregate.arguments())?, false, filter, Vec::new());
+        self.context.levels[self.innermost_level(mark)].clause.allow_aggregate()?;
+        self.add_aggregate(call, expr, aggregate.returns(), mark, effects)
+    }
+
+    /// Phoenix's `first_value(value) WITHIN GROUP (ORDER BY key)` and its kin, where it is not the
+    /// key but the first argument that is aggregated.
+    pub(super) fn leading_call(&mut self, call: &Call) -> Result<Typed> {
+        let name = &call.name;
+        let [written] = call.within_group else {
+            return Err(error!(
+                WRONG_OBJECT_TYPE,
+                "{name} requires WITHIN GROUP with one sort key"
+            ));
+        };
+        call.check_within_group()?;
+        let (mark, effects) = (self.mark(), self.effects);
+        let mut arguments = self.arguments(call)?;
+        if let Some(count) = arguments.get(1)
+            && !matches!(count.expr, Expr::Literal(..) | Expr::Placeholder(_))
+        {
+            let error = error!(INVALID_PARAMETER_VALUE, "the count of {name} must be a constant");
+            return Err(error.at(count.location));
+        }
+        let key = self.expression(&written.expr)?;
+        let key = self.settle(key)?;
+        key.require_order()?;
+        let filter = self.call_filter(call)?;
+        let is_descending = self.sort_key((), written)?.descending;
+        let aggregate = resolve_leading_aggregate(name, &types(&arguments), key.ty, is_descending)?;
+        arguments.insert(0, key);
         let expr =
             aggregate.expr(self.pass(arguments, aggregate.arguments())?, false, filter, Vec::new());
         self.context.levels[self.innermost_level(mark)].clause.allow_aggregate()?;

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use arrow::datatypes::FieldRef;
 use bennu_functions::{
-    Class, Function, SetFunction, Slot, arrange_arguments, class_of, resolve_function,
-    resolve_set_function, resolve_variadic,
+    APPROX_COUNT_DISTINCT, Class, Function, SetFunction, Slot, arrange_arguments, class_of,
+    is_leading, resolve_function, resolve_set_function, resolve_variadic, takes_literal_as_text,
 };
-use bennu_syntax::{Marker, Name, identifier, parse_name};
+use bennu_syntax::{Marker, Name, SequenceValue, identifier, parse_name};
 use bennu_types::{Location, Result, SqlError, Type, Value};
 use datafusion_expr::Expr;
 use sqlparser::ast::helpers::attached_token::AttachedToken;
@@ -136,6 +136,9 @@ impl<'e> Call<'e> {
         let distinct = *duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
         let mut call =
             Call { within_group, distinct, filter: filter.as_deref(), ..Call::new(name, args)? };
+        if call.name == APPROX_COUNT_DISTINCT && call.arguments.len() == 1 {
+            (call.name, call.distinct) = ("count".to_owned(), true);
+        }
         if call.star && call.distinct {
             return Err(error!(SYNTAX_ERROR, "syntax error at or near \"*\""));
         }
@@ -168,6 +171,8 @@ impl Binder<'_> {
     pub(super) fn function(&mut self, function: &ast::Function) -> Result<Typed> {
         if let ast::FunctionArguments::Subquery(query) = &function.args {
             return self.array_subquery(query);
+        } else if let Some(written) = SequenceValue::of(function) {
+            return self.sequence_value(&written);
         } else if Marker::Variadic.begins(&function.name) {
             return Err(error!(SYNTAX_ERROR, "syntax error at or near \"VARIADIC\"")
                 .at(start(function.name.span())));
@@ -184,6 +189,11 @@ impl Binder<'_> {
         self.check_schema(&function.name).map_err(|error| error.at(call.location))?;
         let bound = match (class_of(name), &function.over) {
             (None, None) if name == "grouping" => self.grouping_call(&call),
+            (class, None)
+                if is_leading(name) && (class.is_none() || !call.within_group.is_empty()) =>
+            {
+                self.leading_call(&call)
+            }
             (Some(Class::Aggregate | Class::Window), None) if !call.within_group.is_empty() => {
                 self.ordered_set_call(&call)
             }
@@ -250,6 +260,10 @@ impl Binder<'_> {
             }
             ("current_timestamp" | "localtimestamp" | "localtime", [digits]) => {
                 self.clock_with_precision(name, digits)?
+            }
+            (_, [only]) if is_literal_text(name, only) => {
+                let text = self.settle(only.clone())?;
+                self.scalar_call(name, vec![text], call.location)?
             }
             _ if call.is_variadic => {
                 self.apply(&resolve_variadic(name, &types(&arguments))?, arguments, call.location)?
@@ -397,6 +411,11 @@ impl Binder<'_> {
             )
             .at(call.location))
     }
+}
+
+fn is_literal_text(function: &str, argument: &Typed) -> bool {
+    matches!(&argument.expr, Expr::Literal(datafusion_common::ScalarValue::Utf8(Some(text)), _)
+        if argument.ty == Type::Unknown && takes_literal_as_text(function, text))
 }
 
 fn is_regclass(ty: &ast::DataType) -> bool {

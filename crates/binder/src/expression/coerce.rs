@@ -1,9 +1,10 @@
 //! Conversions between types: written casts, and those that a context implies.
 
-use bennu_functions::{Volatility, cast, common_type, comparable, from_scalar};
-use bennu_syntax::{Name, data_type, parse_name};
+use bennu_functions::{Volatility, cast, common_type, comparable, from_scalar, narrow};
+use bennu_syntax::{Name, declared_type, parse_name};
 use bennu_types::{
-    CastContext, Fit, Location, RegKind, Result, SqlError, SqlState, Style, Type, Value,
+    CastContext, Fit, Location, PhoenixType, RegKind, Result, SqlError, SqlState, Style, Type,
+    Value,
 };
 use datafusion_common::ScalarValue;
 use datafusion_expr::Expr;
@@ -156,7 +157,7 @@ impl Binder<'_> {
         to: &ast::DataType,
     ) -> Result<Typed> {
         let written = to;
-        let to = data_type(to).map_err(|error| match to {
+        let (to, narrowed) = declared_type(to).map_err(|error| match to {
             ast::DataType::Custom(name, _)
                 if error.state == SqlState::UNDEFINED_OBJECT
                     && Name::from_ast(name).is_ok_and(|name| self.names.table(&name).is_ok()) =>
@@ -172,7 +173,7 @@ impl Binder<'_> {
             _ => self.expression(operand)?,
         };
         let location = operand.location;
-        self.cast_explicitly(operand, to).map_err(|mut error| {
+        self.cast_to_declared(operand, to, narrowed).map_err(|mut error| {
             if error.state == SqlState::CANNOT_COERCE {
                 // The tree has no place for `::` or `CAST(`. Each is taken to touch what follows.
                 let (next, width) = match kind {
@@ -184,6 +185,19 @@ impl Binder<'_> {
                     .at(Location { column: next.column.saturating_sub(width).max(1), ..next });
             }
             error
+        })
+    }
+
+    pub(super) fn cast_to_declared(
+        &mut self,
+        value: Typed,
+        to: Type,
+        narrowed: Option<PhoenixType>,
+    ) -> Result<Typed> {
+        let value = self.cast_explicitly(value, to)?;
+        Ok(match narrowed {
+            Some(narrowed) => Typed { expr: narrow(to, narrowed).expr(vec![value.expr]), ..value },
+            None => value,
         })
     }
 

@@ -1,6 +1,6 @@
 //! The name that PostgreSQL gives a result column that has no alias.
 
-use bennu_syntax::{data_type, identifier};
+use bennu_syntax::{SequenceValue, data_type, identifier};
 use sqlparser::ast::{self, Expr as Ast};
 
 use super::special::trim_function;
@@ -16,6 +16,9 @@ fn own_name(ast: &ast::Expr) -> Option<String> {
     let fixed = match ast {
         Ast::Identifier(name) => return Some(identifier(name)),
         Ast::CompoundIdentifier(parts) => return parts.last().map(identifier),
+        Ast::Function(function) if let Some(value) = SequenceValue::of(function) => {
+            if value.is_next { "nextval" } else { "currval" }
+        }
         Ast::Function(function) => return function.name.0.last()?.as_ident().map(identifier),
         Ast::Nested(inner) | Ast::Cast { expr: inner, .. } | Ast::Collate { expr: inner, .. } => {
             return own_name(inner);

@@ -2,7 +2,7 @@
 
 use bennu_functions::to_scalar;
 
-use bennu_syntax::data_type;
+use bennu_syntax::declared_type;
 use bennu_types::{Location, NumericSize, Result, SqlError, Type, Value};
 use datafusion_common::ScalarValue;
 use datafusion_expr::Expr;
@@ -119,6 +119,7 @@ impl Binder<'_> {
         let ast::TypedString { data_type: name, value, uses_odbc_syntax } = typed;
         refuse([(*uses_odbc_syntax, "an ODBC literal")])?;
         let text = self.literal(value)?;
-        self.cast_explicitly(text, data_type(name)?)
+        let (ty, narrowed) = declared_type(name)?;
+        self.cast_to_declared(text, ty, narrowed)
     }
 }

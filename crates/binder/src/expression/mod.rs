@@ -16,6 +16,7 @@ mod label;
 mod literal;
 mod record;
 mod rows;
+mod sequence;
 mod special;
 mod subquery;
 mod suggest;

@@ -172,7 +172,8 @@ impl Binder<'_> {
         plan = self.keep_ties(plan, &mut list, &order, tail)?;
         plan = self.sort(plan, &mut list, &order)?;
         plan = locks.into_iter().fold(plan, |plan, lock| lock.over(plan));
-        Ok(Rows { input: self.limit(plan, tail)?, targets: list.into_visible() })
+        let input = self.limit(plan, tail)?;
+        self.share_sequence_values(Rows { input, targets: list.into_visible() })
     }
 
     pub fn where_clause(&mut self, selection: Option<&ast::Expr>) -> Result<Option<Expr>> {

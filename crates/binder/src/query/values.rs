@@ -8,7 +8,6 @@ use super::{Derived, Rows, Tail, Target};
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{error, start};
-use crate::plans;
 use crate::scope::{Item, ItemKind, fields_of};
 
 /// The length that all the rows have.
@@ -49,6 +48,7 @@ impl Binder<'_> {
     fn value_rows(&mut self, values: &ast::Values) -> Result<Derived> {
         let (width, height) = (check_row_lengths(values)?, values.rows.len());
         check_target_count(width)?;
+        let mark = self.mark();
         let mut columns: Vec<_> = (0..width).map(|_| Vec::with_capacity(height)).collect();
         for row in &values.rows {
             for (column, ast) in columns.iter_mut().zip(&row.content) {
@@ -63,6 +63,7 @@ impl Binder<'_> {
             attributes.push(first.attribute(self.new_field(&first.label, first.value.ty)));
             rows.iter_mut().zip(column).for_each(|(row, value)| row.push(value.expr));
         }
-        Ok(Derived { plan: plans::values(rows, fields_of(&attributes))?, attributes })
+        let plan = self.values_plan(rows, fields_of(&attributes).collect(), mark)?;
+        Ok(Derived { plan, attributes })
     }
 }

@@ -227,7 +227,7 @@ impl Binder<'_> {
                 })?;
                 match expansion {
                     Some(input) => (input?, rows.swap_remove(0)),
-                    None => return plans::values(rows, fields),
+                    None => return self.values_plan(rows, fields, self.mark()),
                 }
             }
             _ => {

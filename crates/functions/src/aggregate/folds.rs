@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bennu_types::{Numeric, Result, SqlError, Type, Value, utf8};
 
 use super::collected::Collected;
+use super::leading::Leading;
 use super::regression::Regression;
 use super::table::Operation;
 use super::{Aggregate, Fold, Partial};
@@ -15,6 +16,7 @@ pub(super) fn start(aggregate: &Arc<Aggregate>) -> Box<dyn Partial> {
     match (operation, returns) {
         (Operation::Count, _) => Box::new(Count { rows: 0, all: aggregate.arguments.is_empty() }),
         (Operation::Regression(statistic), _) => Box::new(Regression::new(statistic)),
+        (Operation::Leading { .. }, _) => Box::new(Leading::new(aggregate)),
         _ if operation.keeps_nulls() || operation.is_ordered_set() => {
             Box::new(Collected::new(aggregate))
         }

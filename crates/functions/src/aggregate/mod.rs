@@ -10,6 +10,7 @@ mod folds;
 mod general;
 mod grouped;
 mod lanes;
+mod leading;
 mod regression;
 mod sliding;
 mod table;
@@ -22,11 +23,16 @@ use std::sync::Arc;
 use bennu_types::{NumericSize, Result, SqlError, SqlState, Style, Type, Value};
 
 use self::buffered::{Buffered, FirstOfEach};
+pub(crate) use self::leading::leading_names;
+pub use self::leading::{is_leading, resolve_leading_aggregate};
 pub use self::sliding::Sliding;
 use self::table::Operation;
 use crate::scalar::array::require_order;
 use crate::signature::{choose, function_error};
 use crate::unify::MAX_NATIVE_PRECISION;
+
+/// Phoenix's estimate, for which the caller puts the exact `count(DISTINCT ...)`.
+pub const APPROX_COUNT_DISTINCT: &str = "approx_count_distinct";
 
 /// A count of rows has at most this many digits, and so a sum at most this many more than its terms.
 const COUNT_DIGITS: u16 = 19;

@@ -37,6 +37,10 @@ pub(super) enum Operation {
         interpolates: bool,
     },
     Mode,
+    /// The last of the values that lead in an order, or an array of them all.
+    Leading {
+        gives_all: bool,
+    },
 }
 
 impl Operation {

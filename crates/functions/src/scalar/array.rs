@@ -207,11 +207,14 @@ fn fill(
         return Err(Array::too_many_dimensions());
     }
     let count = lengths.first().and_then(Value::as_i64).unwrap_or(0);
-    let count = usize::try_from(count).unwrap_or(usize::MAX);
+    let lower = lowers.and_then(|lowers| lowers.first()?.as_i64()).unwrap_or(1);
+    filled(call, item, usize::try_from(count).unwrap_or(usize::MAX), lower as i32)
+}
+
+pub(super) fn filled(call: &Call, item: &Value, count: usize, lower: i32) -> Result<NewArray> {
     check_items(count)?;
     check_length(count.saturating_mul(heap_bytes(item)))?;
-    let lower = lowers.and_then(|lowers| lowers.first()?.as_i64()).unwrap_or(1);
-    result(call, lower as i32, vec![item.clone(); count])
+    result(call, lower, vec![item.clone(); count])
 }
 
 fn bucket(item: &Value, bounds: &Array) -> Result<Option<i32>> {

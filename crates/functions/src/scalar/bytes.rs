@@ -110,7 +110,7 @@ fn in_utf8<T>(content: T, charset: &str) -> Result<T> {
     }
 }
 
-fn encode(bytes: &[u8], encoding: &str) -> Result<String> {
+pub(super) fn encode(bytes: &[u8], encoding: &str) -> Result<String> {
     let is_octal = |byte: u8| byte == 0 || !byte.is_ascii();
     match encoding.to_ascii_lowercase().as_str() {
         "hex" => check_length(bytes.len() * 2).map(|()| hex::encode(bytes)),
@@ -133,7 +133,7 @@ fn encode(bytes: &[u8], encoding: &str) -> Result<String> {
     }
 }
 
-fn decode(text: &str, encoding: &str) -> Result<Vec<u8>> {
+pub(super) fn decode(text: &str, encoding: &str) -> Result<Vec<u8>> {
     let parse = |text: &str| match Type::Bytea.parse(text, &Style::default())? {
         Value::Bytes(bytes) => Ok(bytes),
         other => Err(SqlError::internal(format!("bytea was read as {other:?}"))),
@@ -141,13 +141,14 @@ fn decode(text: &str, encoding: &str) -> Result<Vec<u8>> {
     match encoding.to_ascii_lowercase().as_str() {
         "hex" => parse(&format!("\\x{text}")),
         "base64" => decode_base64(text),
+        "hbase" => Ok(super::phoenix::unescape(text)),
         // The leading character keeps the text from being taken for the hex form.
         "escape" => parse(&format!("-{text}")).map(|mut bytes| bytes.split_off(1)),
         _ => Err(unknown_encoding(encoding)),
     }
 }
 
-fn unknown_encoding(name: &str) -> SqlError {
+pub(super) fn unknown_encoding(name: &str) -> SqlError {
     invalid_parameter(format!("unrecognized encoding: \"{name}\""))
 }
 

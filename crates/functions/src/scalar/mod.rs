@@ -16,6 +16,7 @@ mod format;
 pub(crate) mod json;
 pub(crate) mod like;
 mod math;
+pub(crate) mod phoenix;
 pub(crate) mod regexp;
 mod session;
 mod sizes;
@@ -49,8 +50,13 @@ pub(crate) static CHAPTERS: &[(&str, &[&[Overload]])] = &[
     ("Advisory lock", &[advisory::OVERLOADS]),
 ];
 
+/// PostgreSQL's.
 pub(crate) fn overloads() -> impl Iterator<Item = &'static Overload> {
     CHAPTERS.iter().flat_map(|chapter| chapter.1).copied().flatten()
+}
+
+pub(crate) fn phoenix_overloads() -> impl Iterator<Item = &'static Overload> {
+    phoenix::TABLES.iter().copied().flatten()
 }
 
 /// The most items that a function may put in an array.

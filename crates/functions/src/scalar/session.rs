@@ -51,13 +51,13 @@ overloads! { call;
     "set_config"(name: Option<&str>, value: Option<&str>, local: Option<bool>) -> String
         [volatile] = set_config(name, value, local == Some(true), call.session)?;
 
-    "nextval"(sequence: &str) -> i64 [volatile] = call.session.next_value(sequence)?;
+    "nextval"(sequence: &str) -> i64 [volatile] = call.session.next_values(sequence, 1)?;
     "currval"(sequence: &str) -> i64 [volatile] = call.session.current_value(sequence)?;
     "lastval"() -> i64 [volatile] = call.session.last_value()?;
     "setval"(sequence: &str, value: i64, called: Optional<bool>) -> i64 [volatile] =
         call.session.set_value(sequence, value, called.or(true)).map(|()| value)?;
     "nextval"(sequence: Relation) -> i64 [volatile] =
-        call.session.next_value(&sequence.0.to_string())?;
+        call.session.next_values(&sequence.0.to_string(), 1)?;
     "currval"(sequence: Relation) -> i64 [volatile] =
         call.session.current_value(&sequence.0.to_string())?;
     "setval"(sequence: Relation, value: i64, called: Optional<bool>) -> i64 [volatile] =

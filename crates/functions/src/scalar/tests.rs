@@ -12,7 +12,7 @@ use crate::{Function, to_scalar};
 /// Every overload under each of its names, and every cast, with each variant of their types.
 fn functions() -> Vec<Arc<Function>> {
     let mut functions = Vec::new();
-    for overload in super::overloads() {
+    for overload in super::overloads().chain(super::phoenix_overloads()) {
         let mut calls = vec![Vec::new()];
         for position in 0..overload.signature.parameters.len() {
             let types = match overload.signature.parameter(position) {

@@ -145,6 +145,9 @@ impl Printer<'_> {
             (Kind::Cast { to, .. }, _) => {
                 (format!("CAST({} AS {to})", self.list(operands)), Binding::Atom)
             }
+            (Kind::Narrow(to), _) => {
+                (format!("CAST({} AS {to})", self.list(operands)), Binding::Atom)
+            }
             (Kind::Prefix(symbol), _) => {
                 (format!("{symbol}{}", self.join(operands, "", Binding::Atom)), Binding::Operator)
             }

@@ -4,6 +4,15 @@ use bennu_plan::{SpanHint, TABLE};
 
 use super::TableScan;
 
+/// Phoenix's hints about work that bennu does otherwise or not at all. None can change a result.
+#[rustfmt::skip]
+const WITHOUT_EFFECT: &[&str] = &[
+    "cdc_include", "forward_scan", "hash_aggregate", "no_cache",
+    "no_child_parent_join_optimization", "no_index_server_merge", "no_seek_to_column",
+    "no_star_join", "seek_to_column", "serial", "small", "use_data_over_index_table",
+    "use_index_over_data_table", "use_persistent_cache", "use_sort_merge_join",
+];
+
 impl TableScan {
     pub(super) fn read_hints(&mut self, text: &str) {
         for (name, arguments) in parse(text) {
@@ -22,6 +31,7 @@ impl TableScan {
                 ("no_index", _) => {}
                 ("skip_scan", None) => self.hints.spans = Some(SpanHint::Skip),
                 ("range_scan", None) => self.hints.spans = Some(SpanHint::Range),
+                (name, _) if WITHOUT_EFFECT.contains(&name) => {}
                 _ => self
                     .faulty_hints
                     .push(format!("hint {} is not understood", name.to_uppercase())),

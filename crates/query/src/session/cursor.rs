@@ -248,6 +248,11 @@ impl Session {
         self.add_portal(&declare.name, sql, PortalState::Open(cursor), vec![format], Some(declare))
     }
 
+    /// All that Phoenix's OPEN has to do, since a cursor is open once it is declared.
+    pub(super) fn require_cursor(&self, name: &str) -> Result<()> {
+        if self.portals.contains_key(name) { Ok(()) } else { Err(no_cursor(name)) }
+    }
+
     pub(super) async fn fetch(&mut self, fetch: &Fetch, returns_rows: bool) -> Result<Outcome> {
         self.start_portal(&fetch.cursor).await?;
         let portal = self.portals.get_mut(&fetch.cursor).ok_or_else(|| no_cursor(&fetch.cursor))?;

@@ -86,6 +86,9 @@ impl Session {
                 };
             }
             Statement::Execute(execute) => {
+                if execute.name == "upgrade" && self.find_prepared(&execute.name).is_err() {
+                    return Err(SqlError::unsupported("EXECUTE UPGRADE"));
+                }
                 let (prepared, values) = self.arguments(execute).await?;
                 // Its places are in the text of its PREPARE.
                 return self
@@ -103,6 +106,7 @@ impl Session {
             Statement::Fetch(fetch) => return self.fetch(fetch, true).await,
             Statement::Move(fetch) => return self.fetch(fetch, false).await,
             Statement::Show(selection) => return self.show(selection),
+            Statement::List(listing) => return self.list(listing).await,
             Statement::Check(target) => {
                 self.start_statement().await?;
                 let evaluator = Arc::new(self.context());
@@ -137,6 +141,12 @@ impl Session {
             }
             Statement::Deallocate(selection) => {
                 self.deallocate(selection).map(|()| "DEALLOCATE")?
+            }
+            Statement::Use(schema) => self.use_schema(schema.as_ref()).await.map(|()| "SET")?,
+            Statement::Open(cursor) => self.require_cursor(cursor).map(|()| "OPEN")?,
+            // Drivers would look for a count in a tag that begins with UPDATE.
+            Statement::UpdateStatistics(name) => {
+                self.update_statistics(name).await.map(|()| "ANALYZE")?
             }
             Statement::Discard(discard) => self.discard(*discard)?,
             // LISTEN is refused, so there is never a channel to leave.

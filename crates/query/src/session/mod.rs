@@ -7,6 +7,7 @@ mod cursor;
 mod data;
 mod dispatch;
 mod extended;
+mod phoenix;
 mod prepared;
 mod transaction;
 mod upkeep;

@@ -170,6 +170,9 @@ impl Visitor for Audit {
                 _ if matches!(access_chain[..], [AccessExpr::Dot(_), ..]) => {
                     misplaced(".", access_chain[0].span())
                 }
+                // Phoenix needs no brackets around these before a subscript.
+                Expr::Function(call) if call.args != FunctionArguments::None => FINE,
+                Expr::Array(_) | Expr::Case { .. } | Expr::Cast { .. } => FINE,
                 _ => misplaced("[", access_chain.first().map_or(Span::empty(), Spanned::span)),
             },
             Expr::Function(function) => {

@@ -8,7 +8,7 @@ use sqlparser::tokenizer::{Span, Token};
 use super::Grammar;
 use super::operand::{at_query, call_of};
 use super::type_name::eat;
-use super::words::is_word;
+use super::words::{is_any_word, is_word};
 use crate::name::located;
 use crate::{Marker, location};
 
@@ -65,6 +65,41 @@ pub(super) fn substring(parser: &mut Parser) -> Parsed {
     };
     parser.expect_token(&Token::RParen)?;
     Ok(Expr::Substring { expr, substring_from, substring_for, special, shorthand: false })
+}
+
+/// Whether `NEXT VALUE FOR`, `NEXT n VALUES FOR` or `CURRENT VALUE FOR` comes next. Before a
+/// locking clause, such words are a column and its label.
+pub(super) fn at_sequence_value(parser: &Parser) -> bool {
+    let token = |ahead: usize| &parser.peek_nth_token_ref(ahead).token;
+    match token(1) {
+        Token::Number(..) | Token::Placeholder(_) => {
+            is_word(token(0), "next") && is_word(token(2), "values") && is_word(token(3), "for")
+        }
+        second => {
+            is_word(second, "value")
+                && is_word(token(2), "for")
+                && (*token(4) == Token::Period || !is_any_word(token(3), &["update", "share"]))
+        }
+    }
+}
+
+/// See [`SequenceValue`](crate::SequenceValue).
+pub(super) fn sequence_value(parser: &mut Parser) -> Parsed {
+    let first = parser.next_token();
+    let marker =
+        if is_word(&first.token, "next") { Marker::NextValue } else { Marker::CurrentValue };
+    let mut count = Vec::new();
+    if !eat(parser, "value") {
+        count.push(Expr::Value(parser.parse_value()?));
+        parser.advance_token();
+    }
+    parser.advance_token();
+    let mut call = call_of(Ident { span: first.span, ..marker.ident() }, count);
+    let sequence = parser.parse_object_name(false)?;
+    if let Expr::Function(function) = &mut call {
+        function.name.0.extend(sequence.0);
+    }
+    Ok(call)
 }
 
 /// Whether commas part the arguments of the call that comes next.

@@ -15,7 +15,8 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token, Word};
 
 use super::forms::{
-    array, grouping_sets, has_commas, has_pairs, json_array, json_object, substring, variadic,
+    array, at_sequence_value, grouping_sets, has_commas, has_pairs, json_array, json_object,
+    sequence_value, substring, variadic,
 };
 use super::infix::operator_name;
 use super::type_name::{interval_literal, literal_type_name, may_span_tokens};
@@ -68,6 +69,9 @@ fn word_operand(grammar: &Grammar, parser: &mut Parser, word: Word, span: Span) 
             return parser.expected_ref("an expression", parser.peek_nth_token_ref(1));
         }
         Keyword::VARIADIC => return variadic(parser),
+        Keyword::NEXT | Keyword::CURRENT if at_sequence_value(parser) => {
+            return sequence_value(parser);
+        }
         Keyword::GROUPING if is_word(following, "sets") => return grouping_sets(parser),
         _ => {}
     }
@@ -133,6 +137,12 @@ fn word_operand(grammar: &Grammar, parser: &mut Parser, word: Word, span: Span) 
             json_array(grammar, parser, span)
         }
         Keyword::DEFAULT => Ok(Expr::Identifier(word.into_ident(span))),
+        // With empty brackets they are Phoenix's, and whole instants.
+        Keyword::CURRENT_DATE | Keyword::CURRENT_TIME
+            if parser.consume_tokens(&[Token::LParen, Token::RParen]) =>
+        {
+            Ok(call_of(Ident::with_span(span, "now"), Vec::new()))
+        }
         _ if names_bare_function(&word) && !is_call => {
             Ok(call(word.into_ident(span), FunctionArguments::None))
         }

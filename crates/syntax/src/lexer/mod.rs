@@ -79,7 +79,7 @@ impl Iterator for Lexer<'_> {
                     self.at += 1;
                     continue;
                 }
-                b'-' if self.byte(start + 1) == b'-' => {
+                b'-' | b'/' if self.starts_line_comment(start) => {
                     self.at = line_end(self.bytes, start);
                     continue;
                 }
@@ -118,6 +118,14 @@ impl<'a> Lexer<'a> {
 
     fn byte(&self, at: usize) -> u8 {
         self.bytes.get(at).copied().unwrap_or(0)
+    }
+
+    /// Phoenix's `//` is one too, except in `//*`, which PostgreSQL reads as `/` and a comment.
+    fn starts_line_comment(&self, at: usize) -> bool {
+        match (self.byte(at), self.byte(at + 1)) {
+            (b'/', b'/') => self.byte(at + 2) != b'*',
+            pair => pair == (b'-', b'-'),
+        }
     }
 
     fn skip_while(&mut self, wanted: impl Fn(u8) -> bool) {
@@ -282,7 +290,8 @@ impl<'a> Lexer<'a> {
             return Kind::Operator;
         }
         while is_operator(self.byte(self.at))
-            && !matches!(self.bytes.get(self.at..self.at + 2), Some(b"--" | b"/*"))
+            && !self.starts_line_comment(self.at)
+            && self.bytes.get(self.at..self.at + 2) != Some(b"/*")
         {
             self.at += 1;
         }
@@ -295,6 +304,18 @@ impl<'a> Lexer<'a> {
         }
         Kind::Operator
     }
+}
+
+/// The text without Phoenix's `//` comments, which other readers of SQL would not know.
+pub(crate) fn without_slash_comments(sql: &str) -> String {
+    let (mut kept, mut copied) = (String::new(), 0);
+    for Lexeme { range, .. } in Lexer::new(sql).map_while(Result::ok) {
+        let gap = &sql[copied..range.start];
+        kept += if gap.contains("//") { " " } else { gap };
+        copied = range.end;
+        kept += &sql[range];
+    }
+    kept + &sql[copied..]
 }
 
 fn is_space(byte: u8) -> bool {

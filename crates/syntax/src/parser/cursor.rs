@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use bennu_types::{Location, Result, SqlError, SqlState, Type};
+use bennu_types::{Location, PhoenixType, Result, SqlError, SqlState, Type};
 use sqlparser::ast::{self, Visit};
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
@@ -12,9 +12,9 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 use crate::grammar::{
     Grammar, MAX_CHAIN, MAX_NESTING, Reservation, Tokens, audit, is_word, reservation, tokenize,
 };
-use crate::lexer::Locator;
+use crate::lexer::{Locator, without_slash_comments};
 use crate::name::located;
-use crate::{Name, Written, data_type, identifier, location};
+use crate::{Name, Written, declared_type, identifier, location};
 
 pub(super) struct Cursor<'a> {
     sql: &'a str,
@@ -167,7 +167,7 @@ impl<'a> Cursor<'a> {
         read: impl FnOnce(&mut Parser<'a>) -> Result<T, ParserError>,
     ) -> Result<Written<T>> {
         let (tree, bytes) = self.spanned(|cursor| cursor.tree(read))?;
-        Ok(Written { ast: Box::new(tree), text: self.sql[bytes].to_owned() })
+        Ok(Written { ast: Box::new(tree), text: without_slash_comments(&self.sql[bytes]) })
     }
 
     pub fn expression(&mut self) -> Result<Written<ast::Expr>> {
@@ -175,7 +175,12 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn type_name(&mut self) -> Result<Type> {
-        data_type(&self.tree(Parser::parse_data_type)?)
+        self.declared_type().map(|(ty, _)| ty)
+    }
+
+    /// A type, and the one of Phoenix's that narrows it if its name says so.
+    pub fn declared_type(&mut self) -> Result<(Type, Option<PhoenixType>)> {
+        declared_type(&self.tree(Parser::parse_data_type)?)
     }
 
     pub fn at_identifier(&self) -> bool {

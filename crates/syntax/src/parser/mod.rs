@@ -6,6 +6,7 @@ mod constraint;
 mod cursor;
 mod ddl;
 mod index;
+mod phoenix;
 mod sequence;
 mod session;
 mod storage;
@@ -26,10 +27,10 @@ use cursor::{Cursor, read_all};
 /// The statements of PostgreSQL and of Phoenix that bennu lacks altogether.
 #[rustfmt::skip]
 const MISSING: &[&str] = &[
-    "call", "cluster", "commit prepared", "do", "grant", "import foreign schema",
-    "listen", "load", "merge", "notify", "prepare transaction", "reassign owned",
-    "refresh materialized view", "revoke", "rollback prepared", "security label", "trace",
-    "update statistics", "use",
+    "add jars", "alter session", "call", "cluster", "commit prepared", "delete jar", "do", "grant",
+    "import foreign schema", "list jars", "listen", "load", "merge", "notify",
+    "prepare transaction", "reassign owned", "refresh materialized view", "revoke",
+    "rollback prepared", "security label", "trace",
 ];
 
 /// A statement, and the bytes of the text that it came from.
@@ -98,11 +99,10 @@ pub fn conflict_element(item: &ast::Ident) -> Result<ast::Expr> {
 
 impl Cursor<'_> {
     fn statement(&mut self) -> Result<Statement> {
-        let updates_a_table = self.at("update statistics set") || self.at("update statistics as");
-        if !updates_a_table {
-            self.refuse("", MISSING)?;
-        }
-        if self.at_query() {
+        self.refuse("", MISSING)?;
+        if let Some(statement) = self.phoenix_statement()? {
+            return Ok(statement);
+        } else if self.at_query() {
             return self.query_or_select_into();
         } else if self.at_data_statement() {
             return self.data_statement().map(Statement::Data);

@@ -252,12 +252,10 @@ impl Cursor<'_> {
 
     fn fetch_direction(&mut self) -> Result<FetchDirection> {
         use FetchDirection::*;
-        let named = [
-            ("next", Forward(1)),
-            ("prior", Backward(1)),
-            ("first", Absolute(1)),
-            ("last", Absolute(-1)),
-        ];
+        if self.eat("next") {
+            return self.next_rows().map(Forward);
+        }
+        let named = [("prior", Backward(1)), ("first", Absolute(1)), ("last", Absolute(-1))];
         if let Some(direction) = self.choose(&named) {
             return Ok(direction);
         } else if self.eat("absolute") {
@@ -275,6 +273,15 @@ impl Cursor<'_> {
             (1, false)
         };
         Ok(if backward == negative { Forward(count) } else { Backward(count) })
+    }
+
+    /// Phoenix lets a count and `ROWS` follow `NEXT`. Without FROM, that word names the cursor.
+    fn next_rows(&mut self) -> Result<u64> {
+        let count = if matches!(self.peek(0), Token::Number(..)) { self.integer()? } else { 1 };
+        if self.at("row from") || self.at("rows from") {
+            self.advance();
+        }
+        Ok(count.unsigned_abs())
     }
 
     pub(super) fn execute(&mut self) -> Result<Execute> {

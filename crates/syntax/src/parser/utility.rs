@@ -103,7 +103,11 @@ impl Cursor<'_> {
             let message = "EXPLAIN option TIMING requires ANALYZE";
             return Err(SqlError::new(SqlState::INVALID_PARAMETER_VALUE, message));
         }
-        self.refuse("EXPLAIN", &["create", "declare", "refresh", "with regions"])?;
+        self.refuse("EXPLAIN", &["create", "declare", "refresh"])?;
+        let names_with_item = self.at("with regions as") || *self.peek(2) == Token::LParen;
+        if !names_with_item {
+            self.refuse("EXPLAIN", &["with regions"])?;
+        }
         let statement = match self.eat("execute") {
             true => Statement::Execute(self.execute()?),
             false => Statement::Data(self.data_statement()?),

@@ -92,7 +92,8 @@ impl Shape {
                 }
             }
         }
-        !self.tokens.is_empty()
+        // Only its parse tells Phoenix's UPDATE STATISTICS from a write.
+        !self.tokens.is_empty() && !self.tokens.starts_with(b"update\xFFstatistics\xFF")
     }
 
     fn ends_in_write(&self) -> bool {

@@ -45,6 +45,12 @@ pub enum Statement {
     Deallocate(Selection),
     Discard(Discard),
     Unlisten,
+    /// Phoenix's `USE schema`; `None` for `USE DEFAULT`.
+    Use(Option<String>),
+    /// Phoenix's `OPEN cursor`.
+    Open(String),
+    UpdateStatistics(Name),
+    List(Listing),
 }
 
 /// A query or a write.

@@ -82,6 +82,13 @@ pub enum Selection {
     Named(String),
 }
 
+/// Phoenix's `SHOW TABLES` and `SHOW SCHEMAS`. A pattern is one for `LIKE`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Listing {
+    Tables { schema: Option<String>, pattern: Option<String> },
+    Schemas { pattern: Option<String> },
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Declare {
     pub name: String,

@@ -121,6 +121,10 @@ pub(crate) fn split<'a>(
     Ok(parts)
 }
 
+pub(super) fn without_matches(call: &Call, text: &str, pattern: &str) -> Result<String> {
+    Search::new(call, text, pattern, 1, "")?.replace("", 0)
+}
+
 fn at_least(name: &str, value: i32, least: i32) -> Result<usize> {
     if value < least { Err(bad_value(name, value)) } else { Ok(value as usize) }
 }

@@ -1,0 +1,91 @@
+//! Phoenix's rounding, reading and writing of numbers.
+
+use bennu_types::{Numeric, Result, SqlError, Style, Timestamp, Type, Value};
+
+use super::present;
+use crate::declare::{Instant, Optional, overloads};
+
+/// How many digits after the point `to_char` keeps.
+const SHOWN_SCALE: u16 = 3;
+
+overloads! { call;
+    "round"(x: f64, scale: i32) -> Numeric = parse(&format!("{x:e}"))?.round(scale)?;
+    // Phoenix's TRUNC is another name for its FLOOR.
+    "floor" | "trunc"(x: f64, scale: i32) -> Numeric = floor(&parse(&format!("{x:e}"))?, scale)?;
+    "floor"(x: &Numeric, scale: i32) -> Numeric = floor(x, scale)?;
+    "floor"(x: i64, scale: i32) -> Numeric = floor(&x.into(), scale)?;
+    "ceil"(x: f64, scale: i32) -> Numeric = ceil(&parse(&format!("{x:e}"))?, scale)?;
+    "ceil"(x: &Numeric, scale: i32) -> Numeric = ceil(x, scale)?;
+    "ceil"(x: i64, scale: i32) -> Numeric = ceil(&x.into(), scale)?;
+
+    "rand"() -> f64 [volatile, total] = fastrand::f64();
+
+    "to_number"(text: &str) -> Option<Numeric> = present(text).map(parse).transpose()?;
+    // Phoenix takes a pattern here, and has no use for it.
+    "to_number"(at: Timestamp, _pattern: Optional<&str>) -> Option<Numeric> [total] = millis(at);
+    "to_number"(at: Instant, _pattern: Optional<&str>) -> Option<Numeric> [total] = millis(at.0);
+
+    "to_char"(x: i64) -> String [total] = grouped(&x.to_string());
+    "to_char"(x: &Numeric) -> String = grouped(&round_half_even(x)?);
+    "to_char"(x: f64) -> String = match x.to_string() {
+        shortest if shortest.contains('.') => grouped(&format!("{x:.0$}", SHOWN_SCALE.into())),
+        whole => grouped(&parse(&whole)?.to_string()),
+    };
+}
+
+/// A float comes here in the fewest digits that tell it from others, as it does in Java.
+fn parse(text: &str) -> Result<Numeric> {
+    match Type::Numeric(None).parse(text, &Style::default())? {
+        Value::Numeric(number) => Ok(number),
+        other => Err(SqlError::internal(format!("a numeric was read as {other:?}"))),
+    }
+}
+
+fn floor(number: &Numeric, scale: i32) -> Result<Numeric> {
+    let cut = number.trunc(scale);
+    if cut > *number { cut.checked_sub(&unit(scale)?) } else { Ok(cut) }
+}
+
+fn ceil(number: &Numeric, scale: i32) -> Result<Numeric> {
+    let cut = number.trunc(scale);
+    if cut < *number { cut.checked_add(&unit(scale)?) } else { Ok(cut) }
+}
+
+/// One in the last place that the scale keeps.
+fn unit(scale: i32) -> Result<Numeric> {
+    parse(&format!("1e{}", -i64::from(scale)))
+}
+
+fn millis(at: Timestamp) -> Option<Numeric> {
+    let since_2000 = at.micros().div_euclid(1000);
+    at.is_finite().then(|| (since_2000 - Timestamp::UNIX_EPOCH.micros() / 1000).into())
+}
+
+fn round_half_even(number: &Numeric) -> Result<String> {
+    if !number.is_finite() {
+        return Ok(number.to_string());
+    }
+    let (size, scale) = (number.abs(), i32::from(SHOWN_SCALE));
+    let cut = size.trunc(scale);
+    let is_tie = size.checked_sub(&cut)? == Numeric::from_scaled(5, SHOWN_SCALE + 1);
+    let stays = is_tie && cut.to_string().ends_with(['0', '2', '4', '6', '8']);
+    let rounded = if stays { cut } else { size.round(scale)? };
+    Ok(format!("{}{rounded}", if number.is_negative() { "-" } else { "" }))
+}
+
+/// With commas between the thousands, and no zeros at the end of the fraction.
+fn grouped(number: &str) -> String {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let mut out = String::new();
+    for (position, character) in whole.char_indices() {
+        let follows_digit = out.ends_with(|last: char| last.is_ascii_digit());
+        if follows_digit && (whole.len() - position).is_multiple_of(3) {
+            out.push(',');
+        }
+        out.push(character);
+    }
+    match fraction.trim_end_matches('0') {
+        "" => out,
+        fraction => format!("{out}.{fraction}"),
+    }
+}
