@@ -6,13 +6,34 @@
 use bennu_kv::Span;
 
 use crate::Filter;
-use crate::spans::{everything, intersection, union};
+use crate::spans::everything;
 use crate::tree::{Count, Tree};
 
 /// The spans to handle before giving up, as a long chain can make the work quadratic.
 const MAX_WORK: usize = 1 << 20;
 
+impl Tree {
+    fn judges_rows_alone(&self) -> bool {
+        match self {
+            Tree::All(parts) | Tree::Any(parts) => parts.iter().all(Tree::judges_rows_alone),
+            Tree::Skip(inner) => inner.judges_rows_alone(),
+            Tree::While(_)
+            | Tree::Count(Count::Page(_) | Count::ColumnsOrEnd(_))
+            | Tree::Custom(_) => false,
+            Tree::Key(_) | Tree::Cell(_) | Tree::Lookup(_) | Tree::Count(_) | Tree::KeyOnly(_) => {
+                true
+            }
+        }
+    }
+}
+
 impl Filter {
+    /// Whether what it keeps of a row is the same whichever rows came before.
+    #[doc(hidden)]
+    pub fn judges_rows_alone(&self) -> bool {
+        self.0.judges_rows_alone()
+    }
+
     /// Sorted, disjoint ranges of keys, outside which no row can change the result.
     #[doc(hidden)]
     pub fn key_spans(&self, is_reverse: bool) -> Vec<Span> {
@@ -24,8 +45,8 @@ impl Filter {
             true => Span { start: first.start.clone(), end: None },
             false => Span { start: Vec::new(), end: last.end.clone() },
         };
-        let needed = intersection(&union(analysis.needed), &[until_last_kept]);
-        union(kept.into_iter().chain(needed))
+        let needed = Span::intersection(&Span::union(analysis.needed), &[until_last_kept]);
+        Span::union(kept.into_iter().chain(needed))
     }
 }
 
@@ -46,14 +67,14 @@ impl Analysis {
             Tree::Any(parts) => {
                 let kept: Option<Vec<_>> =
                     parts.iter().map(|part| self.kept(part, offered)).collect();
-                union(kept?.into_iter().flatten())
+                Span::union(kept?.into_iter().flatten())
             }
-            Tree::Skip(inner) => intersection(&self.kept(inner, &everything())?, offered),
+            Tree::Skip(inner) => Span::intersection(&self.kept(inner, &everything())?, offered),
             Tree::While(inner) => {
                 self.needed.push(Span::all());
-                intersection(&self.kept(inner, &everything())?, offered)
+                Span::intersection(&self.kept(inner, &everything())?, offered)
             }
-            Tree::Key(rule) => intersection(&rule.spans(self.is_reverse), offered),
+            Tree::Key(rule) => Span::intersection(&rule.spans(self.is_reverse), offered),
             Tree::Count(Count::Page(_) | Count::ColumnsOrEnd(_)) | Tree::Custom(_) => {
                 self.needed.extend_from_slice(offered);
                 offered.to_vec()

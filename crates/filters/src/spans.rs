@@ -15,31 +15,6 @@ pub(crate) fn everything() -> Vec<Span> {
     vec![Span::all()]
 }
 
-pub(crate) fn union(spans: impl IntoIterator<Item = Span>) -> Vec<Span> {
-    let mut spans: Vec<Span> = spans.into_iter().filter(|span| !span.is_empty()).collect();
-    spans.sort_by(|a, b| a.start.cmp(&b.start));
-    spans.dedup_by(|next, last| {
-        let touches = last.end.as_ref().is_none_or(|end| next.start <= *end);
-        if touches {
-            last.end = last.end.take().zip(next.end.take()).map(|(a, b)| a.max(b));
-        }
-        touches
-    });
-    spans
-}
-
-pub(crate) fn intersection(these: &[Span], those: &[Span]) -> Vec<Span> {
-    let mut shared = Vec::new();
-    for this in these {
-        let first = those.partition_point(|that| that.ends_before(&this.start));
-        for that in those[first..].iter().take_while(|that| !this.ends_before(&that.start)) {
-            let start = (&this.start).max(&that.start).clone();
-            shared.push(Span { start, end: this.end.iter().chain(&that.end).min().cloned() });
-        }
-    }
-    shared
-}
-
 /// The least string in `spans` that is no less than `from`.
 pub(crate) fn next_within<'a>(spans: &'a [Span], from: &'a [u8]) -> Option<&'a [u8]> {
     let span = spans.get(spans.partition_point(|span| span.ends_before(from)))?;
@@ -76,7 +51,9 @@ fn of_comparison(comparison: &Comparison) -> Vec<Span> {
         (Ordering::Equal, Some(equal)),
         (Ordering::Greater, greater),
     ];
-    union(parts.into_iter().filter(|part| comparison.op.accepts(part.0)).filter_map(|part| part.1))
+    Span::union(
+        parts.into_iter().filter(|part| comparison.op.accepts(part.0)).filter_map(|part| part.1),
+    )
 }
 
 impl KeyRule {
@@ -91,8 +68,8 @@ impl KeyRule {
             KeyRule::InclusiveStop(key) => {
                 vec![Span { start: Vec::new(), end: Some(Span::after(key)) }]
             }
-            KeyRule::Ranges(ranges) => union(ranges.iter().map(of_range)),
-            KeyRule::Fuzzy(patterns) => union(patterns.iter().flat_map(Pattern::spans)),
+            KeyRule::Ranges(ranges) => Span::union(ranges.iter().map(of_range)),
+            KeyRule::Fuzzy(patterns) => Span::union(patterns.iter().flat_map(Pattern::spans)),
             KeyRule::Random(_) => everything(),
         }
     }
@@ -112,8 +89,8 @@ impl CellRule {
         match self {
             CellRule::Qualifier(comparison) => of_comparison(comparison),
             CellRule::ColumnValue(column, _) => vec![Span::only(column.qualifier.clone())],
-            CellRule::Prefixes(prefixes) => union(prefixes.iter().cloned().map(Span::prefix)),
-            CellRule::Range(range) => union([of_range(range)]),
+            CellRule::Prefixes(prefixes) => Span::union(prefixes.iter().cloned().map(Span::prefix)),
+            CellRule::Range(range) => Span::union([of_range(range)]),
             _ => everything(),
         }
     }

@@ -49,6 +49,34 @@ impl Span {
         self.end.as_deref().is_some_and(|end| end <= bytes)
     }
 
+    /// What both lists hold. They, like the result, are sorted and disjoint.
+    pub fn intersection(one: &[Span], other: &[Span]) -> Vec<Span> {
+        let mut common = Vec::new();
+        for own in one {
+            let reaching = &other[other.partition_point(|span| span.ends_before(&own.start))..];
+            for span in reaching.iter().take_while(|span| !own.ends_before(&span.start)) {
+                let end = own.end.iter().chain(&span.end).min().cloned();
+                common.push(Span { start: (&own.start).max(&span.start).clone(), end });
+            }
+        }
+        common.retain(|span| !span.is_empty());
+        common
+    }
+
+    /// What any of them holds, as sorted and disjoint spans.
+    pub fn union(spans: impl IntoIterator<Item = Span>) -> Vec<Span> {
+        let mut spans: Vec<_> = spans.into_iter().filter(|span| !span.is_empty()).collect();
+        spans.sort_by(|a, b| a.start.cmp(&b.start));
+        spans.dedup_by(|later, kept| {
+            let touches = kept.end.as_ref().is_none_or(|end| *end >= later.start);
+            if touches {
+                kept.end = kept.end.take().zip(later.end.take()).map(|(a, b)| a.max(b));
+            }
+            touches
+        });
+        spans
+    }
+
     /// Whether one of `spans`, which are sorted and disjoint, holds `bytes`.
     pub fn any_contains(spans: &[Span], bytes: &[u8]) -> bool {
         let first = spans.partition_point(|span| span.ends_before(bytes));

@@ -208,6 +208,11 @@ impl ValueSet {
         all_points.then_some(self.ranges.len() + usize::from(self.null))
     }
 
+    /// Its values, if it is a list of them without NULL.
+    pub fn points(&self) -> Option<Vec<&Value>> {
+        self.ranges.iter().map(Range::as_point).collect::<Option<_>>().filter(|_| !self.null)
+    }
+
     /// Whether the set leaves out NULL and single values at most, and so narrows a scan very little.
     pub(crate) fn is_nearly_everything(&self) -> bool {
         self.other_values().point_count().is_some()
@@ -288,7 +293,8 @@ impl ValueSet {
         })
     }
 
-    fn stored_spans(&self, ty: Type) -> Option<Vec<Span>> {
+    /// The stored forms of its values. NULL is left out.
+    pub fn stored_spans(&self, ty: Type) -> Option<Vec<Span>> {
         let mut spans = Vec::with_capacity(self.ranges.len());
         for range in &self.ranges {
             let start = match &range.low {

@@ -7,7 +7,10 @@ use std::sync::Arc;
 use bennu_kv::{RowBuilder, SpaceId, StorageId};
 use bennu_types::{Result, Value};
 
-use crate::{Evaluator, Index, Layout, PartSource, RowExpression, Table, layout::position};
+use crate::{
+    Evaluator, Index, Layout, PartSource, RowExpression, Table, catalog::LAST_WRITE,
+    layout::position,
+};
 
 /// An index with its expressions ready to run.
 #[derive(Clone)]
@@ -157,6 +160,7 @@ impl Indexer {
 pub(crate) fn columns_needed(table: &Table, index: &Index) -> Vec<usize> {
     let key = table.key.iter().map(|key| key.column);
     let numbers = key.chain(index.columns_used(table.oid));
+    let numbers = numbers.chain(table.retention.ttl.map(|_| LAST_WRITE));
     let mut positions: Vec<_> = numbers.map(|number| position(table, number)).collect();
     positions.sort_unstable();
     positions.dedup();

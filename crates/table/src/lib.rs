@@ -5,6 +5,7 @@
 //! | open a store and begin | [`Tables`], [`Transaction`] |
 //! | look up definitions | [`Catalog`] |
 //! | read rows or entries | [`Layout`], [`Decoder`], [`RowKeys`] |
+//! | read cells, or the past | [`CellRows`], [`DynamicColumn`], [`Past`] |
 //! | write rows | [`Writer`], and [`Encoder`] for many |
 //! | change definitions | [`Transaction::put`] and the methods beside it |
 //!
@@ -26,6 +27,7 @@ mod sequence;
 mod tables;
 mod transaction;
 mod violation;
+mod wide;
 mod work;
 mod write;
 
@@ -39,4 +41,5 @@ pub use lock::{AdvisoryLock, AdvisoryLocks, RowLock, TableLock, Tenure, Wait};
 pub use sequence::{Position, Sequences};
 pub use tables::{Limits, Tables};
 pub use transaction::{Isolation, Savepoint, Transaction};
+pub use wide::{CellName, CellRequest, CellRows, CellWrite, Clock, DynamicColumn, Past, Waiter};
 pub use write::{Arbiters, Locked, LockedRow, RowLocker, Writer};

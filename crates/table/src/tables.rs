@@ -16,7 +16,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::runtime::Handle;
 
 use crate::{
-    Catalog, Isolation, Oid, Sequences, Table, Transaction,
+    Catalog, Clock, Isolation, Oid, Sequences, Table, Transaction,
     build::Progress,
     catalog::stored::{self, FIRST_OID, Head},
     error::FromStore,
@@ -49,6 +49,9 @@ pub(crate) struct Shared {
     pub limits: Limits,
     pub runtime: Handle,
     pub builds: Mutex<Vec<Arc<Progress>>>,
+    /// Lets one table be reclaimed at a time, so that the horizon of its history only rises.
+    pub reclaiming: tokio::sync::Mutex<()>,
+    clock: Clock,
     published: ArcSwap<Published>,
     /// Lets one change of the catalog commit at a time.
     publishing: tokio::sync::Mutex<()>,
@@ -84,6 +87,8 @@ impl Tables {
             limits,
             runtime: Handle::current(),
             builds: Mutex::default(),
+            reclaiming: tokio::sync::Mutex::new(()),
+            clock: Clock::default(),
             published: ArcSwap::from_pointee(published),
             publishing: tokio::sync::Mutex::new(()),
             next_oid: AtomicU32::new(head.next_oid),
@@ -110,6 +115,10 @@ impl Tables {
 
     pub fn store(&self) -> &Arc<dyn Store> {
         &self.0.store
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.0.clock
     }
 
     pub fn sequences(&self) -> &Sequences {

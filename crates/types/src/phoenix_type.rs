@@ -63,6 +63,11 @@ impl PhoenixType {
         }
     }
 
+    /// The name of this type or, if `ty` is an array, of an array of it.
+    pub fn name_as(self, ty: Type) -> String {
+        format!("{self}{}", if ty.is_array() { "[]" } else { "" })
+    }
+
     /// Tests a value of the base type, or each item of an array of it, and pads bytes with zeros.
     pub fn fit(self, value: &mut Value) -> Result<()> {
         match (self, &mut *value) {

@@ -48,8 +48,9 @@ impl Transaction {
         let (snapshot, committed) = self.tables.newest().await?;
         let catalog = self.over(&committed);
         let table = catalog.table(table).cloned().ok_or_else(concurrent_definition)?;
-        let rules = index_rules(catalog, table, index, evaluator)?;
-        compare(self.reader_at(&snapshot), &rules, |_| ()).await
+        let stored = self.reader_at(&snapshot);
+        let reader = self.unexpired(stored, catalog.clone());
+        compare(reader, &index_rules(catalog, table, index, evaluator)?, |_| ()).await
     }
 }
 

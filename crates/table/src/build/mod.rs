@@ -8,7 +8,7 @@ mod online;
 
 use std::{collections::VecDeque, sync::Arc};
 
-use bennu_kv::{Batch, Reader};
+use bennu_kv::{Batch, Projection, Reader};
 use bennu_types::{Result, Value};
 
 pub use check::IndexReport;
@@ -16,14 +16,16 @@ pub(crate) use online::Progress;
 pub use online::{BuildPhase, BuildStatus};
 
 use crate::{
-    Catalog, Check, Decoder, Evaluator, Field, IndexState, Oid, Relation, Table, TableLock,
+    Catalog, Check, Decoder, Evaluator, Field, IndexState, Oid, Relation, RowKey, Table, TableLock,
     Transaction,
     bulk::{Chunk, Duplicates, Encoder, Loader},
+    catalog::LAST_WRITE,
     entries::columns_needed,
     error::concurrent_definition,
     scan::{BATCH_ROWS, Sweep},
     transaction::check_soundness,
     violation::Occasion,
+    wide::{HAS_CELLS, Marks},
     work::{THREADS, Work},
     write::Rules,
 };
@@ -41,8 +43,10 @@ impl Transaction {
         let definition = table.index_mut(index).ok_or_else(concurrent_definition)?;
         (definition.storage, definition.state) = (storage, IndexState::Ready);
         let snapshot = self.tables.store().snapshot();
+        let stored = self.reader_at(&snapshot);
+        let reader = self.unexpired(stored, catalog.clone());
         let rules = index_rules(catalog, Arc::new(table.clone()), index, evaluator)?;
-        let mut entries = Entries::new(self.reader_at(&snapshot), rules);
+        let mut entries = Entries::new(reader, rules);
         let mut loader = Loader::new(entries.encoder.clone(), Duplicates::Private);
         while let Some(chunk) = entries.next(BATCH_ROWS).await? {
             loader.add(self, chunk).await?;
@@ -56,12 +60,15 @@ impl Transaction {
     pub async fn truncate(&mut self, table: Oid) -> Result<()> {
         let (_, table) = self.lock_for_change(table, TableLock::AccessExclusive).await?;
         self.require_no_pending_checks(table.oid, "TRUNCATE")?;
-        self.put(self.with_new_storages(Table::clone(&table))).await
+        let emptied = self.with_new_storages(Table::clone(&table));
+        self.move_horizon(&emptied, None)?;
+        self.put(emptied).await
     }
 
     /// Replaces a table's definition by `new`, and each row by what `convert` makes of it, under all
     /// of the new constraints but the foreign keys. `convert` gets a row of the definition that is
-    /// stored now, and gives a value for each visible column of `new`.
+    /// stored now, and gives a value for each visible column of `new`. Dynamic cells go with their
+    /// rows. Old versions do not.
     pub async fn rewrite(
         &mut self,
         new: Table,
@@ -79,21 +86,34 @@ impl Transaction {
             rules.row_ids = Some(self.tables.row_ids(&rules.table).await?);
         }
         let mut loader = Loader::new(Encoder::of_rows(rules), Duplicates::Private);
-        let decoder = &old.layouts().whole_row;
-        let mut sweep = Sweep::new(self.newest_reader(), &old.layouts().rows, decoder.projection());
+        let (reader, decoder) = (self.newest_reader(), old.layouts().whole_row.clone().with_keys());
+        let mut projection = Projection::clone(decoder.projection());
+        projection.columns.push(HAS_CELLS);
+        let mut sweep = Sweep::new(reader.clone(), &old.layouts().rows, &Arc::new(projection));
+        let last_write = old.position(LAST_WRITE).zip(new.position(LAST_WRITE));
         let (mut old_row, mut count) = (Vec::new(), 0);
-        while let Some((_, batch)) = sweep.next(BATCH_ROWS).await? {
+        while let Some((space, batch)) = sweep.next(BATCH_ROWS).await? {
             let mut chunk = loader.encoder().chunk(batch.rows);
             for row in 0..batch.rows {
                 old_row.clear();
                 decoder.values(&batch, row, &mut old_row)?;
                 let mut new_row = convert(&old_row)?;
                 new_row.resize(new.columns.len(), Value::Null);
+                last_write.into_iter().for_each(|(from, to)| new_row[to] = old_row[from].clone());
                 count += 1;
-                chunk.push(&mut new_row, count)?;
+                let has_cells = batch.columns.last().is_some_and(|marks| marks.get(row).is_some());
+                let mut destination = None;
+                chunk.push_marked(&mut new_row, count, |entry| {
+                    Marks { since: None, has_cells }.append_to(&mut entry.cells);
+                    destination = has_cells.then(|| entry.place());
+                })?;
+                if let (Some(to), Some(key)) = (destination, batch.keys.get(row)) {
+                    self.copy_cells(&*reader, &RowKey { space, bytes: key.to_vec() }, &to).await?;
+                }
             }
             loader.add(self, chunk).await?;
         }
+        self.move_horizon(&new, None)?;
         loader.flush(self).await?;
         self.put(new).await
     }
@@ -117,7 +137,7 @@ impl Transaction {
         Ok(())
     }
 
-    async fn lock_for_change(
+    pub(crate) async fn lock_for_change(
         &mut self,
         table: Oid,
         lock: TableLock,

@@ -182,7 +182,7 @@ impl Tables {
 }
 
 impl Transaction {
-    async fn change_index(
+    pub(crate) async fn change_index(
         &mut self,
         table: Oid,
         index: Oid,
@@ -285,7 +285,9 @@ async fn repair(
                 return Ok(Some(request));
             }
         }
-        if let Some(stored) = transaction.get_newest(row.space, &row.bytes).await? {
+        if let Some(stored) = transaction.get_newest(row.space, &row.bytes).await?
+            && !transaction.has_expired(&rules.table, &stored)
+        {
             let values = decode(&rules.table, row, &stored)?;
             has_entry = indexer.entry((&values, row.space.region), &mut entry)?;
         }

@@ -204,7 +204,7 @@ impl Loader {
         if self.duplicates == Duplicates::CheckedLater {
             return Ok(None);
         }
-        let mut found = sorted.found_in(&*transaction.newest_reader()).await?;
+        let mut found = sorted.found_in(&*transaction.stored_reader()).await?;
         found.sort_by_key(|&row| sorted.rows.tag(row));
         if self.duplicates == Duplicates::Private {
             return Ok(found.first().copied());
@@ -218,7 +218,9 @@ impl Loader {
         // As for a single row, a key may not hide one that a fixed snapshot still shows.
         if let Some(snapshot) = transaction.fixed_snapshot().cloned()
             && found.is_empty()
-            && !sorted.found_in(&*transaction.reader_at(&snapshot)).await?.is_empty()
+            && let stored = transaction.reader_at(&snapshot)
+            && let reader = transaction.unexpired(stored, transaction.catalog().clone())
+            && !sorted.found_in(&*reader).await?.is_empty()
         {
             return Err(concurrent("delete"));
         }

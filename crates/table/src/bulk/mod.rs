@@ -85,6 +85,17 @@ impl Chunk {
     /// Adds a row, and fills in its row id if the table has one. Tags must rise from row to row, as
     /// line numbers do. After an error the chunk still serves to report an earlier duplicate.
     pub fn push(&mut self, row: &mut [Value], tag: u64) -> Result<()> {
+        self.push_marked(row, tag, |_| ())
+    }
+
+    /// `mark` sees the row once it is encoded, and may add to its cells.
+    #[inline]
+    pub(crate) fn push_marked(
+        &mut self,
+        row: &mut [Value],
+        tag: u64,
+        mark: impl FnOnce(&mut Entry),
+    ) -> Result<()> {
         let rules = self.encoder.rules();
         let id = self.row_ids.next().or_else(|| rules.reserve_row_ids(1));
         if let (Some(id), Some(place)) = (id, row.last_mut()) {
@@ -95,6 +106,7 @@ impl Chunk {
             self.events.note_child(rules, None, row)?;
         }
         self.entry.set_to_row(rules.rows(), row);
+        mark(&mut self.entry);
         add(&mut self.buffers[0], &self.entry, tag)?;
         self.push_entries(row, self.entry.space.region, tag)
     }

@@ -8,12 +8,14 @@ mod constraint;
 mod object;
 pub(crate) mod stored;
 mod table;
+mod wide;
 
 use std::sync::{
     Arc,
     atomic::{AtomicU64, Ordering},
 };
 
+use bennu_kv::StorageId;
 use imbl::{OrdMap, OrdSet};
 
 pub use comment::{Comments, Subject};
@@ -27,6 +29,8 @@ pub use table::{
     Action, AwaitedKey, Check, Column, ColumnNumber, Deferral, ForeignKey, Identity, Index,
     IndexKind, IndexPart, IndexState, KeyColumn, PartSource, PrimaryKey, ROW_ID, Regions, Table,
 };
+pub(crate) use wide::LAST_WRITE;
+pub use wide::{DEFAULT_FAMILY, Retention};
 
 /// The database that a new store has.
 pub const FIRST_DATABASE: &str = "postgres";
@@ -46,6 +50,8 @@ struct Content {
     member_tables: OrdMap<Oid, Oid>,
     /// Pairs of an object and one that needs it.
     dependents: OrdSet<(Oid, Oid)>,
+    /// The TTL of each storage whose rows or entries expire.
+    ttls: OrdMap<StorageId, u32>,
 }
 
 impl Catalog {
@@ -160,6 +166,14 @@ impl Catalog {
         self
     }
 
+    pub(crate) fn has_ttls(&self) -> bool {
+        !self.0.ttls.is_empty()
+    }
+
+    pub(crate) fn ttl_of(&self, storage: StorageId) -> Option<u32> {
+        self.0.ttls.get(&storage).copied()
+    }
+
     pub(crate) fn find(&self, parent: Oid, name: &str) -> Option<Oid> {
         self.0.names.get(&parent)?.get(name).copied()
     }
@@ -191,6 +205,11 @@ impl Content {
         }
         self.member_tables.extend(object.members().into_iter().map(|oid| (oid, object.oid())));
         self.dependents.extend(object.references().into_iter().map(|oid| (oid, object.oid())));
+        if let Object::Table(table) = object
+            && let Some(ttl) = table.retention.ttl
+        {
+            self.ttls.extend(table.storages().into_iter().map(|storage| (storage, ttl)));
+        }
     }
 
     fn unlist(&mut self, object: &Object) {
@@ -201,6 +220,9 @@ impl Content {
             {
                 names.remove(name);
             }
+        }
+        if let Object::Table(table) = object {
+            table.storages().iter().for_each(|storage| _ = self.ttls.remove(storage));
         }
         for oid in object.members() {
             self.member_tables.remove(&oid);

@@ -3,11 +3,13 @@
 //! Definitions refer to columns by [`ColumnNumber`], which survives renames and drops. A row in
 //! memory is a slice of values by position in [`Table::columns`].
 
+use std::collections::BTreeMap;
+
 use bennu_kv::StorageId;
-use bennu_types::{NullsOrder, SortOrder, Type, Value};
+use bennu_types::{NullsOrder, PhoenixType, SortOrder, Type, Value};
 use serde::{Deserialize, Serialize};
 
-use super::{Comments, Oid, StoredSql};
+use super::{Comments, DEFAULT_FAMILY, Oid, Retention, StoredSql};
 use crate::layout::LayoutCache;
 
 /// PostgreSQL's `attnum`: counted from 1, and never used again after a drop.
@@ -21,7 +23,7 @@ pub struct Table {
     pub oid: Oid,
     pub schema: Oid,
     pub name: String,
-    /// The live columns in the order of their numbers, then the row id if there is one.
+    /// The live columns in the order of their numbers, then the hidden ones, the row id last.
     pub columns: Vec<Column>,
     /// The columns of the primary key, or else the row id.
     pub key: Vec<KeyColumn>,
@@ -35,6 +37,13 @@ pub struct Table {
     pub awaited_key: AwaitedKey,
     #[serde(default)]
     pub comments: Comments,
+    /// The options that cannot change a result, kept only to be shown.
+    pub inert_options: BTreeMap<String, String>,
+    /// The families that keep another number of versions than the table does.
+    pub family_versions: BTreeMap<String, u32>,
+    /// By id.
+    pub(crate) families: Vec<String>,
+    pub(crate) retention: Retention,
     pub(crate) storage: Oid,
     pub(crate) last_column: ColumnNumber,
     /// Counts committed changes, so that a stale copy cannot be stored over a newer one.
@@ -58,7 +67,11 @@ pub struct Column {
     pub oid: Oid,
     pub number: ColumnNumber,
     pub name: String,
+    /// Its place in [`Table::families`].
+    pub family: u8,
     pub ty: Type,
+    /// The type of Phoenix's that it was declared as, whose range every write tests.
+    pub narrowed: Option<PhoenixType>,
     pub not_null: bool,
     #[serde(default)]
     pub not_null_name: Option<String>,
@@ -221,6 +234,10 @@ impl Table {
             foreign_keys: Vec::new(),
             awaited_key: AwaitedKey::default(),
             comments: Comments::default(),
+            inert_options: BTreeMap::new(),
+            family_versions: BTreeMap::new(),
+            families: vec![DEFAULT_FAMILY.to_owned()],
+            retention: Retention::default(),
             storage: oid,
             last_column: 0,
             revision: 0,
@@ -264,8 +281,7 @@ impl Table {
     /// Keys the table by a row id. Stored rows need a rewrite.
     pub fn drop_primary_key(&mut self) {
         if !self.has_row_id() {
-            let row_id = Column::new(ROW_ID, "row id".into(), Type::Int8);
-            self.columns.push(Column { not_null: true, hidden: true, ..row_id });
+            self.columns.push(Column::hidden(ROW_ID, "row id", Type::Int8));
         }
         self.primary_key = None;
         self.key = vec![KeyColumn { column: ROW_ID, order: SortOrder::Ascending }];
@@ -280,7 +296,8 @@ impl Table {
 
     /// The columns that SQL can name. They come first, so their positions are those of a row.
     pub fn visible_columns(&self) -> &[Column] {
-        &self.columns[..self.columns.len() - usize::from(self.has_row_id())]
+        let hidden = self.columns.iter().rev().take_while(|column| column.hidden).count();
+        &self.columns[..self.columns.len() - hidden]
     }
 
     pub fn position(&self, number: ColumnNumber) -> Option<usize> {
@@ -339,12 +356,18 @@ impl Column {
         self.default.as_ref().or(self.generation.as_ref())
     }
 
-    fn new(number: ColumnNumber, name: String, ty: Type) -> Self {
+    pub(super) fn hidden(number: ColumnNumber, name: &str, ty: Type) -> Self {
+        Self { not_null: true, hidden: true, ..Self::new(number, name.into(), ty) }
+    }
+
+    pub(crate) fn new(number: ColumnNumber, name: String, ty: Type) -> Self {
         Self {
             oid: Oid::default(),
             number,
             name,
+            family: 0,
             ty,
+            narrowed: None,
             not_null: false,
             not_null_name: None,
             default: None,

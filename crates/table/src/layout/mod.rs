@@ -16,14 +16,14 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use bennu_kv::{ColumnId, Filter, RowBuilder, SpaceId, Span};
+use bennu_kv::{ColumnId, Filter, RowBuilder, RowRef, SpaceId, Span};
 use bennu_types::{KeyPart, Type, Value};
 
 pub use decoder::Decoder;
 use regions::Placement;
 pub use row_keys::{RowKey, RowKeys};
 
-use crate::{ColumnNumber, Index, IndexKind, PartSource, Table};
+use crate::{ColumnNumber, Index, IndexKind, PartSource, Table, catalog::LAST_WRITE};
 
 /// The qualifiers of index expressions begin above those of every column.
 const FIRST_EXPRESSION_QUALIFIER: u32 = 1 << 17;
@@ -200,6 +200,7 @@ impl Layout {
             rest_of_key.clear();
         }
         let carried = table.key.iter().map(|key| key.column).chain(index.include.iter().copied());
+        let carried = carried.chain(table.retention.ttl.map(|_| LAST_WRITE));
         cells.extend(carried.map(|number| Cell::of_column(table, position(table, number))));
         let placement = match index.kind {
             IndexKind::Global => Placement::of_global(index),
@@ -242,7 +243,14 @@ impl Cell {
 
     fn of_column(table: &Table, position: usize) -> Self {
         let column = &table.columns[position];
-        Self::new(Field::Column(position), column.ty, u32::from(column.number) * 2)
+        let id = ColumnId { family: column.family, qualifier: u32::from(column.number) * 2 };
+        Self { field: Field::Column(position), ty: column.ty, id, backfill: None }
+    }
+
+    /// The stored form of its value in a row, unless that is NULL.
+    pub(crate) fn stored_in<'a>(&'a self, row: RowRef<'a>) -> Option<&'a [u8]> {
+        let is_older_than_column = |_: &&[u8]| row.get(self.null_marker()).is_none();
+        row.get(self.id).or_else(|| self.backfill.as_deref().filter(is_older_than_column))
     }
 
     fn null_marker(&self) -> ColumnId {

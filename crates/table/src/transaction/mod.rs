@@ -26,6 +26,7 @@ use crate::{
     error::{FromStore, concurrent_definition},
     lock::{AdvisoryLocks, KeyRequest, Locker, Outcome, Patience, Resource},
     references::{Deferred, Events},
+    wide::Unexpired,
 };
 
 /// How much may be written between chances to spill and to be cancelled.
@@ -58,6 +59,8 @@ pub struct Transaction {
     catalog: Catalog,
     changes: Option<Changes>,
     reader: Option<Arc<dyn Reader>>,
+    /// The instant by which the statement's rows expire, once it has been needed.
+    now: Option<i64>,
     draft: Option<Box<dyn Draft>>,
     bytes_since_pause: usize,
     pub(crate) written: Written,
@@ -89,6 +92,7 @@ impl Transaction {
             catalog,
             changes: None,
             reader: None,
+            now: None,
             draft: None,
             bytes_since_pause: 0,
             written: Written::default(),
@@ -152,7 +156,7 @@ impl Transaction {
     }
 
     pub(crate) async fn refresh(&mut self) -> Result<()> {
-        self.reader = None;
+        (self.reader, self.now) = (None, None);
         let committed = if self.pinned.is_some() {
             self.tables.catalog()
         } else {
@@ -194,8 +198,33 @@ impl Transaction {
             return reader.clone();
         }
         let snapshot = self.snapshot().clone();
-        let reader = self.reader_at(&snapshot);
+        let mut reader = self.reader_at(&snapshot);
+        if self.catalog().has_ttls() {
+            reader = self.unexpired(reader, self.catalog().clone());
+        }
         self.reader.insert(reader).clone()
+    }
+
+    /// As [`Self::reader`], but with the expired rows, if there can be any. The past may have them.
+    pub fn reader_with_expired(&mut self) -> Option<Arc<dyn Reader>> {
+        let snapshot = self.catalog().has_ttls().then(|| self.snapshot().clone())?;
+        Some(self.reader_at(&snapshot))
+    }
+
+    pub(crate) fn now(&mut self) -> i64 {
+        *self.now.get_or_insert_with(|| self.tables.clock().now())
+    }
+
+    pub(crate) fn unexpired(
+        &mut self,
+        stored: Arc<dyn Reader>,
+        catalog: Catalog,
+    ) -> Arc<dyn Reader> {
+        if catalog.has_ttls() {
+            Arc::new(Unexpired { stored, catalog, now: self.now() })
+        } else {
+            stored
+        }
     }
 
     /// Locks a table, or any other object, until the transaction ends.
@@ -311,6 +340,7 @@ impl Transaction {
         }
     }
 
+    /// Shows expired rows too.
     pub(crate) fn reader_at(&mut self, snapshot: &Snapshot) -> Arc<dyn Reader> {
         match &mut self.draft {
             Some(draft) => draft.reader(snapshot),
@@ -320,6 +350,12 @@ impl Transaction {
 
     /// Everything committed by now, under all of the transaction's writes.
     pub(crate) fn newest_reader(&mut self) -> Arc<dyn Reader> {
+        let stored = self.stored_reader();
+        self.unexpired(stored, self.newest_catalog())
+    }
+
+    /// The same, with expired rows.
+    pub(crate) fn stored_reader(&mut self) -> Arc<dyn Reader> {
         self.reader_at(&self.tables.store().snapshot())
     }
 

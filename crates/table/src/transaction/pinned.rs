@@ -85,6 +85,7 @@ impl Pinned {
 /// Whether all that `now` says is also true of the rows that were stored under `then`.
 fn describes_rows_of(now: &Table, then: &Table) -> bool {
     now.storage == then.storage
+        && now.retention == then.retention
         && now.columns.iter().filter(|column| column.not_null).all(|column| {
             then.column(column.number).map_or(column.backfill.is_some(), |old| old.not_null)
         })

@@ -9,6 +9,7 @@ use crate::{
     Field, Oid, RowKey, RowLock, Transaction,
     entries::{Entry, Indexer},
     error::concurrent,
+    wide::evict,
 };
 
 /// The keys on which an insert yields to an existing row. On any other it fails.
@@ -20,9 +21,9 @@ pub enum Arbiters<'a> {
 }
 
 /// The row that now has a key of a unique index or, without one, of the table. The caller holds
-/// the key's claim.
+/// the key's claim. An expired row has no key, and is deleted if it is in the way.
 pub(crate) async fn holder_of(
-    transaction: &Transaction,
+    transaction: &mut Transaction,
     rules: &Rules,
     indexer: Option<&Indexer>,
     space: SpaceId,
@@ -31,13 +32,22 @@ pub(crate) async fn holder_of(
     let Some(stored) = transaction.get_newest(space, key).await? else {
         // A row of ours under this key would hide one that the fixed snapshot must go on showing.
         if let Some(snapshot) = transaction.fixed_snapshot()
-            && transaction.get_at(snapshot, space, key).await?.is_some()
+            && let Some(shown) = transaction.get_at(snapshot, space, key).await?
+            && !transaction.has_expired(&rules.table, &shown)
         {
             return Err(concurrent("delete"));
         }
         return Ok(None);
     };
-    let Some(indexer) = indexer else { return Ok(Some(RowKey { space, bytes: key.to_vec() })) };
+    let has_expired = transaction.has_expired(&rules.table, &stored);
+    let Some(indexer) = indexer else {
+        let (row, patience) = (RowKey { space, bytes: key.to_vec() }, transaction.patience());
+        let is_gone = has_expired && Box::pin(evict(transaction, rules, &row, patience)).await?;
+        return Ok((!is_gone).then_some(row));
+    };
+    if has_expired {
+        return Ok(None);
+    }
     let row_keys = indexer.layout.row_keys_adding_to(&mut Projection::default());
     let holder = row_keys.of_stored(key, stored.row.as_ref())?;
     if rules.index(indexer).state.is_whole() {
@@ -94,10 +104,11 @@ impl Writer<'_> {
         Ok(Some(holder))
     }
 
-    /// UPSERT. Locks and returns the row with the primary key of `row`, whose other values are not
-    /// looked at. If there is none, the key is kept free for the insert that should follow.
-    pub async fn lock_or_reserve(&mut self, row: &[Value]) -> Result<Option<LockedRow>> {
+    /// UPSERT. Locks and returns the row with the primary key of `row`, whose other values serve only
+    /// to generate that key. If there is none, the key is kept free for the insert that should follow.
+    pub async fn lock_or_reserve(&mut self, row: &mut [Value]) -> Result<Option<LockedRow>> {
         let Some(primary_key) = &self.rules.table.primary_key else { return Ok(None) };
+        self.rules.complete_key(row)?;
         let (arbiters, layout) = ([primary_key.oid], self.rules.rows());
         for key in layout.key() {
             if let Field::Column(position) = key.field

@@ -19,12 +19,14 @@ pub(crate) use row_lock::{Seen, decode, row_request};
 pub(crate) use rules::Rules;
 
 use crate::{
-    Evaluator, Oid, RowKey, RowLock, Table, TableLock, Transaction,
+    CellName, CellWrite, Evaluator, Oid, RowKey, RowLock, Table, TableLock, Transaction,
     bulk::Loader,
+    catalog::LAST_WRITE,
     entries::{Change, Entry},
     lock::{KeyLock, KeyRequest},
     references::Watch,
     violation::Occasion,
+    wide::Marks,
 };
 
 /// One statement's writes to one table. It must end with [`Writer::finish`].
@@ -38,6 +40,10 @@ pub struct Writer<'a> {
     /// The foreign keys to this table, found at the first update or delete.
     watch: Option<Watch>,
     row: Entry,
+    /// The dynamic cells that go with the next row to be stored.
+    cells: Vec<CellWrite>,
+    /// Whether the update under way leaves the row its version.
+    keeps_version: bool,
     /// One for each of the rules' indexers.
     changes: Vec<Change>,
 }
@@ -66,6 +72,9 @@ impl<'a> Writer<'a> {
         if rules.table.has_row_id() {
             rules.row_ids = Some(transaction.tables.row_ids(&rules.table).await?);
         }
+        if rules.table.retention.ttl.is_some() {
+            rules.last_write = rules.table.position(LAST_WRITE).zip(Some(transaction.now()));
+        }
         Ok(Self {
             seen: Seen::by(transaction),
             transaction,
@@ -76,6 +85,8 @@ impl<'a> Writer<'a> {
             targets_are_distinct: false,
             watch: None,
             row: Entry::default(),
+            cells: Vec::new(),
+            keeps_version: false,
         })
     }
 
@@ -87,6 +98,26 @@ impl<'a> Writer<'a> {
     /// Written rows then need not be remembered.
     pub fn targets_are_distinct(&mut self) {
         self.targets_are_distinct = true;
+    }
+
+    /// Sets the dynamic cells that the next row to be inserted or updated gets or loses, in place
+    /// of any that were staged and not stored. None may have the name of a declared column.
+    pub fn stage_cells(&mut self, cells: Vec<CellWrite>) {
+        self.cells = cells;
+    }
+
+    /// The newest bytes of one of the row's dynamic cells.
+    pub async fn cell(&self, row: &LockedRow, name: &CellName) -> Result<Option<Vec<u8>>> {
+        self.transaction.newest_cell(&row.key, name).await
+    }
+
+    /// Stores the staged cells. It is a write of the row for its TTL and for rival transactions,
+    /// but makes no new version of its declared columns.
+    pub async fn update_cells(&mut self, old: &LockedRow) -> Result<()> {
+        self.keeps_version = true;
+        let updated = self.update(old, &mut old.values.clone()).await;
+        self.keeps_version = false;
+        updated
     }
 
     /// Fills in the generated columns, and the row id if the table has one.
@@ -173,7 +204,17 @@ impl<'a> Writer<'a> {
         if new.is_some() {
             self.take_keys(old, !stays).await?;
         }
+        let marks = self.marks(old);
+        if marks.has_cells {
+            Box::pin(self.apply_cells(vacated, new.is_some())).await?;
+        }
+        marks.append_to(&mut self.row.cells);
         let transaction = &mut *self.transaction;
+        if self.rules.table.keeps_old_versions()
+            && let Some(old) = old.filter(|_| !self.keeps_version)
+        {
+            transaction.keep_version(old.key.space, &old.key.bytes, &old.stored)?;
+        }
         if let Some(old) = vacated {
             transaction.write(old.key.space, &old.key.bytes, None)?;
         }
@@ -203,6 +244,28 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    fn marks(&self, old: Option<&LockedRow>) -> Marks {
+        let marks = match old {
+            Some(old) if self.keeps_version => Marks::keeping_version(&old.stored),
+            Some(old) => Marks { since: None, ..Marks::of(&old.stored) },
+            None => Marks::default(),
+        };
+        Marks { has_cells: marks.has_cells || !self.cells.is_empty(), ..marks }
+    }
+
+    /// Dynamic cells follow their row to a new key, or go with it.
+    async fn apply_cells(&mut self, vacated: Option<&LockedRow>, has_new: bool) -> Result<()> {
+        let (table, place) = (&self.rules.table, has_new.then(|| self.row.place()));
+        if let Some(old) = vacated {
+            self.transaction.vacate_cells(table, &old.key, place.as_ref()).await?;
+        }
+        let cells = std::mem::take(&mut self.cells);
+        match place {
+            Some(place) => self.transaction.write_cells(table, &place, cells).await,
+            None => Ok(()),
+        }
+    }
+
     async fn give_up_keys(&mut self, old: &LockedRow, leaves_its_key: bool) -> Result<()> {
         let table = self.rules.table.oid;
         let frees_key = |change: &Change| change.removes && change.old.is_exclusive;
@@ -221,8 +284,7 @@ impl<'a> Writer<'a> {
                 continue;
             }
             self.transaction.lock_key(change.old.claim(table)).await?;
-            // Until a build has ruled out duplicates, the entry may be another row's.
-            if !self.rules.index(indexer).state.is_whole() {
+            if self.rules.may_lack_entries(indexer) {
                 let (space, key) = (change.old.space, &change.old.key);
                 let holder = holder_of(self.transaction, &self.rules, Some(indexer), space, key);
                 change.removes = holder.await?.is_none_or(|holder| holder == old.key);
@@ -245,7 +307,7 @@ impl<'a> Writer<'a> {
                 }
             }
             let Some((indexer, change)) = indexes.next() else { return Ok(()) };
-            let is_unproven = change.stores && !rules.index(indexer).state.is_whole();
+            let is_unproven = change.stores && rules.may_lack_entries(indexer);
             let needs_test = (change.takes_key || is_unproven) && change.new.is_exclusive;
             next = needs_test.then_some((Some(indexer), &change.new));
         }
@@ -271,6 +333,10 @@ impl<'a> Writer<'a> {
 impl Entry {
     pub(crate) fn claim(&self, table: Oid) -> KeyRequest {
         KeyRequest::new(table, self.space, &self.key, KeyLock::Claim)
+    }
+
+    pub(crate) fn place(&self) -> RowKey {
+        RowKey { space: self.space, bytes: self.key.clone() }
     }
 
     fn is_at(&self, key: &RowKey) -> bool {

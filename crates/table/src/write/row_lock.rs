@@ -18,6 +18,7 @@ pub struct LockedRow {
     /// A value for each of the table's columns.
     pub values: Vec<Value>,
     pub(crate) lock: RowLock,
+    pub(crate) stored: StoredRow,
 }
 
 #[derive(Clone, Debug)]
@@ -62,7 +63,8 @@ impl Seen {
             return if self.is_fixed { Err(concurrent("delete")) } else { Ok(Locked::Gone) };
         };
         let is_changed = self.is_changed(&stored)?;
-        let row = LockedRow { values: decode(table, key, &stored)?, key: key.clone(), lock };
+        let values = decode(table, key, &stored)?;
+        let row = LockedRow { values, key: key.clone(), lock, stored };
         Ok(if is_changed { Locked::Changed(row) } else { Locked::Unchanged(row) })
     }
 }

@@ -9,7 +9,7 @@ use bennu_types::{Result, SqlError, Value};
 use smallvec::SmallVec;
 
 use crate::{
-    Catalog, Check, Evaluator, Index, Layout, RowExpression, Table,
+    Catalog, Check, Column, Evaluator, Index, Layout, RowExpression, Table,
     entries::Indexer,
     violation::{Occasion, Violations},
 };
@@ -22,6 +22,8 @@ pub(crate) struct Rules {
     /// The indexes that are kept.
     pub indexers: Vec<Indexer>,
     pub row_ids: Option<Arc<AtomicI64>>,
+    /// For a table with a TTL, the position of the time of the last write, and that time.
+    pub last_write: Option<(usize, i64)>,
     /// With their places in the table, in the order of their names, as PostgreSQL tests them.
     checks: Vec<(usize, Arc<dyn RowExpression>)>,
     /// With the positions of the columns that they compute.
@@ -32,7 +34,16 @@ impl Rules {
     /// Rules that test only NOT NULL and keep no index.
     pub fn bare(catalog: Catalog, table: Arc<Table>, occasion: Occasion) -> Self {
         let (indexers, checks, generators) = Default::default();
-        Self { catalog, table, occasion, indexers, row_ids: None, checks, generators }
+        Self {
+            catalog,
+            table,
+            occasion,
+            indexers,
+            row_ids: None,
+            last_write: None,
+            checks,
+            generators,
+        }
     }
 
     pub fn with_generated_columns(mut self, evaluator: &dyn Evaluator) -> Result<Self> {
@@ -85,11 +96,44 @@ impl Rules {
         Some(self.row_ids.as_ref()?.fetch_add(count as i64, Ordering::Relaxed))
     }
 
+    /// Whether an index may lack the entry of a row, or give that entry's key to another row.
+    pub fn may_lack_entries(&self, indexer: &Indexer) -> bool {
+        !self.index(indexer).state.is_whole() || self.table.retention.ttl.is_some()
+    }
+
+    /// Computes the generated columns of the key, and no other.
+    pub fn complete_key(&self, row: &mut [Value]) -> Result<()> {
+        self.narrow(row, |column| column.generation.is_none())?;
+        for (position, generator) in &self.generators {
+            if self.table.is_in_key(&self.table.columns[*position]) {
+                row[*position] = generator.evaluate(row)?;
+            }
+        }
+        self.narrow(row, |column| self.table.is_in_key(column))
+    }
+
+    /// Fits values to Phoenix's types, which may pad them.
+    #[inline]
+    fn narrow(&self, row: &mut [Value], is_wanted: impl Fn(&Column) -> bool) -> Result<()> {
+        for (column, value) in self.table.columns.iter().zip(row) {
+            if let Some(narrowed) = column.narrowed.filter(|_| is_wanted(column)) {
+                narrowed.fit(value)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Computes the generated columns of a row that is about to be stored, and checks it.
     #[inline]
     pub fn complete(&self, row: &mut [Value]) -> Result<()> {
+        if let Some((position, now)) = self.last_write {
+            row[position] = Value::Int8(now);
+        }
+        self.narrow(row, |column| column.generation.is_none())?;
         for (position, generator) in &self.generators {
             row[*position] = generator.evaluate(row)?;
+            let narrowed = self.table.columns[*position].narrowed;
+            narrowed.map_or(Ok(()), |narrowed| narrowed.fit(&mut row[*position]))?;
         }
         self.check(row)
     }

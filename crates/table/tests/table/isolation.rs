@@ -99,9 +99,9 @@ async fn conflicts_are_skipped_or_locked_only_on_their_arbiters() {
     assert!(writer.insert_or_lock(&mut values(&[9, 90, 0]), on_unique).await.unwrap().is_none());
     let again = writer.insert_or_lock(&mut values(&[10, 90, 0]), on_unique).await;
     assert_eq!(state(again), SqlState::CARDINALITY_VIOLATION);
-    let own = writer.lock_or_reserve(&values(&[9, NULL, NULL])).await.unwrap().unwrap();
+    let own = writer.lock_or_reserve(&mut values(&[9, NULL, NULL])).await.unwrap().unwrap();
     assert_eq!(own.values[1], Value::Int4(90));
-    assert!(writer.lock_or_reserve(&values(&[11, NULL, NULL])).await.unwrap().is_none());
+    assert!(writer.lock_or_reserve(&mut values(&[11, NULL, NULL])).await.unwrap().is_none());
     // The skipped row's key is not kept from others.
     insert(&mut begin(&tables).await, table, &[&[7, 77]]).await.unwrap();
 }

@@ -191,7 +191,7 @@ async fn every_wait_can_move_between_threads() {
         select_for(&mut transaction, table, 1, RowLock::Update, Wait::Block).await?;
         let mut writer = transaction.writer(table, &Expressions).await?;
         writer.insert_unless_conflict(&mut values(&[1, 1, 1]), Arbiters::All).await?;
-        writer.lock_or_reserve(&values(&[1, 1, 1])).await?;
+        writer.lock_or_reserve(&mut values(&[1, 1, 1])).await?;
         writer.finish_part().await?;
         transaction.validate_rows(table, &Expressions).await?;
         assert!(transaction.validate_foreign_key(table, table).await.is_err());

@@ -1,0 +1,242 @@
+//! Dynamic cells: values under a row's key that no definition lists.
+//!
+//! Each is a row of its own, so one is read or written at the same cost however many there are.
+//! A cell has no type: it holds the stored form of whatever was written.
+
+use bennu_kv::{Reader, RowBuilder, Span, StoredRow};
+use bennu_types::{
+    Fit, KeyPart, PhoenixType, Result, SortOrder, SqlError, SqlState, Timestamp, Type, Value,
+};
+
+use super::{CELLS, VALUE, beside, history::get_as_of, keys::Keys, past::version_at};
+use crate::{
+    Column, Evaluator, Locked, Oid, ROW_ID, RowKey, RowLock, Table, Transaction,
+    error::{FromStore, concurrent_definition},
+};
+
+const NAME_PART: KeyPart = KeyPart { ty: Type::Bytea, order: SortOrder::Ascending, nulls: None };
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CellName {
+    pub family: String,
+    pub qualifier: String,
+}
+
+/// A cell's new bytes, or `None` to delete it.
+pub type CellWrite = (CellName, Option<Vec<u8>>);
+
+/// A cell's name, and the type that a statement takes it for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct DynamicColumn {
+    pub name: CellName,
+    pub ty: Type,
+    pub narrowed: Option<PhoenixType>,
+}
+
+pub(super) fn cell_key(row_key: &[u8], family: &[u8], qualifier: &[u8]) -> Vec<u8> {
+    let mut key = row_key.to_vec();
+    for part in [family, qualifier] {
+        NAME_PART.encode(&Value::Bytes(part.to_vec()), &mut key);
+    }
+    key
+}
+
+/// The family and the qualifier in what follows the row's key.
+pub(super) fn split_name(mut name: &[u8]) -> Result<(Vec<u8>, Vec<u8>)> {
+    let mut part = || match NAME_PART.decode(&mut name)? {
+        Value::Bytes(bytes) => Ok(bytes),
+        _ => Err(SqlError::internal("a cell has no name")),
+    };
+    Ok((part()?, part()?))
+}
+
+impl CellName {
+    pub(super) fn under(&self, row: &RowKey) -> RowKey {
+        let bytes = cell_key(&row.bytes, self.family.as_bytes(), self.qualifier.as_bytes());
+        RowKey { space: beside(row.space, CELLS), bytes }
+    }
+}
+
+impl DynamicColumn {
+    /// A definition like that of a declared column, with no default and no constraint.
+    pub fn as_column(&self) -> Column {
+        Column::new(ROW_ID, self.name.qualifier.clone(), self.ty)
+    }
+
+    /// Without a length or a scale, so that what is written as one size can be read as another.
+    pub fn encode(&self, value: &mut Value) -> Result<CellWrite> {
+        self.narrowed.map_or(Ok(()), |narrowed| narrowed.fit(value))?;
+        let ty = if matches!(self.ty, Type::Char(_)) { self.ty } else { self.ty.unconstrained() };
+        let mut bytes = Vec::new();
+        if !value.is_null() {
+            ty.encode_stored(value, &mut bytes);
+        }
+        Ok((self.name.clone(), (!value.is_null()).then_some(bytes)))
+    }
+
+    pub fn decode(&self, bytes: &[u8]) -> Result<Value> {
+        let ty = self.ty.unconstrained();
+        // Stored forms are trusted, but these bytes may be anything: check them as a client's are.
+        let checked = ty.decode_stored(bytes).and_then(|value| {
+            let mut sent = Vec::new();
+            value.write_binary(&mut sent);
+            ty.parse_binary(&sent)
+        });
+        let value = checked.map_err(|_| {
+            let CellName { family, qualifier } = &self.name;
+            let message = format!("cell {family}.{qualifier} cannot be read as type {}", self.ty);
+            SqlError::new(SqlState::INVALID_BINARY_REPRESENTATION, message)
+                .with_detail(format!("Its {} bytes are not a value of that type.", bytes.len()))
+        })?;
+        let mut value = self.ty.fit(value, Fit::Assignment)?;
+        self.narrowed.map_or(Ok(()), |narrowed| narrowed.fit(&mut value)).map(|()| value)
+    }
+
+    fn value_of(&self, stored: Option<StoredRow>) -> Result<Value> {
+        let bytes = stored.as_ref().and_then(|stored| stored.row.as_ref().get(VALUE));
+        bytes.map_or(Ok(Value::Null), |bytes| self.decode(bytes))
+    }
+
+    /// Its value in a row that the reader holds.
+    pub async fn read(&self, reader: &dyn Reader, row: &RowKey) -> Result<Value> {
+        let cell = self.name.under(row);
+        self.value_of(reader.get(cell.space, &cell.bytes).await.or_sql()?)
+    }
+
+    /// Its value in a row that the table's [`Past`](crate::Past) at this time holds.
+    pub async fn read_as_of(
+        &self,
+        reader: &dyn Reader,
+        row: &RowKey,
+        time: Timestamp,
+    ) -> Result<Value> {
+        let cell = self.name.under(row);
+        self.value_of(get_as_of(reader, cell.space, &cell.bytes, version_at(time)).await.or_sql()?)
+    }
+}
+
+impl Table {
+    pub async fn has_dynamic_cells(&self, reader: &dyn Reader) -> Result<bool> {
+        for space in self.layouts().rows.spaces() {
+            let mut keys = Keys::rising(reader, beside(space, CELLS), Span::all());
+            if keys.peek().await.or_sql()?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+impl Transaction {
+    /// The newest bytes of a cell of a row that the transaction has locked.
+    pub(crate) async fn newest_cell(
+        &self,
+        row: &RowKey,
+        name: &CellName,
+    ) -> Result<Option<Vec<u8>>> {
+        let cell = name.under(row);
+        let stored = self.get_newest(cell.space, &cell.bytes).await?;
+        Ok(stored.and_then(|stored| stored.row.as_ref().get(VALUE).map(<[u8]>::to_vec)))
+    }
+
+    pub(crate) async fn write_cells(
+        &mut self,
+        table: &Table,
+        row: &RowKey,
+        writes: Vec<CellWrite>,
+    ) -> Result<()> {
+        let mut stored = RowBuilder::default();
+        for (name, bytes) in writes {
+            let cell = name.under(row);
+            if table.keeps_old_versions()
+                && let Some(old) = self.get_newest(cell.space, &cell.bytes).await?
+            {
+                self.keep_version(cell.space, &cell.bytes, &old)?;
+            }
+            stored.clear();
+            bytes.iter().for_each(|bytes| stored.push(VALUE, bytes));
+            self.write(cell.space, &cell.bytes, bytes.map(|_| stored.row()))?;
+            self.pause_if_due().await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes all dynamic cells of a row, or moves them to its new key.
+    pub(crate) async fn vacate_cells(
+        &mut self,
+        table: &Table,
+        row: &RowKey,
+        destination: Option<&RowKey>,
+    ) -> Result<()> {
+        let (reader, space) = (self.stored_reader(), beside(row.space, CELLS));
+        if let Some(destination) = destination {
+            self.copy_cells(&*reader, row, destination).await?;
+        }
+        let mut keys = Keys::rising(&*reader, space, Span::prefix(row.bytes.clone()));
+        while let Some(key) = keys.next().await.or_sql()? {
+            if table.keeps_old_versions()
+                && let Some(old) = reader.get(space, &key).await.or_sql()?
+            {
+                self.keep_version(space, &key, &old)?;
+            }
+            self.write(space, &key, None)?;
+            self.pause_if_due().await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn copy_cells(
+        &mut self,
+        reader: &dyn Reader,
+        from: &RowKey,
+        to: &RowKey,
+    ) -> Result<()> {
+        let space = beside(from.space, CELLS);
+        let mut keys = Keys::rising(reader, space, Span::prefix(from.bytes.clone()));
+        while let Some(key) = keys.next().await.or_sql()? {
+            let Some(cell) = reader.get(space, &key).await.or_sql()? else { continue };
+            let key = [&to.bytes, &key[from.bytes.len()..]].concat();
+            self.write(beside(to.space, CELLS), &key, Some(cell.row.as_ref()))?;
+            self.pause_if_due().await?;
+        }
+        Ok(())
+    }
+
+    /// Moves into a column that has just got its name the dynamic cells of that name, so that no
+    /// row has two cells called alike. The caller holds the table's exclusive lock.
+    pub async fn adopt_cells(
+        &mut self,
+        table: Oid,
+        position: usize,
+        evaluator: &dyn Evaluator,
+    ) -> Result<()> {
+        let table = self.catalog().table(table).cloned().ok_or_else(concurrent_definition)?;
+        let (reader, column) = (self.newest_reader(), &table.columns[position]);
+        if !table.has_dynamic_cells(&*reader).await? {
+            return Ok(());
+        }
+        let (family, qualifier) = (table.family_of(column), table.qualifier_of(column));
+        let name = CellName { family: family.to_owned(), qualifier: qualifier.to_owned() };
+        let dynamic = DynamicColumn { name, ty: column.ty, narrowed: column.narrowed };
+        let mut writer = self.writer(table.oid, evaluator).await?;
+        writer.targets_are_distinct();
+        for space in table.layouts().rows.spaces() {
+            let mut keys = Keys::rising(&*reader, space, Span::all());
+            while let Some(bytes) = keys.next().await.or_sql()? {
+                let key = RowKey { space, bytes };
+                let value = dynamic.read(&*reader, &key).await?;
+                if !value.is_null()
+                    && let Locked::Unchanged(old) | Locked::Changed(old) =
+                        writer.lock_row(&key, RowLock::NoKeyUpdate).await?
+                {
+                    let mut new = old.values.clone();
+                    new[position] = value;
+                    writer.stage_cells(vec![(dynamic.name.clone(), None)]);
+                    writer.update(&old, &mut new).await?;
+                }
+                tokio::task::consume_budget().await;
+            }
+        }
+        writer.finish().await
+    }
+}
