@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 use std::{fs, io};
 
 use bennu_engine::Engine;
@@ -11,6 +12,8 @@ use crate::Error;
 use crate::memory::Memory;
 
 /// Opens a data folder, which is made if it is missing. Only one process can have it open.
+///
+/// For tests, `BENNU_TEST_CLOCK` names a file that says how many seconds early rows expire.
 pub async fn open(folder: &Path, memory: &Memory) -> Result<Arc<Instance>, Error> {
     memory.limit_allocator();
     let total_bytes = memory.bytes();
@@ -32,5 +35,10 @@ pub async fn open(folder: &Path, memory: &Memory) -> Result<Arc<Instance>, Error
     })?;
 
     let options = bennu_query::Options { memory_bytes: query_bytes, spill_folder };
-    Ok(Instance::open(Arc::new(engine), options).await?)
+    let instance = Instance::open(Arc::new(engine), options).await?;
+    if let Some(file) = std::env::var_os("BENNU_TEST_CLOCK") {
+        let seconds = move || fs::read_to_string(&file).ok()?.trim().parse().ok();
+        instance.clock().run_ahead_by(move || Duration::from_secs(seconds().unwrap_or(0)));
+    }
+    Ok(instance)
 }

@@ -37,6 +37,10 @@ pub(crate) struct Binder<'a> {
     pub tables: Vec<(Arc<Table>, TableUse)>,
     /// The views being expanded, outermost first.
     pub views: Vec<Oid>,
+    /// Hints that stood after UPSERT, until its SELECT takes them.
+    pub upsert_hints: Option<Arc<str>>,
+    /// The family of each column of the plans that has one other than `0`, by the column's name.
+    pub families: BTreeMap<String, String>,
     /// Present if the text is to be kept in the catalog.
     pub dependencies: Option<Dependencies>,
     /// The least predictable function that has been called.
@@ -85,6 +89,8 @@ impl<'a> Binder<'a> {
             warnings: Vec::new(),
             tables: Vec::new(),
             views: Vec::new(),
+            upsert_hints: None,
+            families: BTreeMap::new(),
             dependencies: None,
             volatility: Volatility::Immutable,
             effects: 0,

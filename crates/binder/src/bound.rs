@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bennu_table::{ColumnNumber, Oid, Table};
+use bennu_table::{ColumnNumber, DynamicColumn, Oid, Table};
 use bennu_types::Type;
 use datafusion_expr::{Expr, LogicalPlan};
 
@@ -64,8 +64,12 @@ pub enum Body {
 pub struct Insert {
     pub table: Arc<Table>,
     /// Has a column for each of the table's, of its type, with defaults filled in and NULL for the
-    /// hidden row id.
+    /// hidden ones, and then one for each of `dynamic`.
     pub source: LogicalPlan,
+    /// Wherever a write has a row or a position, these follow the table's columns.
+    pub dynamic: Vec<DynamicColumn>,
+    /// For an UPSERT through a view, its name and what the stored row must satisfy to be in it.
+    pub view: Option<(String, Expr)>,
     pub on_conflict: OnConflict,
     /// What `returning` and `on_conflict` call the columns of the stored row.
     pub row: Vec<String>,
@@ -82,6 +86,12 @@ pub enum OnConflict {
     /// Overwrites the named columns of the row with the same primary key.
     Upsert {
         named: Vec<usize>,
+    },
+    /// `ON DUPLICATE KEY`. With no assignments, the row with the same primary key is left alone.
+    Duplicate {
+        assignments: Vec<(usize, Expr)>,
+        /// False for `UPDATE_ONLY`.
+        inserts: bool,
     },
     Nothing {
         arbiters: Vec<Oid>,
@@ -102,6 +112,7 @@ pub struct Update {
     /// The table joined with FROM. WHERE is kept apart, since a row that has changed by the time
     /// it is locked must be tested again.
     pub source: LogicalPlan,
+    pub dynamic: Vec<DynamicColumn>,
     /// The names in `source` of the table's columns. In `returning` they mean the new values.
     pub row: Vec<String>,
     pub condition: Option<Expr>,
@@ -117,6 +128,9 @@ pub struct Update {
 pub struct Delete {
     pub table: Arc<Table>,
     pub source: LogicalPlan,
+    /// Whether `source` has applied the condition already, before ORDER BY and LIMIT.
+    pub is_filtered: bool,
+    pub dynamic: Vec<DynamicColumn>,
     pub row: Vec<String>,
     pub condition: Option<Expr>,
     pub returning: Vec<Expr>,

@@ -27,6 +27,7 @@ mod spelling;
 mod statement;
 mod stored;
 mod system;
+mod wide;
 mod write;
 
 pub use bound::{
@@ -35,6 +36,7 @@ pub use bound::{
 pub use deparse::{Layout, deparse_expression, deparse_view, expression_name};
 pub use names::Names;
 pub use nodes::{COMPUTED_OFFSET, Expand, Expansion, LockRows, Source, split_exclusion};
+pub use query::CELLS_ARGUMENTS;
 pub use statement::bind;
 pub use stored::{
     BoundExpression, BoundView, Purpose, bind_default, bind_expression, bind_stored, bind_view,
@@ -43,3 +45,4 @@ pub use system::{
     Content as SystemContent, INFORMATION_SCHEMA, PG_CATALOG, ROLES, SUPERUSER, SYSTEM_SCHEMAS,
     SystemView, type_routine,
 };
+pub use wide::CellRead;

@@ -41,7 +41,11 @@ pub enum Source {
         alias: Option<String>,
         /// The text of the hints of the SELECT, UPDATE or DELETE that names the table.
         hints: Option<Arc<str>>,
+        /// The time of `FOR SYSTEM_TIME AS OF`.
+        as_of: Option<Expr>,
     },
+    /// A call of `cells`, with its arguments in the order of [`CELLS_ARGUMENTS`](crate::CELLS_ARGUMENTS).
+    Cells { table: Arc<Table>, arguments: Box<[Option<Expr>; 4]> },
     /// Rows that the server makes up when they are read.
     System(&'static SystemView),
     /// The rows kept from a [`Step`](crate::Step).

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use arrow::datatypes::FieldRef;
-use bennu_table::{ColumnNumber, Oid, Table};
+use bennu_table::{ColumnNumber, DynamicColumn, Oid, Table};
 use bennu_types::{Location, Result, Type};
 use datafusion_expr::Expr;
 
@@ -53,6 +53,10 @@ pub(crate) struct Item {
     pub forbidden: bool,
     /// Whether it is the `old` or `new` of RETURNING.
     pub is_row_version: bool,
+    /// For a table, the dynamic columns that the statement gives it.
+    pub dynamic: Vec<(DynamicColumn, FieldRef)>,
+    /// For a table, the time as of which it is read.
+    pub as_of: Option<Expr>,
 }
 
 pub(crate) enum ItemKind {
@@ -156,6 +160,8 @@ impl Item {
             marker: None,
             forbidden: false,
             is_row_version: false,
+            dynamic: Vec::new(),
+            as_of: None,
         }
     }
 

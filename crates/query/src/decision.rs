@@ -117,6 +117,7 @@ pub(crate) fn decide(node: &Arc<Node>, frame: &mut Frame, deciding: Deciding) ->
                 || *cost > MAX_UNVECTORISED_COST;
             *method = Method::Scan(Arc::new(chosen));
         }
+        Operation::Cells(scan) => (*rows, *is_ordered) = (scan.estimate(frame), scan.is_ordered),
         Operation::Values { rows: values, .. } => *rows = values.len() as f64,
         Operation::Step { number, .. } => {
             *rows = frame.execution.step(*number).map_or(SOME_ROWS, |kept| kept.len() as f64);

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
+use bennu_binder::CellRead;
 use bennu_functions::Environment;
 use bennu_kv::Reader;
-use bennu_table::{Oid, RowLocker, store_error};
+use bennu_table::{Layout, Oid, RowLocker, store_error};
 use bennu_types::{Notice, Result, SqlError, SqlState, Value};
 use parking_lot::Mutex;
 
@@ -18,6 +19,8 @@ use crate::scalar::{Answer, Scope, Subquery, Variable};
 pub(crate) struct Execution {
     pub context: Arc<Context>,
     pub reader: Arc<dyn Reader>,
+    /// If `reader` hides expired rows, one that does not.
+    pub with_expired: Option<Arc<dyn Reader>>,
     pub parameters: Vec<Value>,
     pub profile: Option<Profile>,
     /// For the tables whose rows the statement locks.
@@ -44,6 +47,7 @@ impl Execution {
         Self {
             context,
             reader,
+            with_expired: None,
             parameters,
             profile: None,
             lockers: Mutex::default(),
@@ -222,6 +226,21 @@ impl Scope for Frame {
 
     fn environment(&self) -> &dyn Environment {
         &*self.execution.context
+    }
+
+    fn cell(&self, CellRead { table, column }: &CellRead, arguments: &[Value]) -> Result<Value> {
+        let (key, time) = arguments.split_at(table.key.len());
+        if key.iter().any(Value::is_null) {
+            return Ok(Value::Null);
+        }
+        let (row, Execution { context, reader, .. }) =
+            (Layout::of_table(table).row_key(key), &*self.execution);
+        match time {
+            [Value::TimestampTz(time)] => {
+                context.wait(column.read_as_of(&**reader, &row, *time))?
+            }
+            _ => context.wait(column.read(&**reader, &row))?,
+        }
     }
 
     fn answer(&mut self, subquery: &Subquery) -> Result<Answer> {

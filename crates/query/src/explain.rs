@@ -106,7 +106,9 @@ impl<'a> Explainer<'a> {
         let source = self.node(&decision);
         let Some(write) = &program.write else { return source };
         let (operation, preposition) = match &write.change {
-            Change::Insert(Conflict::Upsert { .. }) => ("UPSERT", "INTO "),
+            Change::Insert(Conflict::Upsert { .. } | Conflict::Duplicate { .. }) => {
+                ("UPSERT", "INTO ")
+            }
             Change::Insert(_) => ("INSERT", "INTO "),
             Change::Update { .. } => ("UPDATE", ""),
             Change::Delete { .. } => ("DELETE", "FROM "),
@@ -118,6 +120,13 @@ impl<'a> Explainer<'a> {
         match &write.change {
             Change::Insert(Conflict::Nothing { .. }) => {
                 line.detail("ON CONFLICT", "DO NOTHING".to_owned())
+            }
+            Change::Insert(Conflict::Duplicate { assignments, inserts }) => {
+                let update = if *inserts { "UPDATE" } else { "UPDATE_ONLY" };
+                line.detail(
+                    "ON DUPLICATE KEY",
+                    if assignments.is_empty() { "IGNORE" } else { update }.to_owned(),
+                )
             }
             Change::Insert(Conflict::Update { .. }) => {
                 line.detail("ON CONFLICT", "DO UPDATE".to_owned())
@@ -137,6 +146,10 @@ impl<'a> Explainer<'a> {
         let mut line = match (&node.operation, &decision.method) {
             (Operation::Scan(scan), Method::Scan(chosen)) => {
                 scan.explain(chosen, actual, self.printer, self.execution)
+            }
+            (Operation::Cells(scan), _) => {
+                let line = scan.explain(actual, self.printer, &mut self.frame);
+                Explained { rows: Some(decision.rows), ..line }
             }
             (Operation::Project(_), _) | (_, Method::AlreadySorted) => inputs.remove(0),
             _ => {
@@ -220,7 +233,9 @@ impl<'a> Explainer<'a> {
                 Explained::new("EXPAND", calls.collect::<Vec<_>>().join(", "))
             }
             Operation::Lock(lock) => Explained::new("LOCK ROWS", lock_words(lock)),
-            Operation::Scan(_) | Operation::Project(_) => Explained::default(),
+            Operation::Scan(_) | Operation::Cells(_) | Operation::Project(_) => {
+                Explained::default()
+            }
         }
     }
 

@@ -6,11 +6,12 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
 use bennu_kv::Store;
-use bennu_table::{AdvisoryLocks, Database, Oid, Tables, store_error};
+use bennu_table::{AdvisoryLocks, Clock, Database, Oid, Tables, store_error};
 use bennu_types::{Result, SqlError, SqlState};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use quick_cache::sync::Cache;
+use tokio::task::AbortHandle;
 
 use crate::cache::StatementCache;
 use crate::context::{Context, Shared, StoredKey};
@@ -19,7 +20,7 @@ use crate::interrupt::Interrupt;
 use crate::scalar::Scalar;
 use crate::settings::Settings;
 use crate::workers::Workers;
-use crate::{Session, ddl};
+use crate::{Session, ddl, reclaimer};
 
 /// The only role, until there are more.
 const SUPERUSER: &str = "postgres";
@@ -44,6 +45,7 @@ pub struct Instance {
     /// The database of each open session, by process id.
     connected: Mutex<HashMap<i32, Oid>>,
     last_process_id: AtomicI32,
+    reclaimer: AbortHandle,
 }
 
 impl Instance {
@@ -52,9 +54,12 @@ impl Instance {
         // A load holds a few batches at once.
         let mut limits = bennu_table::Limits::default();
         limits.batch_bytes = limits.batch_bytes.min(options.memory_bytes / 4);
-        let instance = Arc::new(Self {
-            tables: Tables::open_with(store, limits).await?,
-            workers: Workers::start(&options)?,
+        let (tables, workers) =
+            (Tables::open_with(store, limits).await?, Workers::start(&options)?);
+        let instance = Arc::new_cyclic(|instance| Self {
+            reclaimer: workers.runtime().spawn(reclaimer::run(instance.clone())).abort_handle(),
+            tables,
+            workers,
             statements: StatementCache::new(),
             stored_scalars: Cache::new(CACHED_EXPRESSIONS),
             copies: Copies::default(),
@@ -90,8 +95,14 @@ impl Instance {
         Ok(Session::new(shared))
     }
 
+    /// The time by which rows expire.
+    pub fn clock(&self) -> &Clock {
+        self.tables.clock()
+    }
+
     /// Stores everything, after which nothing can be written.
     pub async fn close(&self) -> Result<()> {
+        self.reclaimer.abort();
         let kept = self.tables.close().await;
         self.tables.store().close().await.map_err(store_error).and(kept)
     }

@@ -26,6 +26,7 @@ mod memory;
 mod node;
 mod planner;
 mod profile;
+mod reclaimer;
 mod route;
 mod rows;
 mod scalar;

@@ -13,7 +13,7 @@ use bennu_types::{NullsOrder, Result, SortOrder, SqlError, SqlState, Type, Value
 use datafusion_expr::{WindowFrame, WindowFunctionDefinition};
 
 use crate::scalar::{Operator, Scalar, Scope, Variable, Variables};
-use crate::scan::TableScan;
+use crate::scan::{CellScan, TableScan};
 
 #[derive(Debug)]
 pub(crate) struct Node {
@@ -28,6 +28,7 @@ pub(crate) struct Node {
 #[derive(Debug)]
 pub(crate) enum Operation {
     Scan(Arc<TableScan>),
+    Cells(Box<CellScan>),
     Values {
         columns: Vec<Variable>,
         rows: Vec<Vec<Scalar>>,
@@ -213,7 +214,10 @@ impl Operation {
     /// The expressions that it evaluates.
     pub fn scalars(&self) -> Vec<&Scalar> {
         match self {
-            Self::Scan(scan) => scan.conjuncts.iter().map(|conjunct| &conjunct.test).collect(),
+            Self::Scan(scan) => {
+                scan.conjuncts.iter().map(|conjunct| &conjunct.test).chain(&scan.as_of).collect()
+            }
+            Self::Cells(scan) => scan.scalars().collect(),
             Self::Values { rows, .. } => rows.iter().flatten().collect(),
             Self::Filter(scalars) => scalars.iter().collect(),
             Self::Expand { calls, .. } => calls.iter().flat_map(|call| &call.arguments).collect(),
@@ -251,6 +255,7 @@ impl Operation {
     pub fn defined(&self) -> Vec<Variable> {
         match self {
             Self::Scan(scan) => scan.columns.clone(),
+            Self::Cells(scan) => scan.columns.clone(),
             Self::System(scan) => scan.variables(),
             Self::Values { columns, .. }
             | Self::Step { columns, .. }

@@ -3,8 +3,10 @@
 //! The source reads a snapshot from before the statement, so it never meets these writes. An update
 //! or delete takes only keys from it, and works from the row as it is once locked.
 
+use std::borrow::Cow;
+
 use bennu_table::{Arbiters, Layout, Locked, LockedRow, RowLock, Table, Transaction, Writer};
-use bennu_types::{Result, Value};
+use bennu_types::{Result, SqlError, SqlState, Value};
 
 use crate::client::Tag;
 use crate::execution::Frame;
@@ -51,7 +53,10 @@ pub(crate) async fn run(
         Writing { write, writer, frame, returned: Spool::new(write.returning.len()), count: 0 };
     match &write.change {
         Change::Insert(Conflict::Fail)
-            if write.returning.is_empty() && is_bulk(&mut source).await? =>
+            if write.returning.is_empty()
+                && write.dynamic.is_empty()
+                && write.view.is_none()
+                && is_bulk(&mut source).await? =>
         {
             writing.count = Box::pin(load(&mut writing.writer, &mut source)).await?;
         }
@@ -117,38 +122,130 @@ pub(crate) async fn load(writer: &mut Writer<'_>, source: &mut RowStream) -> Res
 }
 
 impl Writing<'_> {
+    /// Where a row's dynamic columns begin.
+    fn declared(&self) -> usize {
+        self.write.table.columns.len()
+    }
+
+    /// Has the next row that is stored take these values, at those positions that are dynamic.
+    fn stage(&mut self, row: &mut [Value], positions: impl Iterator<Item = usize>) -> Result<()> {
+        let (dynamic, declared) = (&self.write.dynamic, self.declared());
+        if !dynamic.is_empty() {
+            let cell = |position: usize| {
+                Some(dynamic[position.checked_sub(declared)?].encode(&mut row[position]))
+            };
+            self.writer.stage_cells(positions.filter_map(cell).collect::<Result<_>>()?);
+        }
+        Ok(())
+    }
+
+    /// The values of a locked row, with the newest of its dynamic columns.
+    async fn widened<'r>(&self, old: &'r LockedRow) -> Result<Cow<'r, [Value]>> {
+        self.partly_widened(old, |_| true).await
+    }
+
+    /// The same, with NULL at the dynamic positions that are not wanted.
+    async fn partly_widened<'r>(
+        &self,
+        old: &'r LockedRow,
+        is_wanted: impl Fn(usize) -> bool,
+    ) -> Result<Cow<'r, [Value]>> {
+        let mut values = Cow::Borrowed(&old.values[..]);
+        for column in &self.write.dynamic {
+            let bytes = match is_wanted(values.len()) {
+                true => Box::pin(self.writer.cell(old, &column.name)).await?,
+                false => None,
+            };
+            values.to_mut().push(bytes.map_or(Ok(Value::Null), |bytes| column.decode(&bytes))?);
+        }
+        Ok(values)
+    }
+
     async fn insert(&mut self, row: &mut [Value], conflict: &Conflict) -> Result<()> {
         self.write.old_row.iter().for_each(|&column| self.frame.set(column, Value::Null));
+        let declared = self.declared();
+        let given: Vec<_> =
+            (declared..row.len()).filter(|&position| !row[position].is_null()).collect();
+        self.stage(row, given.into_iter())?;
+        let own = &mut row[..declared];
         match conflict {
-            Conflict::Fail => self.writer.insert(row).await?,
+            Conflict::Fail => self.writer.insert(own).await?,
             Conflict::Nothing { arbiters } => {
-                if !self.writer.insert_unless_conflict(row, Arbiters::Only(arbiters)).await? {
+                if !self.writer.insert_unless_conflict(own, Arbiters::Only(arbiters)).await? {
                     return self.frame.tick();
                 }
             }
-            Conflict::Upsert { named } => match self.writer.lock_or_reserve(row).await? {
-                None => self.writer.insert(row).await?,
-                Some(old) => {
-                    self.frame.load(&self.write.old_row, &old.values);
-                    for position in (0..row.len()).filter(|position| !named.contains(position)) {
-                        row[position].clone_from(&old.values[position]);
-                    }
-                    self.writer.update(&old, row).await?;
-                }
+            Conflict::Upsert { named } => match self.writer.lock_or_reserve(own).await? {
+                None => self.writer.insert(own).await?,
+                Some(old) => self.overwrite(&old, row, named).await?,
             },
+            Conflict::Duplicate { assignments, inserts } => {
+                match self.writer.lock_or_reserve(own).await? {
+                    None if *inserts => self.writer.insert(own).await?,
+                    Some(old) if !assignments.is_empty() => {
+                        let values = self.widened(&old).await?;
+                        self.frame.load(&self.write.row, &values);
+                        return self.update(&old, &values, assignments).await;
+                    }
+                    _ => return self.frame.tick(),
+                }
+            }
             Conflict::Update { arbiters, excluded, assignments, condition } => {
-                if let Some(old) = self.writer.insert_or_lock(row, Arbiters::Only(arbiters)).await?
+                if let Some(old) = self.writer.insert_or_lock(own, Arbiters::Only(arbiters)).await?
                 {
+                    let values = self.widened(&old).await?;
                     self.frame.load(excluded, row);
-                    self.frame.load(&self.write.row, &old.values);
+                    self.frame.load(&self.write.row, &values);
                     if Scalar::all_hold(condition, &mut self.frame)? {
-                        self.update(&old, assignments).await?;
+                        self.update(&old, &values, assignments).await?;
                     }
                     return self.frame.tick();
                 }
             }
         }
         self.written(row)
+    }
+
+    /// UPSERT of a row that exists: `row` keeps its `named` values, and takes the others from it.
+    async fn overwrite(
+        &mut self,
+        old: &LockedRow,
+        row: &mut [Value],
+        named: &[usize],
+    ) -> Result<()> {
+        // A cell may be overwritten with another type, so its old bytes are read only if needed.
+        let Write { old_row, returning, view, .. } = self.write;
+        let is_read = !returning.is_empty() || view.is_some();
+        let is_wanted =
+            |position| !old_row.is_empty() || is_read && named.binary_search(&position).is_err();
+        let values = self.partly_widened(old, is_wanted).await?;
+        self.frame.load(&self.write.old_row, &values);
+        for (position, value) in values.iter().enumerate() {
+            if named.binary_search(&position).is_err() {
+                row[position].clone_from(value);
+            }
+        }
+        self.store(old, row, named.iter().copied()).await
+    }
+
+    /// Replaces a locked row by `new`, of which the statement has set these positions.
+    async fn store(
+        &mut self,
+        old: &LockedRow,
+        new: &mut [Value],
+        set: impl Iterator<Item = usize> + Clone,
+    ) -> Result<()> {
+        let (table, declared) = (&self.write.table, self.declared());
+        self.stage(new, set.clone())?;
+        let leaves_declared = |position: usize| {
+            table.columns.get(position).is_none_or(|it| {
+                table.is_in_key(it) && new[position].is_identical(&old.values[position])
+            })
+        };
+        if set.clone().any(|position| position >= declared) && set.clone().all(leaves_declared) {
+            return Box::pin(self.writer.update_cells(old)).await;
+        }
+        self.writer.update(old, &mut new[..declared]).await
     }
 
     /// Updates or deletes the row whose key is in the frame.
@@ -166,29 +263,42 @@ impl Writing<'_> {
             Locked::Changed(row) => (row, condition.as_ref()),
             Locked::Gone | Locked::AlreadyWritten => return self.frame.tick(),
         };
-        self.frame.load(&self.write.row, &old.values);
+        let values = self.widened(&old).await?;
+        self.frame.load(&self.write.row, &values);
         if !Scalar::all_hold(retested, &mut self.frame)? {
             return Ok(());
         }
         if let Change::Update { assignments, .. } = &self.write.change {
-            return self.update(&old, assignments).await;
+            return self.update(&old, &values, assignments).await;
         }
         self.writer.delete(&old).await?;
-        self.written(&old.values)
+        self.written(&values)
     }
 
-    async fn update(&mut self, old: &LockedRow, assignments: &[(usize, Scalar)]) -> Result<()> {
-        self.frame.load(&self.write.old_row, &old.values);
-        let mut new = old.values.clone();
+    async fn update(
+        &mut self,
+        old: &LockedRow,
+        values: &[Value],
+        assignments: &[(usize, Scalar)],
+    ) -> Result<()> {
+        self.frame.load(&self.write.old_row, values);
+        let mut new = values.to_vec();
         for (position, value) in assignments {
             new[*position] = value.evaluate(&mut self.frame)?;
         }
-        self.writer.update(old, &mut new).await?;
+        self.store(old, &mut new, assignments.iter().map(|(position, _)| *position)).await?;
         self.written(&new)
     }
 
     fn written(&mut self, row: &[Value]) -> Result<()> {
         self.count += 1;
+        if let Some((view, condition)) = &self.write.view {
+            self.frame.load(&self.write.row, row);
+            if !Scalar::all_hold([condition], &mut self.frame)? {
+                let message = format!("new row violates the condition of view \"{view}\"");
+                return Err(SqlError::new(SqlState::WITH_CHECK_OPTION_VIOLATION, message));
+            }
+        }
         if !self.write.returning.is_empty() {
             self.frame.load(&self.write.row, row);
             let row = evaluate_all(&self.write.returning, &mut self.frame)?;

@@ -5,6 +5,7 @@
 //! dropped by recursion, and no clause of the text is lost on the way: what bennu lacks is refused.
 
 mod data_type;
+mod dynamic;
 mod grammar;
 mod lexer;
 mod marker;
@@ -15,6 +16,7 @@ mod shape;
 mod statement;
 
 pub use data_type::{data_type, declared_type};
+pub use dynamic::{DynamicDefinition, dynamic_definitions};
 pub use grammar::{MAX_CHAIN, MAX_NESTING, MAX_RELATIONS, is_bare_function, keywords};
 pub use marker::{Exclusion, Marker};
 pub use name::{MAX_NAME_BYTES, Name, identifier, location, truncations};

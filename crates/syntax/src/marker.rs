@@ -31,6 +31,12 @@ pub enum Marker {
     CurrentValue,
     /// The last key in the ORDER BY of a window whose frame has an EXCLUDE.
     Exclude(Exclusion),
+    /// The last part of a table's name, or a column of an UPSERT: a call around dynamic columns.
+    Dynamic,
+    /// The constraint of an `ON CONFLICT` that was written as `ON DUPLICATE KEY`.
+    DuplicateKey,
+    /// The same for `ON DUPLICATE KEY UPDATE_ONLY`.
+    UpdateOnly,
 }
 
 /// The rows that a window's frame leaves out.
@@ -59,7 +65,7 @@ impl Exclusion {
     }
 }
 
-const SPELLINGS: [(Marker, &str); 12] = [
+const SPELLINGS: [(Marker, &str); 15] = [
     (Marker::Variadic, "VARIADIC"),
     (Marker::WithTies, "WITH TIES"),
     (Marker::Distinct, "DISTINCT"),
@@ -67,6 +73,9 @@ const SPELLINGS: [(Marker, &str); 12] = [
     (Marker::Unnamed, "UNNAMED"),
     (Marker::Subscripts, "SUBSCRIPTS"),
     (Marker::WeakLock, "WEAK"),
+    (Marker::Dynamic, "DYNAMIC"),
+    (Marker::DuplicateKey, "DUPLICATE KEY"),
+    (Marker::UpdateOnly, "UPDATE_ONLY"),
     (Marker::NextValue, "NEXT VALUE"),
     (Marker::CurrentValue, "CURRENT VALUE"),
     (Marker::Exclude(Exclusion::CurrentRow), "EXCLUDE CURRENT ROW"),

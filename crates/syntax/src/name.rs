@@ -54,8 +54,10 @@ pub struct Name {
 }
 
 impl Name {
+    /// Leaves out the dynamic columns that may follow the name of a table in FROM.
     pub fn from_ast(name: &ObjectName) -> Result<Name> {
-        let parts: Option<Vec<_>> = name.0.iter().map(|part| part.as_ident()).collect();
+        let parts = name.0.iter().filter(|part| crate::dynamic::arguments(part).is_none());
+        let parts: Option<Vec<_>> = parts.map(|part| part.as_ident()).collect();
         Name::from_parts(&parts.ok_or_else(|| SqlError::unsupported("a computed name"))?)
     }
 

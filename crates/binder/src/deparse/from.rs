@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use bennu_syntax::{Marker, Name, data_type, identifier, is_bare_function};
+use bennu_syntax::{
+    Marker, Name, data_type, declared_type, dynamic_definitions, identifier, is_bare_function,
+};
 use bennu_table::{ColumnNumber, Oid};
 use bennu_types::{Result, SqlError, quote_identifier};
 use sqlparser::ast::{
@@ -252,9 +254,10 @@ impl Printer<'_> {
             TableFactor::Table { name, args: None, .. } if is_keyword_call(name) => {
                 name.to_string().to_uppercase()
             }
-            TableFactor::Table { name, args: None, .. } => {
-                let name = Name::from_ast(name)?;
-                match name.location.map(place).and_then(|at| self.relation(at)) {
+            TableFactor::Table { name, args: None, version, .. } => {
+                let (extras, name) =
+                    (self.table_extras(name, version.as_ref())?, Name::from_ast(name)?);
+                match name.location.map(place).and_then(|at| self.relation(at, &extras)) {
                     Some(text) => return Ok(text),
                     None => quote_identifier(&name.name).into_owned(),
                 }
@@ -285,12 +288,34 @@ impl Printer<'_> {
         Ok(spaced([text].into_iter().chain(alias_of(factor).map(alias).transpose()?), " "))
     }
 
-    fn relation(&self, at: Place) -> Option<String> {
+    /// What stands between a table's name and its alias: dynamic columns, and a time.
+    fn table_extras(
+        &mut self,
+        name: &ast::ObjectName,
+        version: Option<&ast::TableVersion>,
+    ) -> Result<String> {
+        let definitions = dynamic_definitions(name)?.into_iter().map(|it| {
+            let parts = it.family.iter().chain([&it.qualifier]).map(|part| quote_identifier(part));
+            let (ty, narrowed) = declared_type(it.ty)?;
+            let ty = narrowed.map_or_else(|| type_name(ty), |narrowed| narrowed.name_as(ty));
+            Ok(format!("{} {ty}", spaced(parts, ".")))
+        });
+        let definitions = commas(definitions.collect::<Result<Vec<_>>>()?);
+        let mut extras =
+            if definitions.is_empty() { definitions } else { format!(" ({definitions})") };
+        if let Some(ast::TableVersion::ForSystemTimeAsOf(time)) = version {
+            extras += &format!(" FOR SYSTEM_TIME AS OF ({})", self.expression(time)?.text);
+        }
+        Ok(extras)
+    }
+
+    fn relation(&self, at: Place, extras: &str) -> Option<String> {
         let (oid, printed) = (self.trace.relations.get(&at)?.oid, self.printed_relation(at)?);
         let (bare, shortest) = (quote_identifier(&printed.name), self.names.shortest_name(oid)?);
         let is_hidden = self.with_items.iter().any(|item| quote_identifier(item) == shortest);
         let name = if is_hidden { self.names.qualified_name(oid)? } else { shortest };
         let is_own = name == bare || name.ends_with(&format!(".{bare}"));
+        let name = name + extras;
         Some(match &printed.aliases {
             Some(aliases) => format!("{name} {bare}{}", quoted_list(aliases)),
             None if is_own => name,

@@ -126,7 +126,19 @@ impl Binder<'_> {
         if qualifiers.is_empty() {
             return self.find_unqualified(&name);
         }
-        let (level, item) = self.find_item(qualifiers)?;
+        let (level, item) = match self.find_item(qualifiers) {
+            Ok(found) => found,
+            Err(error) => {
+                let (level, items, family) = self.find_family(qualifiers).ok_or(error)?;
+                let members =
+                    items.into_iter().filter_map(|item| self.in_family(item, &family, &name));
+                let absent = || error!(UNDEFINED_COLUMN, "column {family}.{name} does not exist");
+                return Ok((
+                    level,
+                    only_match(members, || ambiguous_column(&name))?.ok_or_else(absent)?,
+                ));
+            }
+        };
         match only_match(item.named(&name), || ambiguous_column(&name))? {
             Some(attribute) => Ok((level, attribute)),
             None if SYSTEM_COLUMNS.contains(&name.as_str()) && item.table().is_some() => {

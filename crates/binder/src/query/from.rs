@@ -1,6 +1,6 @@
 //! The items of FROM. Binding one gives its plan and adds its names to the current level.
 
-use bennu_syntax::{Marker, Name, identifier, is_bare_function};
+use bennu_syntax::{Marker, identifier, is_bare_function};
 use bennu_types::{Result, SqlError};
 use datafusion_common::JoinType;
 use datafusion_expr::LogicalPlan;
@@ -24,6 +24,7 @@ pub(crate) struct Named<'q> {
     /// Present for a function.
     pub arguments: Option<&'q [ast::FunctionArg]>,
     pub with_ordinality: bool,
+    pub as_of: Option<&'q ast::Expr>,
 }
 
 impl<'q> Named<'q> {
@@ -32,6 +33,7 @@ impl<'q> Named<'q> {
     }
 
     pub fn read(factor: &'q TableFactor) -> Result<Option<Self>> {
+        let mut as_of = None;
         let (name, alias, arguments, with_ordinality) = match factor {
             // No table inherits from another, so ONLY and `*` change nothing.
             TableFactor::Table {
@@ -47,9 +49,12 @@ impl<'q> Named<'q> {
                 index_directives,
                 inheritance: _,
             } => {
+                if let Some(ast::TableVersion::ForSystemTimeAsOf(time)) = version {
+                    as_of = Some(time);
+                }
                 refuse([
                     (!with_hints.is_empty() || !index_directives.is_empty(), "a table hint"),
-                    (version.is_some(), "AS OF"),
+                    (version.is_some() && as_of.is_none(), "this form of AS OF"),
                     (!partitions.is_empty(), "PARTITION"),
                     (json_path.is_some(), "a path after a table's name"),
                     (sample.is_some(), "TABLESAMPLE"),
@@ -63,6 +68,9 @@ impl<'q> Named<'q> {
             }
             _ => return Ok(None),
         };
+        if arguments.is_some() && name.0.iter().any(|part| part.as_ident().is_none()) {
+            return Err(error!(SYNTAX_ERROR, "syntax error at or near \"(\""));
+        }
         if *with_ordinality && arguments.is_none() {
             return Err(error!(SYNTAX_ERROR, "syntax error at or near \"WITH\""));
         }
@@ -71,6 +79,7 @@ impl<'q> Named<'q> {
             alias: alias.as_ref(),
             arguments,
             with_ordinality: *with_ordinality,
+            as_of,
         }))
     }
 }
@@ -142,7 +151,7 @@ impl Binder<'_> {
             return match named.arguments {
                 Some(arguments) => self.function_item(&named, arguments),
                 None if named.is_bare_function() => self.function_item(&named, &[]),
-                None => self.named_relation(&Name::from_ast(named.name)?, named.alias),
+                None => self.named_relation(&named),
             };
         }
         match factor {
@@ -173,7 +182,7 @@ impl Binder<'_> {
         }
     }
 
-    pub(super) fn add_item(&mut self, item: Item, alias: Option<&ast::TableAlias>) -> Result<()> {
+    pub fn add_item(&mut self, item: Item, alias: Option<&ast::TableAlias>) -> Result<()> {
         let item = item.aliased(alias)?;
         self.level_mut().items.push(item);
         Ok(())

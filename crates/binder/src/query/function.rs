@@ -75,6 +75,10 @@ impl Binder<'_> {
         let mut calls = calls(named, arguments)?;
         let first = calls.first().ok_or_else(|| SqlError::internal("ROWS FROM has no call"))?;
         self.check_schema(named.name).map_err(|error| error.at(first.location))?;
+        refuse([(named.as_of.is_some(), "AS OF after a function")])?;
+        if first.name == "cells" && calls.len() == 1 {
+            return self.cells_item(named, first).map_err(|error| error.at(first.location));
+        }
         let defined = definitions(named.alias).map_err(|error| error.at(first.location))?;
         if defined.is_some() && (named.with_ordinality || calls.len() > 1) {
             let form = if calls.len() > 1 {

@@ -73,7 +73,7 @@ impl Binder<'_> {
         Ok(plans::filter(ranked, Some(rank.expr.lt_eq((*fetch).clone()).or(fetch.is_null()))))
     }
 
-    pub(super) fn limit(&mut self, input: LogicalPlan, tail: &Tail) -> Result<LogicalPlan> {
+    pub fn limit(&mut self, input: LogicalPlan, tail: &Tail) -> Result<LogicalPlan> {
         let [skip, mut fetch] = self.counts_of(tail)?;
         // The ties have been chosen. What is left of the count is to return nothing, or to fail.
         if let Some(count) = fetch.as_mut().filter(|_| tail.with_ties) {

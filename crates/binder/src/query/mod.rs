@@ -3,6 +3,7 @@
 //! A query is bound to [`Rows`], whose select list is still open, because the place where the query
 //! stands may yet cast its columns or give a type to its literals.
 
+mod cells;
 mod from;
 mod function;
 mod group;
@@ -24,8 +25,9 @@ use bennu_types::{Result, SqlError};
 use datafusion_expr::{Expr, LogicalPlan};
 use sqlparser::ast;
 
+pub use self::cells::CELLS_ARGUMENTS;
 pub(crate) use self::from::Named;
-pub(crate) use self::order::{SortKey, Tail};
+pub(crate) use self::order::{Count, SortKey, Tail};
 pub(crate) use self::select::{MAX_TARGETS, hints};
 pub(crate) use self::values::check_row_lengths;
 pub(crate) use self::with::{Position, WithItem};

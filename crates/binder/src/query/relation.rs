@@ -3,17 +3,18 @@
 use std::sync::Arc;
 
 use arrow::datatypes::FieldRef;
-use bennu_syntax::{Name, identifier, parse_query};
+use bennu_syntax::{Name, dynamic_definitions, identifier, parse_query};
 use bennu_table::{ColumnNumber, Relation, StoredSql, Table, View};
-use bennu_types::{Result, SqlError, Type};
-use datafusion_expr::LogicalPlan;
-use sqlparser::ast;
+use bennu_types::{Result, SqlError, SqlState, Type};
+use datafusion_expr::{LogicalPlan, Operator};
 
-use super::{Derived, Rows, Target};
+use super::{Derived, Named, Rows, Target};
 use crate::binder::{Binder, too_complex};
+use crate::clause::Clause;
 use crate::errors::{NOWHERE, error};
 use crate::expression::{Typed, null};
 use crate::scope::{Attribute, Content, Item, ItemKind, fields_of};
+use crate::write::WriteTarget;
 use crate::{Source, SystemContent, SystemView, plans};
 
 const MAX_NESTED_VIEWS: usize = 100;
@@ -59,10 +60,9 @@ impl Item {
         }
     }
 
-    /// For a table, the names in the plan of its columns.
+    /// For a table, the names in the plan of its columns, and then of its dynamic ones.
     pub fn row(&self) -> Vec<String> {
-        let fields = self.table().map(|(_, fields)| fields).unwrap_or_default();
-        fields.iter().map(|field| field.name().clone()).collect()
+        self.row_fields().map(|field| field.name().clone()).collect()
     }
 }
 
@@ -75,7 +75,13 @@ impl Binder<'_> {
         columns: Vec<(String, ColumnNumber)>,
     ) -> Item {
         let fields = table.columns.iter().map(|column| self.new_field(&column.name, column.ty));
-        Item::of_table(table, fields.collect(), name, alias, columns)
+        let fields: Vec<_> = fields.collect();
+        for (column, field) in table.columns.iter().zip(&fields) {
+            if !table.is_in_key(column) {
+                self.note_family(field, table.family_of(column));
+            }
+        }
+        Item::of_table(table, fields, name, alias, columns)
     }
 
     /// The scan of an item that is a table.
@@ -83,21 +89,58 @@ impl Binder<'_> {
         let (table, fields) =
             item.table().ok_or_else(|| SqlError::internal("only tables are scanned"))?;
         let alias = item.name.clone().filter(|name| *name != table.name);
-        let source =
-            Source::Table { table: Arc::clone(table), alias, hints: self.level().hints.clone() };
-        plans::scan(&table.name, source, fields.iter().cloned())
+        let (hints, as_of) = (self.level().hints.clone(), item.as_of.clone());
+        let source = Source::Table { table: Arc::clone(table), alias, hints, as_of };
+        let scan = plans::scan(&table.name, source, fields.iter().cloned())?;
+        if item.dynamic.is_empty() {
+            return Ok(scan);
+        }
+        let declared = fields.iter().map(|field| (plans::column(field), Arc::clone(field)));
+        plans::project(scan, declared.chain(item.cell_reads()).collect())
     }
 
-    pub(super) fn named_relation(
+    pub(super) fn named_relation(&mut self, named: &Named) -> Result<LogicalPlan> {
+        let (name, alias) =
+            (Name::from_ast(named.name)?, named.alias.map(|it| identifier(&it.name)));
+        let found = match named.as_of.is_some() || !dynamic_definitions(named.name)?.is_empty() {
+            true => self.widened_table(&name, named, alias),
+            false => self.find_named(&name, alias),
+        };
+        let (plan, item) = found.map_err(|error| error.at(name.location.unwrap_or(NOWHERE)))?;
+        self.add_item(item, named.alias)?;
+        self.trace_relation(&name);
+        Ok(plan)
+    }
+
+    /// A table, or a view of one, with dynamic columns or as it was at some time.
+    fn widened_table(
         &mut self,
         name: &Name,
-        alias: Option<&ast::TableAlias>,
-    ) -> Result<LogicalPlan> {
-        let found = self.find_named(name, alias.map(|alias| identifier(&alias.name)));
-        let (plan, item) = found.map_err(|error| error.at(name.location.unwrap_or(NOWHERE)))?;
-        self.add_item(item, alias)?;
-        self.trace_relation(name);
-        Ok(plan)
+        named: &Named,
+        alias: Option<String>,
+    ) -> Result<(LogicalPlan, Item)> {
+        let unfit = || {
+            SqlError::unsupported(
+                "dynamic columns or AS OF on anything but a table or a plain view of one",
+            )
+        };
+        if self.use_with_item(name)?.is_some() || self.names.system_view(name).is_some() {
+            return Err(unfit());
+        }
+        let found = self.table_behind(named.name, alias).map_err(|error| match error.state {
+            SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE => unfit(),
+            _ => error,
+        });
+        let WriteTarget { mut item, conditions, .. } = found?;
+        if let Some(time) = named.as_of {
+            let time = self.seeing(0..0, |binder| {
+                binder.in_level(Clause::FromFunction, |binder| binder.expression(time))
+            })?;
+            item.as_of = Some(self.require(time, Type::TimestampTz(None), "AS OF")?.expr);
+        }
+        let condition = (!conditions.is_empty()).then(|| plans::connect(conditions, Operator::And));
+        let plan = plans::filter(self.scan(&item)?, condition);
+        Ok((plan, item))
     }
 
     fn find_named(&mut self, name: &Name, alias: Option<String>) -> Result<(LogicalPlan, Item)> {
@@ -148,6 +191,20 @@ impl Binder<'_> {
         if self.context.trace.is_some() {
             return self.outline(view);
         }
+        let rows = self.within_view(view, |binder| binder.query(&parse_query(&view.query.text)?));
+        let Rows { input, mut targets } = rows?;
+        for (target, column) in targets.iter_mut().zip(&view.columns) {
+            target.label.clone_from(&column.name);
+        }
+        self.finish(Rows { input, targets })
+    }
+
+    /// Binds the text of a view.
+    pub fn within_view<T>(
+        &mut self,
+        view: &View,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         if self.views.contains(&view.oid) {
             let message = "infinite recursion detected in rules for relation";
             return Err(error!(INVALID_OBJECT_DEFINITION, "{message} \"{}\"", view.name));
@@ -156,14 +213,9 @@ impl Binder<'_> {
             return Err(too_complex(format!("Views can nest at most {MAX_NESTED_VIEWS} deep.")));
         }
         self.views.push(view.oid);
-        let rows =
-            self.in_stored(&view.query, |binder| binder.query(&parse_query(&view.query.text)?));
+        let bound = self.in_stored(&view.query, bind);
         self.views.pop();
-        let Rows { input, mut targets } = rows?;
-        for (target, column) in targets.iter_mut().zip(&view.columns) {
-            target.label.clone_from(&column.name);
-        }
-        self.finish(Rows { input, targets })
+        bound
     }
 
     /// A view's columns without its query, which is all that printing a use of it needs.

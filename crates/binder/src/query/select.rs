@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use bennu_syntax::{Name, identifier};
+use bennu_syntax::identifier;
 use bennu_types::{Location, Result, SqlError};
 use datafusion_expr::{Expr, LogicalPlan};
 use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 
 use super::order::SelectList;
-use super::{Rows, Tail, Target};
+use super::{Named, Rows, Tail, Target};
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{NOWHERE, error, refuse, start};
@@ -103,7 +103,7 @@ impl Binder<'_> {
             having: having.as_ref(),
         };
         self.in_level(Clause::From, |binder| {
-            binder.level_mut().hints = hints(optimizer_hints);
+            binder.level_mut().hints = binder.upsert_hints.take().or(hints(optimizer_hints));
             let input = binder.from(None, from)?;
             binder.level_mut().clause = Clause::Select;
             binder.define_windows(named_window)?;
@@ -116,9 +116,11 @@ impl Binder<'_> {
     /// `TABLE name`.
     pub(super) fn whole_table(&mut self, table: &ast::Table, tail: &Tail) -> Result<Rows> {
         let parts: Vec<_> = table.schema_name.iter().chain(&table.table_name).cloned().collect();
-        let name = Name::from_ast(&parts.into())?;
+        let name = &parts.into();
+        let named =
+            Named { name, alias: None, arguments: None, with_ordinality: false, as_of: None };
         self.in_level(Clause::From, |binder| {
-            let input = binder.named_relation(&name, None)?;
+            let input = binder.named_relation(&named)?;
             binder.select_all(input, tail)
         })
     }
@@ -261,8 +263,16 @@ impl Binder<'_> {
         let parts: Vec<_> =
             qualifier.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
         let location = parts.first().map_or(NOWHERE, |first| start(first.span));
-        let (level, item) = self.find_item(&parts).map_err(|error| error.at(location))?;
-        let attributes = item.attributes.clone();
+        let (level, attributes) = match self.find_item(&parts) {
+            Ok((level, item)) => (level, item.attributes.clone()),
+            Err(error) => {
+                let (level, items, family) = self.find_family(&parts).ok_or(error.at(location))?;
+                let all =
+                    items.iter().flat_map(|item| item.attributes.iter().map(move |it| (item, it)));
+                let members = all.filter(|(item, it)| self.is_in_family(item, it, &family));
+                (level, members.map(|(_, member)| member.clone()).collect())
+            }
+        };
         self.targets_of(level, attributes, location)
     }
 

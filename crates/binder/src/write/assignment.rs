@@ -1,11 +1,11 @@
 //! The SET list of UPDATE and of ON CONFLICT DO UPDATE.
 
-use bennu_table::{Column, Table};
+use bennu_table::Column;
 use bennu_types::{Location, Result, SqlError};
 use datafusion_expr::Expr;
 use sqlparser::ast::{self, AssignmentTarget, FunctionArg, FunctionArgExpr};
 
-use super::{generated_always, written_column};
+use super::generated_always;
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{NOWHERE, error, refuse};
@@ -37,12 +37,8 @@ pub(super) fn subscripts(target: &ast::ObjectName) -> Option<&[ast::AccessExpr]>
 }
 
 impl Binder<'_> {
-    /// The new values, by position in the table.
-    pub(super) fn assignments(
-        &mut self,
-        table: &Table,
-        list: &[ast::Assignment],
-    ) -> Result<Vec<(usize, Expr)>> {
+    /// The new values, by position in the row of the level's first item.
+    pub(super) fn assignments(&mut self, list: &[ast::Assignment]) -> Result<Vec<(usize, Expr)>> {
         let mut assignments: Vec<(usize, Expr)> = Vec::with_capacity(list.len());
         let mut set_in_parts = Vec::new();
         for ast::Assignment { target, value } in list {
@@ -50,7 +46,8 @@ impl Binder<'_> {
                 AssignmentTarget::ColumnName(name) => std::slice::from_ref(name),
                 AssignmentTarget::Tuple(names) => names,
             };
-            let columns = names.iter().map(|name| written_column(table, name));
+            let columns =
+                names.iter().map(|name| self.written_column(&self.level().items[0], name));
             let columns = columns.collect::<Result<Vec<_>>>()?;
             let location = columns.first().map_or(NOWHERE, |first| first.1);
             let values = self.in_clause(Clause::Set, |binder| match target {
@@ -60,7 +57,8 @@ impl Binder<'_> {
             for (((position, location), name), mut value) in
                 columns.into_iter().zip(names).zip(values)
             {
-                let (column, path) = (&table.columns[position], subscripts(name));
+                let column = &self.level().items[0].column(position)?.into_owned();
+                let path = subscripts(name);
                 let earlier = assignments.iter().position(|(earlier, _)| *earlier == position);
                 if earlier.is_some() && (path.is_none() || !set_in_parts.contains(&position)) {
                     let message =

@@ -2,22 +2,27 @@
 
 use std::sync::Arc;
 
-use bennu_table::Table;
+use bennu_table::{DynamicColumn, Table};
 use bennu_types::Result;
-use datafusion_expr::LogicalPlan;
+use datafusion_expr::{Expr, LogicalPlan, Operator};
 use sqlparser::ast::{self, FromTable, UpdateTableFromKind};
 
+use super::WriteTarget;
 use crate::binder::Binder;
+use crate::clause::Clause;
 use crate::errors::{error, refuse};
-use crate::query::{Named, hints};
+use crate::query::{Count, Named, Tail, hints};
 use crate::statement::Outcome;
-use crate::{Body, Delete, Update};
+use crate::{Body, Delete, Update, plans};
 
 /// The table to change, joined with the other tables that the statement names.
 struct Changed {
     table: Arc<Table>,
     source: LogicalPlan,
     row: Vec<String>,
+    dynamic: Vec<DynamicColumn>,
+    /// WHERE, after the conditions of the view that is named.
+    condition: Option<Expr>,
 }
 
 impl Binder<'_> {
@@ -53,13 +58,14 @@ impl Binder<'_> {
             }
         };
         self.level_mut().hints = hints(optimizer_hints);
-        let Changed { table, source, row } = self.changed(std::slice::from_ref(table), others)?;
-        let condition = self.where_clause(selection.as_ref())?;
+        let Changed { table, source, row, dynamic, condition } =
+            self.changed(std::slice::from_ref(table), others, selection.as_ref())?;
         let returning = self.returning(returning.as_deref(), ["new", "old"])?;
-        let assignments = self.assignments(&table, assignments)?;
+        let assignments = self.assignments(assignments)?;
         let update = Update {
             table,
             source,
+            dynamic,
             row,
             condition,
             assignments,
@@ -87,21 +93,39 @@ impl Binder<'_> {
         refuse([
             (on_cluster.is_some(), "ON CLUSTER"),
             (output.is_some(), "OUTPUT"),
-            (!order_by.is_empty(), "ORDER BY in DELETE"),
-            (limit.is_some(), "LIMIT in DELETE"),
+            (using.is_some() && limit.is_some(), "DELETE with both USING and LIMIT"),
             (settings.is_some(), "SETTINGS"),
         ])?;
         let (FromTable::WithFromKeyword(from), []) = (from, &tables[..]) else {
             return Err(error!(SYNTAX_ERROR, "syntax error: DELETE must be followed by FROM"));
         };
         self.level_mut().hints = hints(optimizer_hints);
-        let Changed { table, source, row } =
-            self.changed(from, using.as_deref().unwrap_or_default())?;
-        let condition = self.where_clause(selection.as_ref())?;
+        let Changed { table, mut source, row, dynamic, condition } =
+            self.changed(from, using.as_deref().unwrap_or_default(), selection.as_ref())?;
+        let is_filtered = limit.is_some() || !order_by.is_empty();
+        if is_filtered {
+            let keys = order_by.iter().map(|key| {
+                let value = self.in_clause(Clause::Where, |binder| binder.expression(&key.expr))?;
+                if matches!(value.expr, Expr::Literal(..)) {
+                    return Err(error!(SYNTAX_ERROR, "ORDER BY in DELETE cannot be a constant")
+                        .at(value.location));
+                }
+                let value = self.settle(value)?;
+                self.sort_expr(self.sort_key(value, key)?)
+            });
+            let keys = keys.collect::<Result<_>>()?;
+            let sorted = plans::sort(plans::filter(source, condition.clone()), keys);
+            source = self.limit(
+                sorted,
+                &Tail { limit: limit.as_ref().map(Count::Written), ..Tail::default() },
+            )?;
+        }
         let returning = self.returning(returning.as_deref(), ["old", "new"])?;
         let delete = Delete {
             table,
             source,
+            is_filtered,
+            dynamic,
             row,
             condition,
             returning: returning.exprs,
@@ -114,13 +138,16 @@ impl Binder<'_> {
         &mut self,
         target: &[ast::TableWithJoins],
         others: &[ast::TableWithJoins],
+        selection: Option<&ast::Expr>,
     ) -> Result<Changed> {
         let named = match target {
             [ast::TableWithJoins { relation, joins }] if joins.is_empty() => Named::read(relation)?,
             _ => None,
         };
         let is_plain = |named: &Named| {
-            named.arguments.is_none() && named.alias.is_none_or(|alias| alias.columns.is_empty())
+            named.arguments.is_none()
+                && named.as_of.is_none()
+                && named.alias.is_none_or(|alias| alias.columns.is_empty())
         };
         let Some(Named { name, alias, .. }) = named.filter(is_plain) else {
             return Err(error!(
@@ -128,12 +155,15 @@ impl Binder<'_> {
                 "syntax error: only one table, by its name, can be changed"
             ));
         };
-        let (table, mut item) = self.written_table(name, alias.map(|alias| &alias.name))?;
-        let (scan, row) = (self.scan(&item)?, item.row());
+        let WriteTarget { table, mut item, mut conditions, .. } =
+            self.written_table(name, alias.map(|alias| &alias.name))?;
+        let (scan, row, dynamic) = (self.scan(&item)?, item.row(), item.dynamic_columns());
         item.forbidden = true;
         self.level_mut().items.push(item);
         let source = self.from(Some(scan), others)?;
         self.level_mut().items[0].forbidden = false;
-        Ok(Changed { table, source, row })
+        conditions.extend(self.where_clause(selection)?);
+        let condition = (!conditions.is_empty()).then(|| plans::connect(conditions, Operator::And));
+        Ok(Changed { table, source, row, dynamic, condition })
     }
 }

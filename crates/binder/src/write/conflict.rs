@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use bennu_syntax::{Name, conflict_element};
-use bennu_table::{Index, Oid, PartSource, Relation, Table};
+use bennu_syntax::{Marker, Name, conflict_element};
+use bennu_table::{Index, Oid, PartSource, Table};
 use bennu_types::{Result, SqlError, Type};
 use datafusion_expr::utils::{split_binary, split_conjunction};
 use datafusion_expr::{Expr, Operator};
@@ -14,7 +14,6 @@ use sqlparser::ast::{self, ConflictTarget, OnConflictAction};
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::error;
-use crate::names::current_columns;
 use crate::scope::Item;
 use crate::{OnConflict, plans};
 
@@ -66,7 +65,44 @@ fn named_constraint(table: &Table, name: &ast::ObjectName) -> Result<Oid> {
     )
 }
 
+/// For a clause that was written as `ON DUPLICATE KEY`, whether a new key is inserted.
+pub(super) fn duplicate_key_inserts(clause: &ast::OnConflict) -> Option<bool> {
+    let Some(ConflictTarget::OnConstraint(name)) = &clause.conflict_target else { return None };
+    let inserts = Marker::DuplicateKey.begins(name);
+    (inserts || Marker::UpdateOnly.begins(name)).then_some(inserts)
+}
+
 impl Binder<'_> {
+    pub(super) fn on_duplicate_key(
+        &mut self,
+        table: &Table,
+        action: &OnConflictAction,
+        inserts: bool,
+    ) -> Result<OnConflict> {
+        if table.primary_key.is_none() {
+            return Err(error!(
+                INVALID_COLUMN_REFERENCE,
+                "ON DUPLICATE KEY needs a table with a primary key"
+            ));
+        }
+        let assignments = match action {
+            OnConflictAction::DoNothing => Vec::new(),
+            OnConflictAction::DoUpdate(ast::DoUpdate { assignments, selection: None }) => {
+                self.assignments(assignments)?
+            }
+            OnConflictAction::DoUpdate(_) => {
+                return Err(error!(SYNTAX_ERROR, "syntax error at or near \"WHERE\""));
+            }
+        };
+        let mut assigned =
+            assignments.iter().filter_map(|(position, _)| table.columns.get(*position));
+        if let Some(column) = assigned.find(|column| table.is_in_key(column)) {
+            let message = "ON DUPLICATE KEY cannot update the key column";
+            return Err(error!(INVALID_COLUMN_REFERENCE, "{message} \"{}\"", column.name));
+        }
+        Ok(OnConflict::Duplicate { assignments, inserts })
+    }
+
     pub(super) fn on_conflict(
         &mut self,
         table: &Arc<Table>,
@@ -98,11 +134,10 @@ impl Binder<'_> {
         let OnConflictAction::DoUpdate(ast::DoUpdate { assignments, selection }) = action else {
             return Ok(OnConflict::Nothing { arbiters });
         };
-        let columns = current_columns(Relation::Table(table));
-        let item = self.table_item(table, "excluded".to_owned(), None, columns);
+        let item = self.row_like("excluded", false)?;
         let excluded = item.row();
-        self.level_mut().items.push(Item { relation: None, ..item });
-        let assignments = self.assignments(table, assignments)?;
+        self.level_mut().items.push(item);
+        let assignments = self.assignments(assignments)?;
         let condition = self.where_clause(selection.as_ref())?;
         // RETURNING does not see `excluded`.
         for item in &mut self.level_mut().items[1..] {

@@ -1,23 +1,29 @@
 //! INSERT and UPSERT.
 
-use bennu_table::Table;
+use std::borrow::Cow;
+
+use bennu_syntax::dynamic_definitions;
+use bennu_table::Column;
 use bennu_types::{Location, Result, SqlError};
-use datafusion_expr::{Expr, LogicalPlan};
+use datafusion_expr::{Expr, LogicalPlan, Operator};
 use sqlparser::ast::{self, InsertOverriding, OnInsert, Spanned};
 
 use super::assignment::{part_set_to_default, subscripts};
-use super::{generated_always, written_column};
+use super::conflict::duplicate_key_inserts;
+use super::{WriteTarget, generated_always};
 use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{NOWHERE, error, refuse, start};
 use crate::expression::{Destination, Typed, null};
-use crate::query::{Rows, Tail, check_row_lengths};
+use crate::query::{Rows, Tail, check_row_lengths, hints};
+use crate::scope::Item;
 use crate::statement::Outcome;
 use crate::{Body, Insert, OnConflict, plans};
 
 /// Makes whole rows of a table from the values that a statement gives.
 struct RowBuilder<'t> {
-    table: &'t Table,
+    /// The table's columns, and then the dynamic ones.
+    all: Vec<Cow<'t, Column>>,
     /// The position of each column that is given a value, and where the statement names it.
     columns: Vec<(usize, Location)>,
     /// Empty if the statement lists no columns.
@@ -28,27 +34,38 @@ struct RowBuilder<'t> {
 }
 
 impl<'t> RowBuilder<'t> {
+    /// `dynamic` has the position of each of `names` that defines a dynamic column.
     fn new(
-        table: &'t Table,
+        binder: &Binder,
+        item: &'t Item,
         names: &'t [ast::ObjectName],
+        mut dynamic: impl Iterator<Item = usize>,
         overriding: Option<&'t InsertOverriding>,
     ) -> Result<Self> {
+        let all = (0..item.row_fields().count()).map(|position| item.column(position));
+        let all = all.collect::<Result<Vec<_>>>()?;
         let mut columns: Vec<(usize, Location)> = Vec::with_capacity(names.len());
         for name in names {
-            let (position, location) = written_column(table, name)?;
+            let (position, location) = match dynamic_definitions(name)?.first() {
+                Some(defined) => {
+                    (dynamic.next().unwrap_or_default(), defined.location.unwrap_or(NOWHERE))
+                }
+                None => binder.written_column(item, name)?,
+            };
             let mut earlier = columns.iter().zip(names).filter(|(it, _)| it.0 == position);
             if earlier.any(|(_, other)| subscripts(other).and(subscripts(name)).is_none()) {
-                let name = &table.columns[position].name;
+                let name = &all[position].name;
                 let error = error!(DUPLICATE_COLUMN, "column \"{name}\" specified more than once");
                 return Err(error.at(location));
             }
             columns.push((position, location));
         }
         if names.is_empty() {
-            columns.extend((0..table.visible_columns().len()).map(|position| (position, NOWHERE)));
+            let positions = item.attributes.iter().filter_map(|attribute| item.position(attribute));
+            columns.extend(positions.map(|position| (position, NOWHERE)));
         }
-        let defaults = vec![None; table.columns.len()];
-        Ok(RowBuilder { table, columns, names, overriding, defaults })
+        let defaults = vec![None; all.len()];
+        Ok(RowBuilder { all, columns, names, overriding, defaults })
     }
 
     /// Without a list of columns, the values are for the first ones.
@@ -67,10 +84,10 @@ impl<'t> RowBuilder<'t> {
 
     /// A value of `None` asks for the default.
     fn row(&mut self, binder: &mut Binder, values: Vec<Option<Typed>>) -> Result<Vec<Expr>> {
-        let mut given = vec![None; self.table.columns.len()];
+        let mut given = vec![None; self.all.len()];
         for (listed, (&(position, location), value)) in self.columns.iter().zip(values).enumerate()
         {
-            let column = &self.table.columns[position];
+            let column = &*self.all[position];
             let (name, ty) = (&column.name, column.ty);
             let value = match (value, self.names.get(listed).and_then(subscripts)) {
                 (None, None) => continue,
@@ -100,7 +117,7 @@ impl<'t> RowBuilder<'t> {
                 _ => Some(value.expr),
             };
         }
-        let columns = given.into_iter().zip(&self.table.columns).zip(&mut self.defaults);
+        let columns = given.into_iter().zip(&self.all).zip(&mut self.defaults);
         let complete = columns.map(|((given, column), default)| match (given, &mut *default) {
             (Some(given), _) => Ok(given),
             (None, Some(default)) => Ok(default.clone()),
@@ -159,7 +176,6 @@ impl Binder<'_> {
                 multi_table_insert_type.is_some() || !multi_table_into_clauses.is_empty(),
                 "INSERT ALL",
             ),
-            (upsert && on.is_some(), "UPSERT with an ON clause"),
         ])?;
         let (ast::TableObject::TableName(name), true, false) = (table, into, has_table_keyword)
         else {
@@ -168,22 +184,67 @@ impl Binder<'_> {
                 "syntax error: INSERT must be followed by INTO and a name"
             ));
         };
-        if !optimizer_hints.is_empty() {
+        let selects = source.as_ref().is_some_and(|it| {
+            it.with.is_none()
+                && matches!(&*it.body, ast::SetExpr::Select(own) if own.optimizer_hints.is_empty())
+        });
+        if upsert && selects {
+            self.upsert_hints = hints(optimizer_hints);
+        } else if !optimizer_hints.is_empty() {
             let command = if upsert { "UPSERT" } else { "INSERT" };
             self.warnings.push(format!(
                 "a hint after {command} cannot be followed: it belongs after SELECT"
             ));
         }
-        let (table, item) = self.written_table(name, table_alias.as_ref().map(|it| &it.alias))?;
-        let mut builder = RowBuilder::new(&table, columns, overriding.as_ref())?;
+        let WriteTarget { table, mut item, conditions, equalities } =
+            self.written_table(name, table_alias.as_ref().map(|it| &it.alias))?;
+        let definitions = columns.iter().map(dynamic_definitions).collect::<Result<Vec<_>>>()?;
+        let defined = self.add_dynamic(&mut item, &definitions.concat())?;
+        let mut builder =
+            RowBuilder::new(self, &item, columns, defined.into_iter(), overriding.as_ref())?;
+        let (mut named, mut view) = (Vec::new(), None);
+        // INSERT keeps PostgreSQL's meaning: it neither fills in nor tests a view's condition.
+        if upsert && !conditions.is_empty() {
+            let name = item.relation.clone().unwrap_or_default().1;
+            let equalities = equalities.ok_or_else(|| {
+                error!(OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot upsert into view \"{name}\"")
+                    .with_detail("Its condition is not made of equalities alone.")
+            })?;
+            for (position, value) in equalities {
+                builder.defaults[position] = Some(value);
+                named.push(position);
+            }
+            view = Some((name, plans::connect(conditions, Operator::And)));
+        }
         let source = self.inserted_rows(&mut builder, source.as_deref())?;
-        let named = builder.columns.iter().map(|(position, _)| *position).collect();
-        let row = item.row();
+        named.extend(builder.columns.iter().map(|(position, _)| *position));
+        named.sort_unstable();
+        named.dedup();
+        let (row, dynamic) = (item.row(), item.dynamic_columns());
         self.in_level(Clause::Returning, |binder| {
             binder.level_mut().items.push(item);
             let on_conflict = match on {
-                Some(OnInsert::OnConflict(clause)) => binder.on_conflict(&table, clause)?,
-                Some(_) => return Err(SqlError::unsupported("ON DUPLICATE KEY")),
+                Some(OnInsert::OnConflict(clause)) => match (duplicate_key_inserts(clause), upsert)
+                {
+                    (None, false) => binder.on_conflict(&table, clause)?,
+                    (Some(inserts), true) => {
+                        binder.on_duplicate_key(&table, &clause.action, inserts)?
+                    }
+                    (None, true) => {
+                        return Err(error!(
+                            SYNTAX_ERROR,
+                            "UPSERT cannot have an ON CONFLICT clause"
+                        ));
+                    }
+                    (Some(_), false) => {
+                        return Err(error!(
+                            SYNTAX_ERROR,
+                            "INSERT cannot have an ON DUPLICATE KEY clause"
+                        )
+                        .with_hint("Use UPSERT, or ON CONFLICT."));
+                    }
+                },
+                Some(_) => return Err(SqlError::unsupported("this ON clause")),
                 None if upsert && table.primary_key.is_some() => OnConflict::Upsert { named },
                 None => OnConflict::Fail,
             };
@@ -191,6 +252,8 @@ impl Binder<'_> {
             let insert = Insert {
                 table,
                 source,
+                dynamic,
+                view,
                 on_conflict,
                 row,
                 returning: returning.exprs,
@@ -206,7 +269,7 @@ impl Binder<'_> {
         builder: &mut RowBuilder,
         query: Option<&ast::Query>,
     ) -> Result<LogicalPlan> {
-        let columns = builder.table.columns.iter();
+        let columns = builder.all.iter();
         let fields: Vec<_> =
             columns.map(|column| self.new_field(&column.name, column.ty)).collect();
         let Some(query) = query else {

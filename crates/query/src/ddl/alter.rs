@@ -45,7 +45,9 @@ fn pass(action: &TableAction) -> Pass {
             ConstraintKind::PrimaryKey(_) | ConstraintKind::Unique { .. } => Pass::Keys,
             ConstraintKind::Check(_) | ConstraintKind::ForeignKey(_) => Pass::OtherConstraints,
         },
-        TableAction::AlterConstraint { .. } | TableAction::ValidateConstraint(_) => Pass::Rest,
+        TableAction::AlterConstraint { .. }
+        | TableAction::ValidateConstraint(_)
+        | TableAction::SetOptions(_) => Pass::Rest,
     }
 }
 
@@ -138,6 +140,7 @@ impl Context<'_> {
                 self.alter_deferral(oid, name, *deferral).await
             }
             TableAction::ValidateConstraint(name) => self.validate_constraint(oid, name).await,
+            TableAction::SetOptions(options) => self.set_options(oid, options).await,
         }
     }
 }

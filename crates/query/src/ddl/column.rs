@@ -15,6 +15,7 @@ use sqlparser::ast::{self, Expr};
 use super::Context;
 use super::context::{column_position, fail, vanished};
 use super::dependency::Item;
+use super::wide::column_name;
 
 const MAX_COLUMNS: usize = 1600;
 const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "ctid", "xmin", "xmax", "cmin", "cmax"];
@@ -56,6 +57,20 @@ pub(super) fn check_new_column(table: &Table, definition: &ColumnDefinition) -> 
     }
     check_column_name(&definition.name)?;
     check_column_type(&definition.name, definition.ty)
+}
+
+/// Adds a column without its default.
+pub(super) fn declare<'t>(
+    table: &'t mut Table,
+    name: String,
+    definition: &ColumnDefinition,
+    backfill: &Value,
+) -> Result<&'t mut Column> {
+    let family = table.add_family(definition.family.as_deref())?;
+    let column = table.add_column(name, definition.ty, backfill);
+    (column.family, column.narrowed, column.not_null) =
+        (family, definition.narrowed, definition.not_null);
+    Ok(column)
 }
 
 pub(super) fn duplicate_column(relation: &str, column: &str) -> SqlError {
@@ -187,37 +202,49 @@ impl Context<'_> {
         definition: &ColumnDefinition,
         if_not_exists: bool,
     ) -> Result<bool> {
-        let mut table = self.draft(oid)?;
-        if table.position_of(&definition.name).is_some() {
+        let table = self.table(oid)?;
+        let family = definition.family.as_ref().unwrap_or(&table.families()[0]);
+        let name = column_name(&table, definition, table.position_of(&definition.name).is_some());
+        if table.position_in(family, &definition.name).or(table.position_of(&name)).is_some() {
             return self
                 .skip_if(if_not_exists, duplicate_column(&table.name, &definition.name))
                 .map(|()| false);
         }
         check_new_column(&table, definition)?;
+        self.store_column(oid, &name, definition).await?;
+        self.adopt_cells(oid, &name).await.map(|()| true)
+    }
+
+    async fn store_column(
+        &mut self,
+        oid: Oid,
+        name: &str,
+        definition: &ColumnDefinition,
+    ) -> Result<()> {
+        let mut table = self.draft(oid)?;
         let position = table.visible_columns().len();
-        table.add_column(&definition.name, definition.ty, &Value::Null).not_null =
-            definition.not_null;
+        declare(&mut table, name.to_owned(), definition, &Value::Null)?;
         let varies = self.give_default(&mut table, position, definition.default.as_ref()).await?;
         if table.columns[position].generation.is_some() {
-            return self.rewrite(table, |_, _| Ok(())).await.map(|()| true);
+            return self.rewrite(table, |_, _| Ok(())).await;
         }
         let source = self.values_for(&table, position)?;
         if varies {
             let fill = |_: &[Value], row: &mut [Value]| {
                 source.evaluate(&[]).map(|value| row[position] = value)
             };
-            return self.rewrite(table, fill).await.map(|()| true);
+            return self.rewrite(table, fill).await;
         }
-        let backfill = source.evaluate(&[])?;
+        let mut backfill = source.evaluate(&[])?;
+        definition.narrowed.map_or(Ok(()), |narrowed| narrowed.fit(&mut backfill))?;
         let default = table.columns[position].default.take();
         let mut table = self.draft(oid)?;
-        let column = table.add_column(&definition.name, definition.ty, &backfill);
-        (column.not_null, column.default) = (definition.not_null, default);
+        declare(&mut table, name.to_owned(), definition, &backfill)?.default = default;
         self.transaction.put(table).await?;
         if definition.not_null && backfill.is_null() {
             self.validate_rows(oid).await?;
         }
-        Ok(true)
+        Ok(())
     }
 
     /// What fills a new column. A sequence made for it is too new for the evaluator to know.

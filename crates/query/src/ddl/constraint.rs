@@ -2,7 +2,7 @@
 
 use bennu_binder::{Purpose, bind_expression};
 use bennu_syntax::{ColumnAction, Constraint, ConstraintKind, DropBehavior, OrderedColumn};
-use bennu_table::{Check, Column, Index, IndexPart, KeyColumn, Oid, PrimaryKey, Table};
+use bennu_table::{Check, Column, Index, IndexPart, KeyColumn, Oid, PrimaryKey, Relation, Table};
 use bennu_types::{Result, SqlError, SqlState};
 
 use super::Context;
@@ -72,7 +72,13 @@ impl Context<'_> {
             }
             ConstraintKind::PrimaryKey(columns) => {
                 let key = key_columns(table, columns, "primary key").map_err(located)?;
-                let name = given.unwrap_or_else(|| relation_name(&catalog, table, &[], "pkey"));
+                // In Phoenix the name is the table's own affair, and most tables use the same.
+                let is_another_key = |name: &String| {
+                    let holder = catalog.find_relation(table.schema, name);
+                    matches!(holder, Some(Relation::PrimaryKey(other)) if other.oid != table.oid)
+                };
+                let name = given.filter(|name| !is_another_key(name));
+                let name = name.unwrap_or_else(|| relation_name(&catalog, table, &[], "pkey"));
                 self.give_key(table, PrimaryKey { oid: self.transaction.new_oid(), name }, key)?;
             }
             ConstraintKind::Unique { columns, include, nulls_not_distinct, salt_buckets } => {

@@ -247,12 +247,18 @@ pub(super) fn absent_schema(name: &str) -> SqlError {
     SqlError::new(SqlState::INVALID_SCHEMA_NAME, format!("schema \"{name}\" does not exist"))
 }
 
+/// `name` may be `family.qualifier`.
+fn find_position(table: &Table, name: &str) -> Option<usize> {
+    let in_family = |(family, qualifier)| table.position_in(family, qualifier);
+    table.position_of(name).or_else(|| name.split_once('.').and_then(in_family))
+}
+
 pub(super) fn find_column<'a>(table: &'a Table, name: &str) -> Option<&'a Column> {
-    table.position_of(name).map(|position| &table.columns[position])
+    find_position(table, name).map(|position| &table.columns[position])
 }
 
 pub(super) fn column_position(table: &Table, name: &str) -> Result<usize> {
-    table.position_of(name).ok_or_else(|| {
+    find_position(table, name).ok_or_else(|| {
         let message = format!("column \"{name}\" of relation \"{}\" does not exist", table.name);
         SqlError::new(SqlState::UNDEFINED_COLUMN, message)
     })

@@ -44,6 +44,7 @@ impl Context<'_> {
             part.order = SortOrder::Descending;
         }
         table.set_primary_key(primary_key, key);
+        super::wide::require_no_family(table)?;
         if awaited.split_points.is_empty() {
             return Ok(());
         }

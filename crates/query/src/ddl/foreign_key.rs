@@ -28,6 +28,9 @@ impl Context<'_> {
             );
         }
         let (parent, mut table) = (self.table(parent)?, self.draft(oid)?);
+        if parent.retention().ttl.is_some() {
+            return Err(super::wide::expiring_parent());
+        }
         let name = match name {
             Some(name) => require_free_constraint_name(&table, name).map(|()| name.to_owned())?,
             None => {

@@ -207,9 +207,15 @@ impl Context<'_> {
     fn index_part(&self, table: &Table, element: &IndexElement) -> Result<(IndexPart, String)> {
         let (source, label) = match &element.key {
             IndexKey::Column(name) => {
+                // What stands before a dot may also be the table's name.
+                let own = name.strip_prefix(&table.name).and_then(|rest| rest.strip_prefix('.'));
+                let name = own.filter(|_| find_column(table, name).is_none()).unwrap_or(name);
                 let number =
                     column_number(table, name).map_err(|error| placed(error, element.location))?;
-                (PartSource::Column(number), name.clone())
+                (
+                    PartSource::Column(number),
+                    table.column(number).map_or(name, |it| &it.name).to_owned(),
+                )
             }
             IndexKey::Expression(expression) => {
                 let bound = bind_expression(

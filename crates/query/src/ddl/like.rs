@@ -84,8 +84,10 @@ impl Context<'_> {
         let oid =
             found.map_err(|error| placed(error, like.source.location))?.ok_or_else(vanished)?;
         let plain = |name: &String, ty| ColumnDefinition {
+            family: None,
             name: name.clone(),
             ty,
+            narrowed: None,
             not_null: false,
             default: None,
         };
@@ -99,6 +101,8 @@ impl Context<'_> {
                     let identity = column.identity.filter(|_| model.includes(Copied::Identity));
                     let default = identity.and_then(|identity| self.same_identity(identity));
                     ColumnDefinition {
+                        family: (column.family > 0).then(|| table.family_of(column).to_owned()),
+                        narrowed: column.narrowed,
                         not_null: column.not_null,
                         default,
                         ..plain(&column.name, column.ty)

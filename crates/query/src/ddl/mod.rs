@@ -27,6 +27,7 @@ mod sequence;
 mod table;
 mod truncate;
 mod view;
+mod wide;
 
 use bennu_syntax::Ddl;
 use bennu_types::Result;

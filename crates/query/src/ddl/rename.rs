@@ -96,7 +96,8 @@ impl Context<'_> {
             check_column_name(to)?;
             table.into()
         };
-        self.transaction.put(renamed).await
+        self.transaction.put(renamed).await?;
+        if catalog.table(oid).is_some() { self.adopt_cells(oid, to).await } else { Ok(()) }
     }
 
     async fn move_relation(&mut self, oid: Oid, schema_name: &str) -> Result<()> {

@@ -10,7 +10,7 @@ use bennu_table::{
     TableLock,
 };
 use bennu_types::cast::cast;
-use bennu_types::{Fit, Result, SqlError, SqlState, Type, Value, quote_identifier};
+use bennu_types::{Fit, PhoenixType, Result, SqlError, SqlState, Type, Value, quote_identifier};
 use sqlparser::ast::{self, Expr};
 
 use super::Context;
@@ -25,16 +25,20 @@ use crate::system::{ClassFit, class_fit};
 pub(super) struct NewType<'a> {
     column: &'a str,
     ty: Type,
+    narrowed: Option<PhoenixType>,
     using: Option<&'a Written<Expr>>,
 }
 
 impl<'a> NewType<'a> {
     pub fn of(action: &'a TableAction) -> Option<Self> {
-        let TableAction::AlterColumn { name, action: ColumnAction::SetType { ty, using } } = action
+        let TableAction::AlterColumn {
+            name,
+            action: ColumnAction::SetType { ty, narrowed, using },
+        } = action
         else {
             return None;
         };
-        Some(NewType { column: name, ty: *ty, using: using.as_ref() })
+        Some(NewType { column: name, ty: *ty, narrowed: *narrowed, using: using.as_ref() })
     }
 }
 
@@ -98,8 +102,10 @@ impl Context<'_> {
                 self.change_sequence(identity.sequence, &options).await?;
             }
             self.retype_column(&old, &mut table.columns[position], change.ty)?;
+            table.columns[position].narrowed = change.narrowed;
             changed.push(column.number);
-            if change.using.is_some() || !only_widens(column.ty, change.ty) {
+            let narrows = change.narrowed.is_some_and(|new| Some(new) != column.narrowed);
+            if change.using.is_some() || narrows || !only_widens(column.ty, change.ty) {
                 conversions.push((position, change.ty, conversion));
             }
         }

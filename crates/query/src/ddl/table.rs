@@ -8,10 +8,11 @@ use bennu_table::{Oid, Table};
 use bennu_types::{Result, SqlState, Value};
 
 use super::Context;
-use super::column::check_new_column;
+use super::column::{check_new_column, declare};
 use super::context::{fail, first_repeated};
 use super::distribution::distribute;
 use super::naming::identify_columns;
+use super::wide::{column_name, widen};
 
 /// Makes the empty table for a query's rows. `None` if `IF NOT EXISTS` found one already.
 pub async fn create_table_as(
@@ -23,8 +24,10 @@ pub async fn create_table_as(
         return fail(SqlState::SYNTAX_ERROR, "too many column names were specified");
     }
     let columns = output.iter().enumerate().map(|(position, column)| ColumnDefinition {
+        family: None,
         name: statement.columns.get(position).unwrap_or(&column.name).clone(),
         ty: column.ty,
+        narrowed: None,
         not_null: false,
         default: None,
     });
@@ -52,13 +55,23 @@ impl Context<'_> {
             columns.splice(position..position, copied);
             models.extend(model);
         }
-        require_distinct_columns(columns.iter().map(|column| &*column.name))?;
-        let mut table = Table::new(self.transaction.new_oid(), schema, &statement.name.name);
-        for definition in &columns {
+        let (mut table, wide) = (
+            Table::new(self.transaction.new_oid(), schema, &statement.name.name),
+            &statement.distribution.wide,
+        );
+        wide.default_family.iter().for_each(|name| table.name_default_family(name));
+        let names = columns.iter().map(|own| {
+            let has_twin =
+                || columns.iter().any(|it| it.name == own.name && it.family != own.family);
+            column_name(&table, own, own.family.is_some() && has_twin())
+        });
+        let names: Vec<_> = names.collect();
+        require_distinct_columns(names.iter().map(String::as_str))?;
+        for (definition, name) in columns.iter().zip(names) {
             check_new_column(&table, definition)?;
-            table.add_column(&definition.name, definition.ty, &Value::Null).not_null =
-                definition.not_null;
+            declare(&mut table, name, definition, &Value::Null)?;
         }
+        widen(&mut table, wide)?;
         models.iter().for_each(|model| model.complete_columns(&mut table));
         for (position, definition) in columns.iter().enumerate() {
             self.give_default(&mut table, position, definition.default.as_ref()).await?;

@@ -40,10 +40,10 @@ impl Context<'_> {
                 )?;
                 oid
             }
-            _ => {
-                self.claim_name(schema, name, false).await?;
+            _ if self.claim_name(schema, name, statement.if_not_exists).await? => {
                 self.transaction.new_oid()
             }
+            _ => return Ok(()),
         };
         let query = bound.stored(&statement.query.text);
         let comments = self.catalog().view(oid).map(|old| old.comments.clone()).unwrap_or_default();

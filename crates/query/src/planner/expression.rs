@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bennu_binder::CellRead;
 use bennu_functions::{Function, Kind, Volatility, from_scalar};
 use bennu_plan::Comparison;
 use bennu_types::{NullsOrder, Result, SortOrder, SqlError, Type, Value};
@@ -113,6 +114,9 @@ impl Planner {
                 return Ok(negate_if(list.negated, self.apply(Operator::In, operands, reached)?));
             }
             Expr::Case(case) => return self.case(case),
+            Expr::ScalarFunction(call) if let Some(read) = CellRead::of(&call.func) => {
+                (Operator::Cell(Arc::new(read.clone())), call.args.iter().collect())
+            }
             Expr::ScalarFunction(call) => {
                 let function = Function::of(&call.func).ok_or_else(|| unexpected(expr))?;
                 self.volatile_calls += usize::from(function.volatility() == Volatility::Volatile);

@@ -250,7 +250,9 @@ fn is_lateral(plan: &LogicalPlan) -> bool {
 pub(super) fn is_plain_table(plan: &LogicalPlan) -> bool {
     let is_plain = |expr: &Expr| !contains(expr, |part| is_subquery(part) || is_volatile(part));
     match plan {
-        LogicalPlan::TableScan(scan) => matches!(Source::of(scan), Some(Source::Table { .. })),
+        LogicalPlan::TableScan(scan) => {
+            matches!(Source::of(scan), Some(Source::Table { as_of, .. }) if as_of.iter().all(is_plain))
+        }
         LogicalPlan::Filter(filter) => is_plain(&filter.predicate) && is_plain_table(&filter.input),
         LogicalPlan::Projection(projection) => {
             projection.expr.iter().all(is_plain) && is_plain_table(&projection.input)

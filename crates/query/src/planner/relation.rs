@@ -10,7 +10,7 @@ use super::expression::chain;
 use super::{Planner, Want, can_restate, restate};
 use crate::node::{Combination, Count, Lock, Node, Operation, SetCall, SortKey};
 use crate::scalar::{Scalar, Variable, Variables};
-use crate::scan::{ScanRequest, TableScan};
+use crate::scan::{CellScan, ScanRequest, TableScan};
 use crate::system::SystemScan;
 
 impl Planner {
@@ -138,12 +138,13 @@ impl Planner {
         let columns = self.columns(plan)?;
         let unknown = || SqlError::internal(format!("the planner cannot read {}", scan.table_name));
         let operation = match Source::of(scan).ok_or_else(unknown)? {
-            Source::Table { table, alias, hints } => {
+            Source::Table { table, alias, hints, as_of } => {
                 let Want { conditions, needed, order, limit, .. } = want;
                 let request = ScanRequest {
                     table,
                     alias: alias.as_deref(),
                     hints: hints.as_deref(),
+                    as_of: self.optional(as_of.as_ref())?,
                     columns,
                     conditions,
                     needed: &needed,
@@ -158,6 +159,19 @@ impl Planner {
                 }
                 let node = Node::new(Operation::Scan(Arc::new(scan)), Vec::new(), &needed);
                 return Ok(Arc::new(node.passing_order(true)));
+            }
+            Source::Cells { table, arguments } => {
+                let mut scalars = [const { None }; 4];
+                for (scalar, argument) in scalars.iter_mut().zip(&**arguments) {
+                    *scalar = self.optional(argument.as_ref())?;
+                }
+                let scan =
+                    CellScan::new(table.clone(), columns, scalars, want.conditions, &want.order);
+                return Ok(Arc::new(Node::new(
+                    Operation::Cells(Box::new(scan)),
+                    Vec::new(),
+                    &want.needed,
+                )));
             }
             Source::System(view) => {
                 let mut read = want.clone();

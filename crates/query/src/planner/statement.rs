@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use bennu_binder::{Body, Bound, OnConflict};
-use bennu_table::{Oid, Table};
+use bennu_binder::{Body, Bound, Insert, OnConflict};
+use bennu_table::{DynamicColumn, Oid, Table};
 use bennu_types::Result;
 use datafusion_expr::{Expr, LogicalPlan};
 
@@ -40,6 +40,10 @@ pub(crate) struct Program {
 #[derive(Debug)]
 pub(crate) struct Write {
     pub table: Arc<Table>,
+    /// In rows and positions, these follow the table's columns.
+    pub dynamic: Vec<DynamicColumn>,
+    /// For an UPSERT through a view, its name and what the stored row must satisfy.
+    pub view: Option<(String, Scalar)>,
     /// The columns of the stored row, as the expressions know them.
     pub row: Vec<Variable>,
     /// The values that the row had, if RETURNING uses them.
@@ -68,6 +72,11 @@ pub(crate) enum Conflict {
     Fail,
     Upsert {
         named: Vec<usize>,
+    },
+    /// With no assignments, the row in the way is left alone.
+    Duplicate {
+        assignments: Vec<(usize, Scalar)>,
+        inserts: bool,
     },
     Nothing {
         arbiters: Vec<Oid>,
@@ -147,13 +156,21 @@ impl Planner {
             Body::Query(query) => self.query(query),
             Body::Insert(insert) => {
                 let program = self.query(&insert.source)?;
-                let row = self.declare_row(&insert.table, &insert.table.name, &insert.row);
-                let change = Change::Insert(self.conflict(&insert.table, &insert.on_conflict)?);
-                let old_row = self.declare_row(&insert.table, "old", &insert.old_row);
+                let Insert { table, dynamic, .. } = insert;
+                let row = self.declare_written(table, dynamic, &table.name, &insert.row);
+                let change = Change::Insert(self.conflict(insert)?);
+                let old_row = self.declare_written(table, dynamic, "old", &insert.old_row);
+                let view = insert
+                    .view
+                    .as_ref()
+                    .map(|(name, test)| self.scalar(test).map(|test| (name.clone(), test)));
+                let view = view.transpose()?;
                 let returning = self.scalars(&insert.returning)?;
                 Ok(Program {
                     write: Some(Write {
-                        table: insert.table.clone(),
+                        table: table.clone(),
+                        dynamic: dynamic.clone(),
+                        view,
                         row,
                         old_row,
                         change,
@@ -165,7 +182,8 @@ impl Planner {
             }
             Body::Update(update) => {
                 self.declare_plan(&update.source)?;
-                let old_row = self.declare_row(&update.table, "old", &update.old_row);
+                let old_row =
+                    self.declare_written(&update.table, &update.dynamic, "old", &update.old_row);
                 let assignments = self.assignments(&update.assignments)?;
                 let change = Change::Update {
                     assignments,
@@ -174,6 +192,8 @@ impl Planner {
                 let (row, returning) = (self.named(&update.row)?, self.scalars(&update.returning)?);
                 let write = Write {
                     table: update.table.clone(),
+                    dynamic: update.dynamic.clone(),
+                    view: None,
                     row,
                     old_row,
                     change,
@@ -185,19 +205,22 @@ impl Planner {
             Body::Delete(delete) => {
                 self.declare_plan(&delete.source)?;
                 // Nothing sets these variables, so they are NULL.
-                self.declare_row(&delete.table, "new", &delete.new_row);
+                self.declare_written(&delete.table, &delete.dynamic, "new", &delete.new_row);
                 let change =
                     Change::Delete { condition: self.optional(delete.condition.as_ref())? };
                 let (row, returning) = (self.named(&delete.row)?, self.scalars(&delete.returning)?);
                 let write = Write {
                     table: delete.table.clone(),
+                    dynamic: delete.dynamic.clone(),
+                    view: None,
                     row,
                     old_row: Vec::new(),
                     change,
                     returning,
                     has_one_table: is_plain_table(&delete.source),
                 };
-                self.targets(write, &delete.source, delete.condition.as_ref())
+                let condition = delete.condition.as_ref().filter(|_| !delete.is_filtered);
+                self.targets(write, &delete.source, condition)
             }
         }
     }
@@ -231,14 +254,23 @@ impl Planner {
         Ok(Program { columns: source.outputs.clone(), source, write: Some(write) })
     }
 
-    fn conflict(&mut self, table: &Table, on_conflict: &OnConflict) -> Result<Conflict> {
-        Ok(match on_conflict {
+    fn conflict(&mut self, insert: &Insert) -> Result<Conflict> {
+        Ok(match &insert.on_conflict {
+            OnConflict::Duplicate { assignments, inserts } => Conflict::Duplicate {
+                assignments: self.assignments(assignments)?,
+                inserts: *inserts,
+            },
             OnConflict::Fail => Conflict::Fail,
             OnConflict::Upsert { named } => Conflict::Upsert { named: named.clone() },
             OnConflict::Nothing { arbiters } => Conflict::Nothing { arbiters: arbiters.clone() },
             OnConflict::Update { arbiters, excluded, assignments, condition } => Conflict::Update {
                 arbiters: arbiters.clone(),
-                excluded: self.declare_row(table, "excluded", excluded),
+                excluded: self.declare_written(
+                    &insert.table,
+                    &insert.dynamic,
+                    "excluded",
+                    excluded,
+                ),
                 assignments: self.assignments(assignments)?,
                 condition: self.optional(condition.as_ref())?,
             },
@@ -254,7 +286,8 @@ impl Write {
     /// The expressions that it evaluates for a row that is as the statement found it.
     pub fn own_scalars(&self) -> impl Iterator<Item = &Scalar> {
         let (assignments, condition) = match &self.change {
-            Change::Update { assignments, .. } => (&assignments[..], None),
+            Change::Update { assignments, .. }
+            | Change::Insert(Conflict::Duplicate { assignments, .. }) => (&assignments[..], None),
             Change::Insert(Conflict::Update { assignments, condition, .. }) => {
                 (&assignments[..], condition.as_ref())
             }

@@ -2,7 +2,7 @@
 
 use arrow::datatypes::DataType;
 use bennu_binder::Source;
-use bennu_table::Table;
+use bennu_table::{DynamicColumn, Table};
 use bennu_types::{Result, SqlError, Type};
 use datafusion_expr::LogicalPlan;
 
@@ -44,6 +44,23 @@ impl Planner {
             self.declare(name, column.ty, label)
         };
         names.into_iter().zip(&table.columns).map(declare).collect()
+    }
+
+    /// The variables for a written row: the table's columns, and then the dynamic ones.
+    pub(super) fn declare_written(
+        &mut self,
+        table: &Table,
+        dynamic: &[DynamicColumn],
+        shown: &str,
+        names: &[String],
+    ) -> Vec<Variable> {
+        let mut row = self.declare_row(table, shown, names);
+        for (name, column) in names.iter().skip(table.columns.len()).zip(dynamic) {
+            let label =
+                Label { table: Some(shown.to_owned()), name: column.name.qualifier.clone() };
+            row.push(self.declare(name, column.ty, label));
+        }
+        row
     }
 
     fn declare(&mut self, name: &str, ty: Type, label: Label) -> Variable {

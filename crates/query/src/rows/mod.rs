@@ -144,6 +144,7 @@ fn operate(decision: &Decision, frame: &mut Frame, sink: Sink) -> Flow {
         (Operation::WorkTable { number, columns }, _) => {
             replay(frame.work_table(*number).as_deref(), columns, frame, sink)
         }
+        (Operation::Cells(scan), _) => scan.run(frame, sink),
         (Operation::System(scan), _) => scan.run(frame, sink),
         (Operation::Filter(conjuncts), _) => run(&inputs[0], frame, &mut |frame| {
             if Scalar::all_hold(conjuncts, frame)? { sink(frame) } else { MORE }

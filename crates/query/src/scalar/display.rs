@@ -2,6 +2,7 @@
 
 use bennu_functions::Kind;
 use bennu_plan::Comparison;
+use bennu_table::CellName;
 use bennu_types::{Value, quote_identifier};
 
 use super::{Operator, Scalar, Subquery, Variable, Wanted};
@@ -133,6 +134,13 @@ impl Printer<'_> {
             }
             Operator::Coalesce => {
                 return (format!("coalesce({})", self.list(operands)), Binding::Atom);
+            }
+            Operator::Cell(read) => {
+                let CellName { family, qualifier } = &read.column.name;
+                return (
+                    format!("{}.{}", quote_identifier(family), quote_identifier(qualifier)),
+                    Binding::Atom,
+                );
             }
             Operator::Call(function) => return self.call(function.kind(), operands),
         };

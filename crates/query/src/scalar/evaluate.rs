@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use bennu_binder::CellRead;
 use bennu_functions::Environment;
 use bennu_plan::Comparison;
 use bennu_types::{Result, SqlError, Value};
@@ -17,6 +18,10 @@ pub(crate) trait Scope {
     fn parameter(&self, position: usize) -> &Value;
     fn environment(&self) -> &dyn Environment;
     fn answer(&mut self, subquery: &Subquery) -> Result<Answer>;
+
+    fn cell(&self, _: &CellRead, _arguments: &[Value]) -> Result<Value> {
+        Err(SqlError::unsupported("a dynamic column in this place"))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -89,6 +94,11 @@ fn apply(operator: &Operator, operands: &[Scalar], scope: &mut impl Scope) -> Re
                 arguments.push(operand.evaluate(scope)?);
             }
             return function.call(&arguments, scope.environment());
+        }
+        (Operator::Cell(read), _) => {
+            let arguments = operands.iter().map(|operand| operand.evaluate(scope));
+            let arguments = arguments.collect::<Result<SmallVec<[Value; 3]>>>()?;
+            return scope.cell(read, &arguments);
         }
         (Operator::Compare(comparison), [left, right]) => {
             compare(&left.evaluate(scope)?, *comparison, &right.evaluate(scope)?)

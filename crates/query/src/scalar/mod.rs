@@ -9,6 +9,7 @@ mod evaluate;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use bennu_binder::CellRead;
 use bennu_functions::{Function, Kind, Volatility};
 use bennu_plan::Comparison;
 use bennu_types::{Type, Value};
@@ -38,6 +39,8 @@ pub(crate) enum Scalar {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Operator {
     Call(Arc<Function>),
+    /// A dynamic column of the row whose key the operands are.
+    Cell(Arc<CellRead>),
     Compare(Comparison),
     IsNotDistinct,
     IsNull,
@@ -128,6 +131,7 @@ impl Scalar {
                 Wanted::Existence | Wanted::Set(_) => Type::Bool,
             },
             Self::Apply(Operator::Call(function), _) => function.returns(),
+            Self::Apply(Operator::Cell(read), _) => read.column.ty,
             Self::Apply(Operator::Case | Operator::CaseOf | Operator::Coalesce, operands) => {
                 operands.last().map_or(Type::Unknown, Self::ty)
             }
@@ -197,6 +201,7 @@ impl Scalar {
     pub fn can_fail(&self) -> bool {
         self.any(&mut |part| match part {
             Self::Apply(Operator::Call(function), _) => function.can_fail(),
+            Self::Apply(Operator::Cell(_), _) => true,
             _ => part.subquery().is_some(),
         })
     }

@@ -7,12 +7,13 @@ use bennu_plan::{
     Access, Choice, Condition, Enabled, KeyColumn, KeySpans, PathScan, Request, Role, Statistics,
     TABLE, choose,
 };
-use bennu_table::Regions;
-use bennu_types::Value;
+use bennu_table::{Past, Regions};
+use bennu_types::{Result, SqlError, SqlState, Value};
 
 use super::TableScan;
 use crate::decision::Deciding;
 use crate::execution::{Execution, Frame};
+use crate::scalar::Scalar;
 
 /// Buckets fill evenly, so a few stand for all.
 const SAMPLED_BUCKETS: usize = 4;
@@ -30,6 +31,10 @@ pub(crate) struct ScanDecision {
     pub limit: Option<u64>,
     /// The regions that the conditions on the table's key leave to local indexes.
     local_regions: Vec<u16>,
+    /// How many of the conditions are the statement's own, and so must hold.
+    stated: usize,
+    /// What is read under AS OF, once its time is known. A failure waits for the first read.
+    past: Option<Box<Result<Past>>>,
 }
 
 impl ScanDecision {
@@ -46,9 +51,17 @@ impl ScanDecision {
         }
     }
 
+    pub(super) fn reader<'a>(&'a self, execution: &'a Execution) -> Result<&'a dyn Reader> {
+        match self.past.as_deref() {
+            None => Ok(&*execution.reader),
+            Some(Ok(past)) => Ok(past),
+            Some(Err(error)) => Err(error.clone()),
+        }
+    }
+
     /// The conjuncts that the spans of `scan` leave to be tested.
     pub(super) fn remaining(&self, scan: Option<&PathScan>) -> impl Iterator<Item = usize> {
-        (0..self.conditions.len()).filter(move |&each| {
+        (0..self.stated).filter(move |&each| {
             !matches!(self.conditions[each], Condition::Constant(true))
                 && scan.is_none_or(|scan| scan.spans.roles[each] != Role::Enforced)
         })
@@ -60,7 +73,11 @@ impl TableScan {
         let resolve = |conjunct: &super::Conjunct| {
             conjunct.predicate.resolve(&self.terms, frame, Some(deciding))
         };
-        let conditions: Vec<_> = self.conjuncts.iter().map(resolve).collect();
+        let mut conditions: Vec<_> = self.conjuncts.iter().map(resolve).collect();
+        if !self.derived.is_empty() {
+            self.derive(&mut conditions, &frame.execution.context);
+        }
+        let past = self.as_of.as_ref().map(|time| Box::new(self.past(time, frame, deciding)));
         let limit = self.limit.as_ref().filter(|_| self.order.is_some());
         let limit = limit.and_then(|limit| deciding.rows_taken(limit, frame));
         let mut local_regions = Vec::new();
@@ -89,10 +106,33 @@ impl TableScan {
         ScanDecision {
             choice,
             is_ordered,
+            stated: conditions.len() - self.derived.len(),
+            past,
             conditions,
             limit: limit.filter(|_| is_ordered),
             local_regions,
         }
+    }
+
+    fn past(&self, time: &Scalar, frame: &mut Frame, deciding: Deciding) -> Result<Past> {
+        if !deciding.knows(time) {
+            return Err(SqlError::internal("an estimate of a scan was run"));
+        }
+        let Value::TimestampTz(time) = time.evaluate(frame)? else {
+            return Err(SqlError::new(
+                SqlState::NULL_VALUE_NOT_ALLOWED,
+                "the time of AS OF cannot be null",
+            ));
+        };
+        let Execution { context, reader, with_expired, .. } = &*frame.execution;
+        let stored = with_expired.as_ref().unwrap_or(reader).clone();
+        context.wait(Past::of(
+            &self.table,
+            stored,
+            time,
+            context.statement_time,
+            &context.settings.style,
+        ))?
     }
 
     /// The regions that a scan visits, rising.
@@ -203,7 +243,8 @@ impl Statistics for Sampler<'_> {
         column: usize,
         at_most: usize,
     ) -> Option<Vec<Value>> {
-        let key = &self.scan.paths[path].key;
+        // The values that a column has now say nothing of those that it had.
+        let key = self.scan.as_of.is_none().then_some(&self.scan.paths[path].key)?;
         let mut values = Vec::new();
         for region in self.scan.regions_of(path, spans, self.local_regions) {
             let space = self.scan.sources[path].layout.space(region);

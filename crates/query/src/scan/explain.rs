@@ -60,7 +60,11 @@ impl TableScan {
                 );
                 let (early, late) = self.split_tests(decision, path);
                 line.detail("SERVER FILTER BY", tests(&mut early.into_iter()));
-                if path.kind == ScanKind::Full {
+                line.detail(
+                    "AS OF",
+                    self.as_of.as_ref().map(|it| printer.print(it)).unwrap_or_default(),
+                );
+                if path.kind == ScanKind::Full && self.as_of.is_none() {
                     self.advise(&mut line, decision, path, printer, execution);
                 }
                 line.actual = if path.is_covering {
@@ -212,6 +216,7 @@ impl TableScan {
     fn can_be_indexed(&self, part: &Scalar) -> bool {
         !part.any(&mut |part| match part {
             Scalar::Variable(variable) => !self.columns.contains(variable),
+            Scalar::Apply(Operator::Cell(_), _) => true,
             Scalar::Apply(Operator::Call(function), _) => {
                 function.volatility() != Volatility::Immutable
             }

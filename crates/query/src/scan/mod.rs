@@ -2,7 +2,9 @@
 //!
 //! Everything that the catalog alone settles is worked out here once and cached with the plan.
 
+mod cells;
 mod decide;
+mod derived;
 mod explain;
 mod hints;
 mod instants;
@@ -16,7 +18,9 @@ use bennu_plan::{Hints, KeyColumn, OrderKey, Path, TABLE, Term};
 use bennu_table::{Field, Index, KeyField, Layout, PartSource, StoredSql, Table};
 use bennu_types::Result;
 
+pub(crate) use self::cells::CellScan;
 pub(crate) use self::decide::ScanDecision;
+use self::derived::Derived;
 use self::predicate::{Predicate, Terms};
 use self::read::Decoding;
 pub(crate) use self::read::ScanReader;
@@ -28,6 +32,7 @@ pub(crate) struct ScanRequest<'a> {
     pub table: &'a Arc<Table>,
     pub alias: Option<&'a str>,
     pub hints: Option<&'a str>,
+    pub as_of: Option<Scalar>,
     /// A variable for each of the table's columns.
     pub columns: Vec<Variable>,
     pub conditions: Vec<Scalar>,
@@ -42,7 +47,11 @@ pub(crate) struct TableScan {
     /// What the query calls the table.
     name: String,
     pub columns: Vec<Variable>,
+    /// The time of `FOR SYSTEM_TIME AS OF`. Indexes have no past, so none is then a path.
+    pub as_of: Option<Scalar>,
     pub conjuncts: Vec<Conjunct>,
+    /// One for each of the last conjuncts.
+    derived: Vec<Derived>,
     /// The positions of the columns that are read above the scan.
     outputs: Vec<usize>,
     terms: Terms,
@@ -81,7 +90,7 @@ struct Source {
 
 impl TableScan {
     pub fn new(request: ScanRequest, context: &Arc<Context>) -> Result<Self> {
-        let ScanRequest { table, alias, hints, columns, conditions, needed, order, limit } =
+        let ScanRequest { table, alias, hints, as_of, columns, conditions, needed, order, limit } =
             request;
         let positions = |used: &Variables| {
             (0..columns.len()).filter(|&at| used.contains(&columns[at])).collect()
@@ -90,7 +99,9 @@ impl TableScan {
             table: table.clone(),
             name: alias.unwrap_or(&table.name).to_owned(),
             columns: columns.clone(),
+            as_of,
             conjuncts: Vec::new(),
+            derived: Vec::new(),
             outputs: positions(needed),
             terms: Terms::new(&columns),
             order: None,
@@ -102,7 +113,7 @@ impl TableScan {
         };
         scan.add_path(None, context)?;
         for (place, index) in table.indexes.iter().enumerate() {
-            if index.state.is_readable() {
+            if index.state.is_readable() && scan.as_of.is_none() {
                 scan.add_path(Some((place, index)), context)?;
             }
         }
@@ -114,6 +125,7 @@ impl TableScan {
                 test,
             });
         }
+        scan.add_derived(context)?;
         for (path, source) in scan.paths.iter_mut().zip(&scan.sources) {
             let covers = |columns: &[usize]| {
                 columns.iter().all(|&at| source.layout.yields(Field::Column(at)))

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use bennu_kv::{Batch, Direction, Filter, Scan, SpaceId, Span};
+use bennu_kv::{Batch, Direction, Filter, Reader, Scan, SpaceId, Span};
 use bennu_plan::{Access, Actual, Condition, PathScan, ScanKind, TABLE, ValueSet};
 use bennu_table::{Decoder, Field, RowKey, RowKeys};
 use bennu_types::{Result, SqlError};
@@ -166,8 +166,9 @@ impl ScanReader {
         self.batch_rows =
             (max_rows * 4).min(if is_careful { SMALL_BATCH_ROWS } else { BATCH_ROWS });
         let (scan, execution) = (&self.scan, &*self.execution);
+        let store = self.decision.reader(execution)?;
         if let (Access::Path(path), None) = (&self.decision.choice.access, &self.lookup) {
-            return self.paths[0].next(scan, path, max_rows, execution);
+            return self.paths[0].next(scan, path, max_rows, store, execution);
         }
         let (mut spaces, mut bytes, mut ends) =
             (Vec::with_capacity(32), Vec::with_capacity(512), Vec::with_capacity(32));
@@ -176,7 +177,7 @@ impl ScanReader {
             Access::Empty => return Ok(None),
             Access::Path(path) => {
                 let reader = &mut self.paths[0];
-                let Some(batch) = reader.next(scan, path, max_rows, execution)? else {
+                let Some(batch) = reader.next(scan, path, max_rows, store, execution)? else {
                     return Ok(None);
                 };
                 let Some(row_keys) = &reader.row_keys else { return Ok(None) };
@@ -195,7 +196,7 @@ impl ScanReader {
             }
             Access::Union(branches) => {
                 if self.united.is_none() {
-                    self.united = Some(unite(scan, branches, &mut self.paths, execution)?);
+                    self.united = Some(unite(scan, branches, &mut self.paths, store, execution)?);
                 }
                 let Some(united) = self.united.as_mut().filter(|keys| !keys.is_empty()) else {
                     return Ok(None);
@@ -210,7 +211,8 @@ impl ScanReader {
         let keys: Vec<&[u8]> = ends.windows(2).map(|ends| &bytes[ends[0]..ends[1]]).collect();
         self.looked_up += keys.len() as u64;
         let Stage { filter, decoding, .. } = self.last_stage();
-        fetch(&spaces, &keys, decoding.decoder.projection(), filter.as_ref(), execution).map(Some)
+        fetch(&spaces, &keys, decoding.decoder.projection(), filter.as_ref(), store, execution)
+            .map(Some)
     }
 }
 
@@ -237,11 +239,12 @@ fn unite(
     scan: &TableScan,
     branches: &[(Condition, PathScan)],
     readers: &mut [PathReader],
+    store: &dyn Reader,
     execution: &Execution,
 ) -> Result<Vec<RowKey>> {
     let mut keys = Vec::new();
     for (reader, (_, path)) in readers.iter_mut().zip(branches) {
-        while let Some(batch) = reader.next(scan, path, BATCH_ROWS, execution)? {
+        while let Some(batch) = reader.next(scan, path, BATCH_ROWS, store, execution)? {
             let Some(row_keys) = &reader.row_keys else { break };
             for row in 0..batch.rows {
                 keys.push(row_keys.of_batch(&batch, row)?);
@@ -266,12 +269,13 @@ impl PathReader {
         scan: &TableScan,
         path: &PathScan,
         max_rows: usize,
+        store: &dyn Reader,
         execution: &Execution,
     ) -> Result<Option<Batch>> {
         let (started, examined_before) =
             (execution.profile.as_ref().map(|_| Instant::now()), self.examined());
         let batch = match &mut self.entries {
-            Entries::Cursors(cursors) => cursors.next(max_rows, execution)?,
+            Entries::Cursors(cursors) => cursors.next(max_rows, store, execution)?,
             Entries::Points { left, .. } if left.start == left.end => None,
             Entries::Points { left, examined } => {
                 let (spans, layout) = (&path.spans.spans, &scan.sources[path.path].layout);
@@ -288,6 +292,7 @@ impl PathReader {
                     &keys,
                     decoding.decoder.projection(),
                     filter.as_ref(),
+                    store,
                     execution,
                 )?;
                 *examined += if filter.is_some() { keys.len() } else { batch.rows } as u64;

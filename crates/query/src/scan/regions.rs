@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 
-use bennu_kv::{Batch, Cursor, Direction, Filter, Projection, Scan, SpaceId};
+use bennu_kv::{Batch, Cursor, Direction, Filter, Projection, Reader, Scan, SpaceId};
 use bennu_types::Result;
 
 use crate::execution::Execution;
@@ -45,9 +45,13 @@ impl Cursors {
         self.examined + self.open.iter().map(|head| head.cursor.examined()).sum::<u64>()
     }
 
-    pub fn next(&mut self, max_rows: usize, execution: &Execution) -> Result<Option<Batch>> {
-        let open =
-            |scan| Head { cursor: execution.reader.scan(scan), batch: Batch::default(), row: 0 };
+    pub fn next(
+        &mut self,
+        max_rows: usize,
+        reader: &dyn Reader,
+        execution: &Execution,
+    ) -> Result<Option<Batch>> {
+        let open = |scan| Head { cursor: reader.scan(scan), batch: Batch::default(), row: 0 };
         if let Some(direction) = self.merged {
             self.open.extend(self.waiting.drain(..).map(open));
             return self.merge(max_rows, direction, execution);
@@ -121,11 +125,11 @@ pub(super) fn fetch(
     keys: &[&[u8]],
     projection: &Projection,
     filter: Option<&Filter>,
+    reader: &dyn Reader,
     execution: &Execution,
 ) -> Result<Batch> {
-    let get = |space, keys: &[&[u8]]| {
-        execution.read(execution.reader.multi_get(space, keys, projection, filter))
-    };
+    let get =
+        |space, keys: &[&[u8]]| execution.read(reader.multi_get(space, keys, projection, filter));
     match spaces {
         [] => return Ok(Batch::new(projection)),
         [first, others @ ..] if others.iter().all(|space| space == first) => {

@@ -75,7 +75,8 @@ impl Session {
                 }
             }
             if transaction.catalog().version() == context.catalog.version() {
-                let execution = Execution::new(Arc::new(context), transaction.reader(), values);
+                let mut execution = Execution::new(Arc::new(context), transaction.reader(), values);
+                execution.with_expired = transaction.reader_with_expired();
                 return Ok((compiled, execution));
             }
         }

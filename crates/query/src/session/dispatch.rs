@@ -106,6 +106,7 @@ impl Session {
             Statement::Fetch(fetch) => return self.fetch(fetch, true).await,
             Statement::Move(fetch) => return self.fetch(fetch, false).await,
             Statement::Show(selection) => return self.show(selection),
+            Statement::ShowCreate(name) => return self.show_create(name).await,
             Statement::List(listing) => return self.list(listing).await,
             Statement::Check(target) => {
                 self.start_statement().await?;
@@ -262,6 +263,7 @@ impl Session {
             CopyDirection::Out { table, columns } => {
                 self.start_statement().await?;
                 whole_table = self.select_columns(table, columns)?;
+                self.warn_of_dynamic_cells(table).await?;
                 &whole_table
             }
             CopyDirection::QueryOut(query) => query,

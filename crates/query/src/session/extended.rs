@@ -85,6 +85,7 @@ impl Session {
             Some(Statement::Explain { .. }) => Some(explain::columns()),
             Some(Statement::Check(_)) => Some(ddl::check_columns()),
             Some(Statement::Show(selection)) => Some(self.show_columns(selection)?),
+            Some(Statement::ShowCreate(_)) => Some(super::phoenix::show_create_columns()),
             Some(Statement::List(listing)) => Some(super::phoenix::listing_columns(listing)),
             Some(Statement::Execute(execute)) => {
                 self.prepared.get(&execute.name).and_then(|named| named.prepared.data_columns())

@@ -1,4 +1,4 @@
-//! Phoenix's USE, UPDATE STATISTICS, SHOW TABLES and SHOW SCHEMAS.
+//! Phoenix's USE, UPDATE STATISTICS and SHOW statements.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use bennu_binder::OutputColumn;
 use bennu_functions::resolve_operator;
 use bennu_syntax::{Listing, Name, Set};
 use bennu_table::Relation;
-use bennu_types::{Result, Type, Value};
+use bennu_types::{Notice, Result, SqlState, Type, Value};
 
 use super::Session;
 use crate::client::Tag;
@@ -19,6 +19,14 @@ pub(super) fn listing_columns(listing: &Listing) -> Arc<[OutputColumn]> {
         Listing::Tables { .. } => &["table_cat", "table_schem", "table_name", "table_type"],
         Listing::Schemas { .. } => &["table_schem", "table_catalog"],
     };
+    text_columns(names)
+}
+
+pub(super) fn show_create_columns() -> Arc<[OutputColumn]> {
+    text_columns(&["create statement"])
+}
+
+fn text_columns(names: &[&str]) -> Arc<[OutputColumn]> {
     let column = |&name: &&str| OutputColumn { name: name.into(), ty: Type::Text, origin: None };
     names.iter().map(column).collect()
 }
@@ -38,6 +46,25 @@ impl Session {
     pub(super) async fn update_statistics(&mut self, relation: &Name) -> Result<()> {
         self.start_utility().await?;
         self.context().names().relation(relation).map(drop)
+    }
+
+    pub(super) async fn show_create(&mut self, name: &Name) -> Result<Outcome> {
+        self.start_statement().await?;
+        let names = self.context().names();
+        let text = crate::system::create_statement(&names, names.relation(name)?)?;
+        let rows = Rows::of(1, [[Value::text(text)]]).into();
+        Ok(Outcome::Rows(Results::new(show_create_columns(), rows, Some(Tag::Plain("SHOW")))))
+    }
+
+    /// For a table that is being copied out.
+    pub(super) async fn warn_of_dynamic_cells(&mut self, name: &Name) -> Result<()> {
+        let table = self.context().names().table(name)?.clone();
+        if table.has_dynamic_cells(&*self.open().transaction.reader()).await? {
+            let message =
+                format!("table \"{}\" has dynamic cells, which COPY leaves out", table.name);
+            self.shared.notify(Notice::warning(SqlState::WARNING, message));
+        }
+        Ok(())
     }
 
     pub(super) async fn list(&mut self, listing: &Listing) -> Result<Outcome> {

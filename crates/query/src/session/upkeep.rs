@@ -1,21 +1,28 @@
 //! Statements that act on tables and change no row: upkeep, LOCK TABLE and SET CONSTRAINTS.
 
+use std::sync::Arc;
+
 use bennu_kv::StorageId;
 use bennu_syntax::{Lock, LockMode, Name, Upkeep, UpkeepTarget};
-use bennu_table::{Constraint, Deferral, Oid, Relation, TableLock, Wait, store_error};
+use bennu_table::{Constraint, Deferral, Oid, Relation, Table, TableLock, Wait, store_error};
 use bennu_types::{Result, SqlError, SqlState};
 
 use super::Session;
 use crate::copy;
 
 impl Session {
-    /// Plans need no statistics and compaction frees space unasked, so ANALYZE and a plain VACUUM
-    /// only check their names.
+    /// Plans need no statistics and compaction frees space unasked, so ANALYZE only checks its
+    /// names, and a plain VACUUM only deletes what has expired.
     pub(super) async fn upkeep(&mut self, upkeep: &Upkeep) -> Result<&'static str> {
         self.start_utility().await?;
         // A snapshot of ours would keep the very versions that compaction is to drop.
         self.open().transaction.end_statement();
         let store = self.shared.instance.tables.store().clone();
+        if let Upkeep::Compact(table) = upkeep {
+            self.reclaim(&[UpkeepTarget { table: table.clone(), columns: Vec::new() }]).await?;
+        } else if let Upkeep::Vacuum { targets, .. } = upkeep {
+            self.reclaim(targets).await?;
+        }
         let mut of_table = |table: &Name| {
             self.storages(&[UpkeepTarget { table: table.clone(), columns: Vec::new() }])
         };
@@ -32,23 +39,35 @@ impl Session {
         done.map(|()| tag).map_err(store_error)
     }
 
-    /// Of the tables and their indexes; no targets means the whole database.
+    async fn reclaim(&mut self, targets: &[UpkeepTarget]) -> Result<()> {
+        for table in self.tables(targets)? {
+            self.shared.instance.reclaim(table.oid).await?;
+        }
+        Ok(())
+    }
+
+    /// Of the tables and their indexes.
     fn storages(&mut self, targets: &[UpkeepTarget]) -> Result<Vec<StorageId>> {
+        Ok(self.tables(targets)?.iter().flat_map(|table| table.storages()).collect())
+    }
+
+    /// No targets means the whole database.
+    fn tables(&mut self, targets: &[UpkeepTarget]) -> Result<Vec<Arc<Table>>> {
         let names = self.context().names();
-        let mut storages = Vec::new();
+        let mut tables = Vec::new();
         // vacuumdb names the system tables too, which are not stored.
         for target in targets.iter().filter(|target| names.system_view(&target.table).is_none()) {
             let table = names.table(&Name { location: None, ..target.table.clone() })?;
             copy::listed_positions(table, &target.columns)?;
-            storages.extend(table.storages());
+            tables.push(table.clone());
         }
         let schemas = names.catalog.schemas(names.database).filter(|_| targets.is_empty());
         for relation in schemas.flat_map(|schema| names.catalog.relations(schema.oid)) {
             if let Relation::Table(table) = relation {
-                storages.extend(table.storages());
+                tables.push(table.clone());
             }
         }
-        Ok(storages)
+        Ok(tables)
     }
 
     pub(super) async fn lock_tables(&mut self, statement: &Lock) -> Result<()> {

@@ -108,7 +108,11 @@ impl<'a> Definitions<'a> {
         names.schema_name(table.schema).map(|_| Self { names, table, layout })
     }
 
-    fn sql(&self, sql: &StoredSql, ty: Option<Type>) -> Result<String> {
+    pub fn of(names: &'a Names, table: &'a Table, layout: Layout) -> Self {
+        Self { names, table, layout }
+    }
+
+    pub fn sql(&self, sql: &StoredSql, ty: Option<Type>) -> Result<String> {
         deparse_expression(self.names, sql, self.table, ty, self.layout)
     }
 

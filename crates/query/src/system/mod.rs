@@ -14,6 +14,7 @@
 
 mod absent;
 mod built_in;
+mod create_table;
 mod declare;
 mod definition;
 mod depend;
@@ -30,6 +31,7 @@ use bennu_binder::{INFORMATION_SCHEMA, PG_CATALOG, SystemContent, SystemView};
 use bennu_table::{Object, Oid, Relation, Table};
 
 pub(crate) use self::built_in::{ClassFit, class_fit};
+pub(crate) use self::create_table::create_statement;
 use self::declare::Supplied;
 pub(crate) use self::scan::{Listings, SystemScan};
 use crate::context::Context;

@@ -2,12 +2,14 @@
 //!
 //! pg_dump copies these from `reloptions`, which is how they survive a dump and a restore.
 
-use bennu_table::{ColumnNumber, Index, IndexKind, Regions, Relation, Table};
-use bennu_types::{Result, SortOrder, Style, Value, quote_identifier, quote_literal};
+use bennu_table::{
+    Column, ColumnNumber, DEFAULT_FAMILY, Index, IndexKind, Regions, Relation, Retention, Table,
+};
+use bennu_types::{Interval, Result, SortOrder, Style, Value, quote_identifier, quote_literal};
 
 use crate::ddl::inherited_regions;
 
-pub(super) type Options = Vec<(&'static str, String)>;
+pub(super) type Options = Vec<(String, String)>;
 
 pub(super) fn of(relation: Relation<'_>) -> Result<Options> {
     match relation {
@@ -26,35 +28,80 @@ pub(super) fn of(relation: Relation<'_>) -> Result<Options> {
 fn of_table(table: &Table) -> Result<Options> {
     let mut options = Options::new();
     if let Regions::Salted(buckets) = table.regions {
-        options.push(("salt_buckets", buckets.to_string()));
+        options.push(("salt_buckets".into(), buckets.to_string()));
     }
     let parts = table.key.iter().filter(|part| part.order == SortOrder::Descending);
     let awaited = table.awaited_key.descending.iter().copied();
     options.extend(descending(table, parts.map(|part| part.column).chain(awaited)));
 
+    options.extend(split_points(table)?.map(|points| ("split_on".into(), points)));
+
+    let narrowed = table.visible_columns().iter().filter(|column| column.narrowed.is_some());
+    let narrowed = narrowed.map(|it| format!("{} {}", quote_identifier(&it.name), type_name(it)));
+    let narrowed = narrowed.collect::<Vec<_>>().join(", ");
+    options.extend((!narrowed.is_empty()).then(|| ("phoenix_types".into(), narrowed)));
+
+    let mut members = Vec::new();
+    for family in table.families().iter().skip(1) {
+        let (quoted, before) = (quote_identifier(family), members.len());
+        let columns = table.visible_columns().iter().filter(|it| table.family_of(it) == family);
+        members
+            .extend(columns.map(|column| format!("{quoted}.{}", quote_identifier(&column.name))));
+        members.extend((members.len() == before).then(|| quoted.into_owned()));
+    }
+    options.extend((!members.is_empty()).then(|| ("families".into(), members.join(", "))));
+    options.extend(wide(table));
+    Ok(options)
+}
+
+/// Phoenix's name, if the column has one of its types.
+pub(super) fn type_name(column: &Column) -> String {
+    column.narrowed.map_or_else(|| column.ty.to_string(), |narrowed| narrowed.name_as(column.ty))
+}
+
+pub(super) fn split_points(table: &Table) -> Result<Option<String>> {
     let literal = |value: &Value| quote_literal(&value.to_text(&Style::default()));
     let points = table.split_points()?;
     let points = points.iter().map(|point| point.iter().map(literal).collect());
     let points = points.chain(table.awaited_key.split_points.iter().cloned());
     let points: Vec<_> = points.map(|point: Vec<_>| format!("({})", point.join(", "))).collect();
-    options.extend((!points.is_empty()).then(|| ("split_on", points.join(", "))));
-    Ok(options)
+    Ok((!points.is_empty()).then(|| points.join(", ")))
+}
+
+/// Those that Phoenix has too, and `HISTORY`.
+pub(super) fn wide(table: &Table) -> Options {
+    let (mut options, Retention { versions, history, ttl }) = (Options::new(), table.retention());
+    let default = &table.families()[0];
+    options.extend(
+        (default != DEFAULT_FAMILY).then(|| ("default_column_family".into(), default.clone())),
+    );
+    options.extend((versions > 1).then(|| ("versions".into(), versions.to_string())));
+    let by_family = table.family_versions.iter();
+    options
+        .extend(by_family.map(|(family, count)| (format!("{family}.versions"), count.to_string())));
+    options.extend(history.map(|micros| {
+        let interval = Value::Interval(Interval { months: 0, days: 0, micros: micros as i64 });
+        ("history".into(), interval.to_text(&Style::default()))
+    }));
+    options.extend(ttl.map(|seconds| ("ttl".into(), seconds.to_string())));
+    options.extend(table.inert_options.clone());
+    options
 }
 
 pub(super) fn of_index(table: &Table, index: &Index) -> Options {
     match (index.kind, &index.regions) {
-        (IndexKind::Local, _) => vec![("local", "true".to_owned())],
+        (IndexKind::Local, _) => vec![("local".into(), "true".to_owned())],
         (_, regions) if *regions == inherited_regions(table) => Vec::new(),
-        (_, Regions::Salted(buckets)) => vec![("salt_buckets", buckets.to_string())],
-        _ => vec![("salt_buckets", "0".to_owned())],
+        (_, Regions::Salted(buckets)) => vec![("salt_buckets".into(), buckets.to_string())],
+        _ => vec![("salt_buckets".into(), "0".to_owned())],
     }
 }
 
 fn descending(
     table: &Table,
     columns: impl Iterator<Item = ColumnNumber>,
-) -> Option<(&'static str, String)> {
+) -> Option<(String, String)> {
     let columns = columns.filter_map(|number| table.column(number));
     let names: Vec<_> = columns.map(|column| quote_identifier(&column.name)).collect();
-    (!names.is_empty()).then(|| ("descending", names.join(", ")))
+    (!names.is_empty()).then(|| ("descending".into(), names.join(", ")))
 }

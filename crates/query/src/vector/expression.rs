@@ -58,7 +58,7 @@ impl Lowering<'_> {
                     None => literal(self.frame.get(*variable), variable.ty),
                 };
             }
-            Scalar::Subquery(_) | Scalar::Apply(Operator::Any(..), _) => {
+            Scalar::Subquery(_) | Scalar::Apply(Operator::Any(..) | Operator::Cell(_), _) => {
                 return self.row_by_row(scalar);
             }
             Scalar::Apply(Operator::In, operands) => return self.list(scalar, operands),
@@ -114,7 +114,7 @@ impl Lowering<'_> {
                     .map(|[when, then]| (when.clone(), then.clone()));
                 Arc::new(CaseExpr::try_new(subject, arms.collect(), otherwise)?)
             }
-            Operator::In | Operator::Any(..) => return self.row_by_row(scalar),
+            Operator::In | Operator::Any(..) | Operator::Cell(_) => return self.row_by_row(scalar),
         })
     }
 

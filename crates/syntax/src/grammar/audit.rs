@@ -76,9 +76,6 @@ fn delete(delete: &Delete) -> Verdict {
     if let Some(second) = from.get(1) {
         return misplaced(",", second.span());
     }
-    if delete.limit.is_some() || !delete.order_by.is_empty() {
-        return missing("DELETE with ORDER BY or LIMIT");
-    }
     from.iter().try_for_each(target)?;
     delete.using.iter().flatten().try_for_each(joins)
 }

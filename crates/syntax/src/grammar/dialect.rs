@@ -215,7 +215,7 @@ impl Dialect for Grammar {
     }
 
     fn is_identifier_generating_function_name(&self, name: &Ident, _: &[ObjectNamePart]) -> bool {
-        Marker::of(name) == Some(Marker::Subscripts)
+        matches!(Marker::of(name), Some(Marker::Subscripts | Marker::Dynamic))
     }
 
     enable!(
@@ -234,5 +234,6 @@ impl Dialect for Grammar {
         supports_order_by_using_operator,
         supports_select_wildcard_with_alias,
         supports_table_inheritance_markers,
+        supports_table_versioning,
     );
 }

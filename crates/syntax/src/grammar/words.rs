@@ -93,7 +93,9 @@ pub(super) fn is_keyword(word: &Word, previous: &Token, next: &Token) -> bool {
         }
         FILTER => *previous == Token::RParen && *next == Token::LParen,
         OVER => *previous == Token::RParen,
-        AT | BETWEEN | BY | CONFLICT | CURRENT | DAY | DELETE | ESCAPE | FIRST | FOLLOWING
+        AT => is_any_word(next, &["time", "local"]),
+        SYSTEM_TIME => is_word(previous, "for"),
+        BETWEEN | BY | CONFLICT | CURRENT | DAY | DELETE | ESCAPE | FIRST | FOLLOWING
         | GROUPING | GROUPS | HOUR | INSERT | INTERVAL | LAST | LOCKED | MATERIALIZED | MINUTE
         | MONTH | NEXT | NOTHING | NOWAIT | NULLS | OF | ORDINALITY | OVERRIDING | PARTITION
         | PRECEDING | RANGE | RECURSIVE | ROW | ROWS | SECOND | SET | SETS | SHARE | SKIP | SYSTEM

@@ -33,12 +33,23 @@ fn clash(one: &ColumnDefault, other: &ColumnDefault) -> &'static str {
     }
 }
 
+pub(super) fn dotted(family: Option<&str>, name: &str) -> String {
+    family.map_or_else(|| name.to_owned(), |family| format!("{family}.{name}"))
+}
+
 impl Cursor<'_> {
-    pub(super) fn column_name(&mut self) -> Result<String> {
-        if *self.peek(1) == Token::Period {
-            return self.unsupported("a column family");
+    pub(super) fn family_and_name(&mut self) -> Result<(Option<String>, String)> {
+        let first = self.identifier()?;
+        if self.eat_token(Token::Period) {
+            Ok((Some(first), self.label()?))
+        } else {
+            Ok((None, first))
         }
-        self.identifier()
+    }
+
+    /// With its family and a dot before it, if it is written so.
+    pub(super) fn column_name(&mut self) -> Result<String> {
+        self.family_and_name().map(|(family, name)| dotted(family.as_deref(), &name))
     }
 
     /// Appends to `constraints` those that are written on the column.
@@ -47,17 +58,21 @@ impl Cursor<'_> {
         table: &Name,
         constraints: &mut Vec<Constraint>,
     ) -> Result<ColumnDefinition> {
-        let name = self.column_name()?;
-        let (ty, mut default) = match self.choose(SERIAL_TYPES) {
-            Some(ty) => (ty, Some(ColumnDefault::Serial)),
-            None => (self.type_name()?, None),
+        let (family, qualifier) = self.family_and_name()?;
+        let name = dotted(family.as_deref(), &qualifier);
+        let ((ty, narrowed), mut default) = match self.choose(SERIAL_TYPES) {
+            Some(ty) => ((ty, None), Some(ColumnDefault::Serial)),
+            None => (self.declared_type()?, None),
         };
         let mut not_null = default.is_some().then_some(true);
         loop {
-            self.refuse(
-                "a column's",
-                &["storage", "compression", "options", "row_timestamp", "encoded_qualifier"],
-            )?;
+            // What an equals sign follows is an option of the table, after ALTER TABLE ... ADD.
+            if *self.peek(1) != Token::Eq {
+                self.refuse("a column's", &["storage", "compression", "options", "row_timestamp"])?;
+            }
+            if self.eat("encoded_qualifier") {
+                self.integer()?;
+            }
             self.collation()?;
             let location = self.location();
             let conflict = |problem: &str| {
@@ -90,8 +105,10 @@ impl Cursor<'_> {
                 return self.unexpected();
             } else {
                 return Ok(ColumnDefinition {
-                    name,
+                    family,
+                    name: qualifier,
                     ty,
+                    narrowed,
                     not_null: not_null == Some(true),
                     default,
                 });

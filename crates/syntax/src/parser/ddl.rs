@@ -1,13 +1,12 @@
 //! `CREATE`, `ALTER`, `DROP` and `TRUNCATE`, as far as they are alike for all kinds of object.
 
 use bennu_types::Result;
-use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::cursor::Cursor;
 use crate::{
-    AlterRelation, CreateView, Ddl, DropBehavior, DropRelations, NameChange, RelationKind, Role,
-    SchemaChange, Statement, Truncate,
+    AlterRelation, Ddl, DropBehavior, DropRelations, NameChange, RelationKind, Role, SchemaChange,
+    Statement, Truncate,
 };
 
 /// The kinds of object that PostgreSQL or Phoenix has and bennu lacks.
@@ -62,13 +61,15 @@ impl Cursor<'_> {
                 "global temporary",
             ],
         )?;
-        self.refuse("CREATE", &["unlogged", "recursive view", "immutable table"])?;
+        self.refuse("CREATE", &["unlogged", "recursive view"])?;
         let ddl = if self.eat("view") {
             self.create_view(or_replace)?
         } else if or_replace {
             return self.unexpected();
         } else if self.eat("table") {
-            return self.create_table();
+            return self.create_table(false);
+        } else if self.eat("immutable table") {
+            return self.create_table(true);
         } else if self.eat("database") {
             self.create_database()?
         } else if self.eat("schema") {
@@ -116,31 +117,6 @@ impl Cursor<'_> {
             }
         }
         Ok(Ddl::CreateDatabase { name, if_not_exists })
-    }
-
-    fn create_view(&mut self, or_replace: bool) -> Result<Ddl> {
-        self.refuse("CREATE VIEW", &["if not exists"])?;
-        let name = self.name()?;
-        let columns = self.optional_list(|cursor| {
-            let column = cursor.identifier()?;
-            match cursor.peek(0) {
-                Token::Word(_) | Token::Period => {
-                    cursor.unsupported("a view with columns of its own")
-                }
-                _ => Ok(column),
-            }
-        })?;
-        self.refuse("CREATE VIEW ...", &["with"])?;
-        self.expect("as")?;
-        if !self.at_query() {
-            return self.unexpected();
-        }
-        let query = self.written(|parser| Parser::parse_query(parser).map(|query| *query))?;
-        self.refuse(
-            "",
-            &["with check option", "with cascaded check option", "with local check option"],
-        )?;
-        Ok(Ddl::CreateView(CreateView { name, or_replace, columns, query }))
     }
 
     fn alter(&mut self) -> Result<Ddl> {

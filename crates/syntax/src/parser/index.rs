@@ -4,6 +4,7 @@ use bennu_types::{NullsOrder, Result, SqlError, SqlState};
 use sqlparser::ast::Expr;
 use sqlparser::tokenizer::Token;
 
+use super::column::dotted;
 use super::cursor::{Cursor, malformed};
 use crate::{
     AlterIndex, Build, CheckTarget, CreateIndex, Ddl, Distribution, IndexAction, IndexElement,
@@ -44,6 +45,7 @@ impl Cursor<'_> {
         if !distribution.descending.is_empty() {
             return Err(super::storage::unrecognized("descending"));
         }
+        distribution.wide.check_for_index()?;
         local |= distribution.local;
         if uncovered && (local || !include.is_empty()) {
             return Err(malformed(
@@ -96,6 +98,9 @@ impl Cursor<'_> {
         }
         let key = match core {
             Expr::Identifier(column) => IndexKey::Column(identifier(column)),
+            Expr::CompoundIdentifier(parts) if parts.len() == 2 && core == &*written.ast => {
+                IndexKey::Column(dotted(Some(&identifier(&parts[0])), &identifier(&parts[1])))
+            }
             _ => IndexKey::Expression(written),
         };
         let has_class = self.at_identifier() && !self.at("nulls");

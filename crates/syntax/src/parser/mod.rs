@@ -6,12 +6,14 @@ mod constraint;
 mod cursor;
 mod ddl;
 mod index;
+mod options;
 mod phoenix;
 mod sequence;
 mod session;
 mod storage;
 mod table;
 mod utility;
+mod view;
 
 use std::ops::Range;
 
@@ -144,9 +146,6 @@ impl Cursor<'_> {
         };
         let first = self.advance();
         let ast = self.tree(|parser| read(parser, first))?;
-        if upsert && matches!(&ast, ast::Statement::Insert(insert) if insert.on.is_some()) {
-            return Err(cursor::malformed("UPSERT cannot have an ON CONFLICT clause", None));
-        }
         Ok(DataStatement { ast: Box::new(ast), upsert })
     }
 }

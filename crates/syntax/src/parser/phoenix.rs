@@ -18,6 +18,8 @@ impl Cursor<'_> {
         } else if self.eat_show("show tables") {
             let schema = self.eat("in").then(|| self.identifier()).transpose()?;
             Statement::List(Listing::Tables { schema, pattern: self.like_pattern()? })
+        } else if self.eat("show create table") {
+            Statement::ShowCreate(self.name()?)
         } else if self.eat_show("show schemas") {
             Statement::List(Listing::Schemas { pattern: self.like_pattern()? })
         } else {

@@ -7,20 +7,25 @@ use sqlparser::ast::Expr;
 use sqlparser::tokenizer::Token;
 
 use super::cursor::{Cursor, read_all};
-use crate::{ConstraintKind, Distribution, Written};
+use crate::{ConstraintKind, Distribution, WideOptions, Written};
 
 const MAX_SALT_BUCKETS: u16 = 256;
 
-/// How the names begin of the options that PostgreSQL or Phoenix has and bennu lacks.
+/// How the names begin of the options that PostgreSQL has and bennu lacks.
 #[rustfmt::skip]
 const MISSING: &[&str] = &[
-    "append_only_schema", "auto_partition_seq", "autovacuum_", "blocksize", "change_detection_",
-    "column_encoded_bytes", "compression", "consistency", "data_block_encoding", "deduplicate_items",
-    "default_column_family", "disable_wal", "guide_posts_width", "immutable_", "in_memory",
-    "is_strict_ttl", "keep_deleted_cells", "log_autovacuum_", "max_filesize", "min_versions",
-    "multi_tenant", "oids", "parallel_workers", "physical_table_name", "replication_scope",
-    "schema_version", "splits_file", "store_nulls", "toast_", "transaction", "ttl",
-    "update_cache_frequency", "use_stats_for_", "user_catalog_table", "vacuum_", "versions",
+    "autovacuum_", "deduplicate_items", "log_autovacuum_", "oids", "parallel_workers", "toast_",
+    "user_catalog_table", "vacuum_",
+];
+
+/// The options that only CREATE TABLE can give.
+const FIXED: &[&str] = &[
+    "default_column_family",
+    "descending",
+    "families",
+    "phoenix_types",
+    "salt_buckets",
+    "split_on",
 ];
 
 impl Cursor<'_> {
@@ -38,11 +43,16 @@ impl Cursor<'_> {
         if self.eat("using heap") || self.eat("without oids") || self.eat("tablespace pg_default") {
             return Ok(true);
         }
-        self.refuse(
-            "",
-            &["inherits", "partition by", "on commit", "tablespace", "using", "noverify"],
-        )?;
-        if self.at("with") && *self.peek(1) == Token::LParen {
+        self.refuse("", &["inherits", "partition by", "on commit", "tablespace", "using"])?;
+        if self.eat("noverify") {
+            // It spares Phoenix a pass over rows that a new table here cannot have.
+        } else if self.eat("column_qualifier_counter") {
+            self.bracketed_list(|cursor| {
+                cursor.string()?;
+                cursor.expect_token(Token::Eq)?;
+                cursor.integer()
+            })?;
+        } else if self.at("with") && *self.peek(1) == Token::LParen {
             self.advance();
             self.bracketed_list(|cursor| cursor.storage_option(distribution))?;
         } else if distribution.split_points.is_empty() && self.eat("split on") {
@@ -59,6 +69,7 @@ impl Cursor<'_> {
     pub(super) fn index_parameters(&mut self, kind: &mut ConstraintKind) -> Result<()> {
         let mut options = Distribution::default();
         self.storage_clause(&mut options)?;
+        options.wide.check_for_index()?;
         let columns = match kind {
             _ if options.local || !options.split_points.is_empty() => {
                 return self.unsupported("a constraint that is local or split");
@@ -88,16 +99,59 @@ impl Cursor<'_> {
         }
     }
 
-    /// `fillfactor` and `bloomfilter` are checked and dropped: they cannot change a result.
-    fn storage_option(&mut self, distribution: &mut Distribution) -> Result<()> {
-        let name = self.label()?;
-        if *self.peek(0) == Token::Period {
-            return self.unsupported(&format!("an option for \"{name}\""));
+    /// What follows `ALTER TABLE ... SET`.
+    pub(super) fn changed_options(&mut self) -> Result<WideOptions> {
+        let mut changed = Distribution::default();
+        match self.peek(0) {
+            Token::LParen => self.bracketed_list(|cursor| cursor.storage_option(&mut changed))?,
+            _ => self.list(|cursor| cursor.storage_option(&mut changed))?,
+        };
+        let wide = std::mem::take(&mut changed.wide);
+        if changed != Distribution::default()
+            || wide.given.iter().any(|name| FIXED.contains(&name.as_str()))
+        {
+            return self.unsupported("changing a table's salt, regions, key order or families");
         }
+        Ok(wide)
+    }
+
+    /// What follows `ALTER TABLE ... RESET`.
+    pub(super) fn reset_options(&mut self) -> Result<WideOptions> {
+        let mut wide = WideOptions::default();
+        for (family, name) in self.bracketed_list(Self::option_name)? {
+            match name.as_str() {
+                "fillfactor" => {}
+                _ if FIXED.contains(&name.as_str()) => {
+                    return self.unsupported(&format!("resetting the option {name}"));
+                }
+                _ => wide.set(family, &name, None)?,
+            }
+        }
+        Ok(wide)
+    }
+
+    /// With its family, which a dump writes inside the same quotes. Phoenix ignores the name's case.
+    fn option_name(&mut self) -> Result<(Option<String>, String)> {
+        let first = self.label()?;
+        let (family, name) = match first.rsplit_once('.') {
+            _ if self.eat_token(Token::Period) => (Some(first.clone()), self.label()?),
+            Some((family, name)) => (Some(family.to_owned()), name.to_owned()),
+            None => (None, first),
+        };
+        Ok((family, name.to_ascii_lowercase()))
+    }
+
+    /// `fillfactor` is checked and dropped: it cannot change a result.
+    fn storage_option(&mut self, distribution: &mut Distribution) -> Result<()> {
+        let (family, name) = self.option_name()?;
         let value = if self.eat_token(Token::Eq) { self.constant()? } else { "true".to_owned() };
+        if family.as_deref() == Some("toast") {
+            return self.unsupported("an option for \"toast\"");
+        }
         let unreadable = |_| invalid(format!("invalid value for option \"{name}\": {value}"));
         let repeated = || Err(invalid(format!("parameter \"{name}\" specified more than once")));
         match name.as_str() {
+            _ if family.is_some() => distribution.wide.set(family, &name, Some(value)),
             "salt_buckets" if distribution.salt_buckets.is_some() => repeated(),
             "split_on" if !distribution.split_points.is_empty() => repeated(),
             "descending" if !distribution.descending.is_empty() => repeated(),
@@ -122,22 +176,16 @@ impl Cursor<'_> {
                 Ok(())
             }
             "fillfactor" => bounded(&name, &value, 10..=100).map(drop),
-            "bloomfilter" if ["none", "row", "rowcol"].contains(&value.to_lowercase().as_str()) => {
-                Ok(())
-            }
-            "bloomfilter" => {
-                Err(invalid(format!("invalid value for enum option \"{name}\": {value}")))
-            }
             "oids" if value == "false" => Ok(()),
             _ if MISSING.iter().any(|start| name.starts_with(start)) => {
                 Err(SqlError::unsupported(format_args!("the option {name}")))
             }
-            _ => Err(unrecognized(&name)),
+            _ => distribution.wide.set(None, &name, Some(value)),
         }
     }
 }
 
-fn invalid(message: String) -> SqlError {
+pub(super) fn invalid(message: String) -> SqlError {
     SqlError::new(SqlState::INVALID_PARAMETER_VALUE, message)
 }
 

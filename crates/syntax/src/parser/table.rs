@@ -14,8 +14,11 @@ use crate::{
 #[rustfmt::skip]
 const MISSING_TABLE_ACTIONS: &[&str] = &[
     "attach partition", "cluster on", "detach partition", "disable", "enable", "force", "inherit",
-    "no force", "no inherit", "not of", "of", "owner to", "replica identity", "reset", "set",
+    "no force", "no inherit", "not of", "of", "owner to", "replica identity", "set access method",
+    "set logged", "set tablespace", "set unlogged", "set without",
 ];
+
+const TABLE_ACTIONS: &[&str] = &["add", "alter", "drop", "reset", "set", "validate constraint"];
 
 /// Only the first SELECT of a query may have an INTO.
 fn take_into(mut body: &mut SetExpr) -> Option<SelectInto> {
@@ -30,7 +33,7 @@ fn take_into(mut body: &mut SetExpr) -> Option<SelectInto> {
 }
 
 impl Cursor<'_> {
-    pub(super) fn create_table(&mut self) -> Result<Statement> {
+    pub(super) fn create_table(&mut self, is_immutable: bool) -> Result<Statement> {
         let if_not_exists = self.eat("if not exists");
         let name = self.name()?;
         self.refuse("CREATE TABLE ...", &["of", "partition of"])?;
@@ -52,7 +55,10 @@ impl Cursor<'_> {
             })?;
             self.expect_token(Token::RParen)?;
         }
-        let distribution = self.storage_options()?;
+        let mut distribution = self.storage_options()?;
+        if is_immutable && !distribution.wide.given.iter().any(|name| name == "immutable_rows") {
+            distribution.wide.set(None, "immutable_rows", Some("true".to_owned()))?;
+        }
         Ok(Statement::Ddl(Ddl::CreateTable(CreateTable {
             name,
             if_not_exists,
@@ -133,8 +139,35 @@ impl Cursor<'_> {
     }
 
     pub(super) fn alter_table(&mut self, name: Name, if_exists: bool) -> Result<Ddl> {
-        let actions = self.list(|cursor| cursor.table_action(&name))?;
+        let mut actions = vec![self.table_action(&name)?];
+        while self.eat_token(Token::Comma) {
+            let is_action =
+                TABLE_ACTIONS.iter().chain(MISSING_TABLE_ACTIONS).any(|words| self.at(words));
+            // Phoenix says ADD or DROP COLUMN once for a list of columns.
+            actions.push(match actions.last() {
+                Some(&TableAction::AddColumn { if_not_exists, .. }) if !is_action => {
+                    self.added_table_column(&name, if_not_exists)?
+                }
+                Some(&TableAction::DropColumn { if_exists, .. }) if !is_action => {
+                    let name = self.column_name()?;
+                    TableAction::DropColumn { name, if_exists, behavior: self.drop_behavior() }
+                }
+                _ => self.table_action(&name)?,
+            });
+        }
+        if matches!(actions.last(), Some(TableAction::AddColumn { .. })) {
+            if matches!(self.peek(1), Token::Eq | Token::Period) {
+                actions.push(TableAction::SetOptions(Box::new(self.changed_options()?)));
+            }
+            self.refuse("ADD ...", &["cascade index"])?;
+        }
         Ok(Ddl::AlterTable(AlterTable { name, if_exists, actions }))
+    }
+
+    fn added_table_column(&mut self, table: &Name, if_not_exists: bool) -> Result<TableAction> {
+        let mut constraints = Vec::new();
+        let column = self.column_definition(table, &mut constraints)?;
+        Ok(TableAction::AddColumn { column, constraints, if_not_exists })
     }
 
     fn table_action(&mut self, table: &Name) -> Result<TableAction> {
@@ -145,9 +178,11 @@ impl Cursor<'_> {
             }
             self.eat("column");
             let if_not_exists = self.eat("if not exists");
-            let mut constraints = Vec::new();
-            let column = self.column_definition(table, &mut constraints)?;
-            Ok(TableAction::AddColumn { column, constraints, if_not_exists })
+            self.added_table_column(table, if_not_exists)
+        } else if self.eat("set") {
+            Ok(TableAction::SetOptions(Box::new(self.changed_options()?)))
+        } else if self.eat("reset") {
+            Ok(TableAction::SetOptions(Box::new(self.reset_options()?)))
         } else if self.eat("drop constraint") {
             let (if_exists, name) = (self.eat("if exists"), self.identifier()?);
             Ok(TableAction::DropConstraint { name, if_exists, behavior: self.drop_behavior() })
@@ -165,7 +200,10 @@ impl Cursor<'_> {
         } else {
             self.expect("alter")?;
             self.eat("column");
-            Ok(TableAction::AlterColumn { name: self.identifier()?, action: self.column_action()? })
+            Ok(TableAction::AlterColumn {
+                name: self.column_name()?,
+                action: self.column_action()?,
+            })
         }
     }
 
@@ -176,10 +214,10 @@ impl Cursor<'_> {
             return self.unsupported("ALTER COLUMN ... SET (option)");
         }
         if self.eat("type") || self.eat("set data type") {
-            let ty = self.type_name()?;
+            let (ty, narrowed) = self.declared_type()?;
             self.collation()?;
             let using = if self.eat("using") { Some(self.expression()?) } else { None };
-            Ok(ColumnAction::SetType { ty, using })
+            Ok(ColumnAction::SetType { ty, narrowed, using })
         } else if self.eat("set default") {
             self.expression().map(ColumnAction::SetDefault)
         } else if self.eat("set expression as") {

@@ -202,6 +202,7 @@ pub struct OrderedColumn {
 pub struct CreateView {
     pub name: Name,
     pub or_replace: bool,
+    pub if_not_exists: bool,
     /// Names for the first columns, in place of the query's.
     pub columns: Vec<String>,
     pub query: Written<ast::Query>,

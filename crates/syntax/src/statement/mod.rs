@@ -51,6 +51,8 @@ pub enum Statement {
     Open(String),
     UpdateStatistics(Name),
     List(Listing),
+    /// `SHOW CREATE TABLE`.
+    ShowCreate(Name),
 }
 
 /// A query or a write.

@@ -2,7 +2,7 @@
 //!
 //! A constraint that was written on a column is given as the table constraint that it stands for.
 
-use bennu_types::{Location, Type};
+use bennu_types::{Location, PhoenixType, Type};
 use sqlparser::ast::Expr;
 
 use crate::{DropBehavior, Name, OrderedColumn, SequenceOptions, Written};
@@ -49,12 +49,37 @@ pub struct Distribution {
     /// The key's columns that are in falling order, whatever the key itself says.
     pub descending: Vec<String>,
     pub local: bool,
+    pub wide: WideOptions,
+}
+
+/// The options that concern families and what is kept. `None` where the statement is silent.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct WideOptions {
+    /// Each for a family or for the table. Without a count, it is reset.
+    pub versions: Vec<(Option<String>, Option<u32>)>,
+    /// In microseconds.
+    pub history: Option<Option<u64>>,
+    /// In seconds.
+    pub ttl: Option<Option<u32>>,
+    pub default_family: Option<String>,
+    /// Families, each perhaps with a column that is in it, as a dump gives them.
+    pub families: Vec<(String, Option<String>)>,
+    /// The columns that have one of Phoenix's types, as a dump gives them.
+    pub phoenix_types: Vec<(String, PhoenixType)>,
+    /// Those that cannot change a result. Without a value, one is reset.
+    pub inert: Vec<(String, Option<String>)>,
+    /// The families that options are for, which must exist.
+    pub families_named: Vec<String>,
+    /// The name of each option, with its family.
+    pub given: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ColumnDefinition {
+    pub family: Option<String>,
     pub name: String,
     pub ty: Type,
+    pub narrowed: Option<PhoenixType>,
     pub not_null: bool,
     pub default: Option<ColumnDefault>,
 }
@@ -151,11 +176,12 @@ pub enum TableAction {
     DropConstraint { name: String, if_exists: bool, behavior: DropBehavior },
     AlterConstraint { name: String, deferral: Deferral },
     ValidateConstraint(String),
+    SetOptions(Box<WideOptions>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ColumnAction {
-    SetType { ty: Type, using: Option<Written<Expr>> },
+    SetType { ty: Type, narrowed: Option<PhoenixType>, using: Option<Written<Expr>> },
     SetDefault(Written<Expr>),
     DropDefault,
     SetNotNull,

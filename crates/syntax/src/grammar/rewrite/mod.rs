@@ -2,6 +2,7 @@
 
 mod frame;
 mod from;
+mod phoenix;
 mod write;
 
 use std::collections::BTreeMap;
@@ -23,7 +24,6 @@ pub(crate) const EXPRESSION_MARK: char = '(';
 /// Runs of words that can mean nothing else than a feature that bennu lacks.
 const MISSING: &[(&[&str], &str)] = &[
     (&["where", "current", "of"], "WHERE CURRENT OF"),
-    (&["on", "duplicate", "key"], "ON DUPLICATE KEY"),
     (&["search", "depth", "first"], "SEARCH in a WITH item"),
     (&["search", "breadth", "first"], "SEARCH in a WITH item"),
     (&["returning", "with"], "RETURNING WITH"),
@@ -68,6 +68,7 @@ pub(super) fn rewrite(input: Tokens, sql: &str) -> Result<Tokens> {
             && *input.get(index.wrapping_sub(1)) != Token::Period
         {
             rewriter.refuse_missing(index)?;
+            rewriter.dynamic_columns(index);
             if !rewriter.starred_operand(index) {
                 with_folded(word, |folded| rewriter.respell(folded, index, sql));
             }
@@ -166,6 +167,10 @@ impl Rewriter<'_> {
             b"exclude" if is_any_word(previous, &["row", "preceding", "following"]) => {
                 self.frame_exclusion(index)
             }
+            b"duplicate" if is_word(previous, "on") && self.words_at(index + 1, &["key"]) => {
+                self.duplicate_key(index)
+            }
+            b"delete" if self.begins_write(index) => self.delete_tail(index),
             b"join" => self.nested_join(index),
             b"update" => self.in_update = true,
             b"set" if self.in_update => self.assignment_targets(index),
@@ -191,7 +196,7 @@ impl Rewriter<'_> {
             b"fetch" if index > self.statement && !is_word(previous, "as") => {
                 self.fetch_clause(index)
             }
-            b"into" if is_any_word(previous, &["insert", "upsert"]) => self.insert_target(index),
+            b"into" if self.follows_insert(index) => self.insert_target(index),
             b"conflict"
                 if is_word(previous, "on") && *self.input.get(index + 1) == Token::LParen =>
             {
@@ -275,6 +280,19 @@ impl Rewriter<'_> {
                 || self.words_at(self.statement, &["insert"]))
             && !self.words_at(self.statement, &["reindex"])
             && !is_word(previous, "into")
+    }
+
+    /// Whether the `delete` at `index` may begin a statement, and is not just a name.
+    fn begins_write(&self, index: usize) -> bool {
+        let previous = self.input.get(index.wrapping_sub(1));
+        let may_begin = index == self.statement
+            || matches!(previous, Token::LParen | Token::RParen)
+            || is_any_word(previous, &["explain", "analyze", "as"]);
+        let mut after = (index + 1..).map(|at| self.input.get(at));
+        may_begin
+            && after
+                .find(|it| !matches!(it, Token::Whitespace(_)))
+                .is_some_and(|it| is_word(it, "from"))
     }
 
     fn plan(&mut self, replaced: Range<usize>, tokens: Vec<Token>) {

@@ -7,6 +7,16 @@ use crate::Marker;
 use crate::grammar::words::{is_any_word, is_word};
 
 impl Rewriter<'_> {
+    /// The token before `index`, not counting hints.
+    fn before_hints(&self, index: usize) -> &Token {
+        let mut before = (0..index).rev().map(|at| self.input.get(at));
+        before.find(|token| !matches!(token, Token::Whitespace(_))).unwrap_or(&Token::EOF)
+    }
+
+    pub(super) fn follows_insert(&self, into: usize) -> bool {
+        is_any_word(self.before_hints(into), &["insert", "upsert"])
+    }
+
     /// Unwraps `INSERT INTO t (VALUES ...)`, which `sqlparser` would take for a list of columns, and
     /// marks the subscripts in a true list.
     pub(super) fn insert_target(&mut self, into: usize) {
@@ -28,6 +38,9 @@ impl Rewriter<'_> {
             let begins_item =
                 |&at: &usize| at == opening + 1 || *self.input.get(at - 1) == Token::Comma;
             self.mark_subscripts(list.filter(begins_item).collect());
+            if is_word(self.before_hints(into), "upsert") {
+                self.dynamic_targets(opening);
+            }
         }
     }
 

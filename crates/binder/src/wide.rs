@@ -1,0 +1,250 @@
+//! Column families and dynamic columns: declaring them for an item, and finding them by name.
+//!
+//! `family.column` is tried only where PostgreSQL would find no such table.
+
+use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, LazyLock};
+
+use arrow::datatypes::{DataType, FieldRef};
+use bennu_syntax::{DynamicDefinition, declared_type, identifier};
+use bennu_table::{CellName, Column, DEFAULT_FAMILY, DynamicColumn, Table};
+use bennu_types::{Result, SqlError};
+use datafusion_common::internal_err;
+use datafusion_expr::{
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
+use sqlparser::ast::Ident;
+
+use crate::binder::Binder;
+use crate::errors::{NOWHERE, error};
+use crate::plans;
+use crate::query::MAX_TARGETS;
+use crate::scope::{Attribute, Content, Item};
+
+/// A call that reads a dynamic column. Its arguments are the row's key, and then perhaps a time.
+#[derive(Clone, Debug)]
+pub struct CellRead {
+    pub table: Arc<Table>,
+    pub column: DynamicColumn,
+}
+
+impl CellRead {
+    pub fn of(function: &ScalarUDF) -> Option<&CellRead> {
+        function.inner().downcast_ref()
+    }
+}
+
+impl PartialEq for CellRead {
+    fn eq(&self, other: &Self) -> bool {
+        (self.table.oid, &self.column) == (other.table.oid, &other.column)
+    }
+}
+
+impl Eq for CellRead {}
+
+impl Hash for CellRead {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (self.table.oid, &self.column).hash(state);
+    }
+}
+
+impl ScalarUDFImpl for CellRead {
+    fn name(&self) -> &str {
+        "cell"
+    }
+
+    fn signature(&self) -> &Signature {
+        static ANY: LazyLock<Signature> =
+            LazyLock::new(|| Signature::variadic_any(Volatility::Stable));
+        &ANY
+    }
+
+    fn return_type(&self, _: &[DataType]) -> datafusion_common::Result<DataType> {
+        Ok(self.column.ty.arrow())
+    }
+
+    fn invoke_with_args(&self, _: ScalarFunctionArgs) -> datafusion_common::Result<ColumnarValue> {
+        internal_err!("the planner runs the reads of cells itself")
+    }
+}
+
+/// The label of a column whose qualifier another family's column has too.
+fn qualified(family: &str, qualifier: &str) -> String {
+    format!("{family}.{qualifier}")
+}
+
+impl Item {
+    /// The column at a position of [`Item::row`].
+    pub fn column(&self, position: usize) -> Result<Cow<'_, Column>> {
+        let declared = self.table().map_or(&[][..], |(table, _)| &table.columns);
+        let dynamic = || self.dynamic.get(position - declared.len()).map(|it| it.0.as_column());
+        let found = declared.get(position).map(Cow::Borrowed).or_else(|| dynamic().map(Cow::Owned));
+        found.ok_or_else(|| SqlError::internal("a write names a column that its table lacks"))
+    }
+
+    /// The position in [`Item::row`] of one of its attributes.
+    pub fn position(&self, attribute: &Attribute) -> Option<usize> {
+        self.row_fields().position(|field| attribute.is_field(field.name()))
+    }
+
+    pub fn row_fields(&self) -> impl Iterator<Item = &FieldRef> {
+        let declared = self.table().map(|(_, fields)| fields).unwrap_or_default();
+        declared.iter().chain(self.dynamic.iter().map(|(_, field)| field))
+    }
+
+    pub fn dynamic_columns(&self) -> Vec<DynamicColumn> {
+        self.dynamic.iter().map(|(column, _)| column.clone()).collect()
+    }
+
+    /// The expressions that compute its dynamic columns from the scan of its table.
+    pub fn cell_reads(&self) -> Vec<(Expr, FieldRef)> {
+        let Some((table, fields)) = self.table() else { return Vec::new() };
+        let key = table.key.iter().filter_map(|part| table.position(part.column));
+        let key = key.map(|position| plans::column(&fields[position]));
+        let arguments: Vec<_> = key.chain(self.as_of.clone()).collect();
+        let read = |(column, field): &(DynamicColumn, FieldRef)| {
+            let read = CellRead { table: Arc::clone(table), column: column.clone() };
+            (ScalarUDF::new_from_impl(read).call(arguments.clone()), Arc::clone(field))
+        };
+        self.dynamic.iter().map(read).collect()
+    }
+}
+
+impl Binder<'_> {
+    pub fn note_family(&mut self, field: &FieldRef, family: &str) {
+        if family != DEFAULT_FAMILY {
+            self.families.insert(field.name().clone(), family.to_owned());
+        }
+    }
+
+    /// Gives a table's item these columns, and returns the position of each in [`Item::row`].
+    ///
+    /// One that the table declares, or that a view beneath has added, is that very column.
+    pub fn add_dynamic(
+        &mut self,
+        item: &mut Item,
+        definitions: &[DynamicDefinition],
+    ) -> Result<Vec<usize>> {
+        let mut positions = Vec::with_capacity(definitions.len());
+        for definition in definitions {
+            let shares_qualifier =
+                |other: &&DynamicDefinition| other.qualifier == definition.qualifier;
+            let is_shared = definitions.iter().filter(shares_qualifier).nth(1).is_some();
+            let position = self.add_one_dynamic(item, definition, is_shared).and_then(|position| {
+                match positions.contains(&position) {
+                    true => Err(error!(
+                        DUPLICATE_COLUMN,
+                        "column \"{}\" specified more than once", definition.qualifier
+                    )),
+                    false => Ok(position),
+                }
+            });
+            positions
+                .push(position.map_err(|error| error.at(definition.location.unwrap_or(NOWHERE)))?);
+        }
+        Ok(positions)
+    }
+
+    fn add_one_dynamic(
+        &mut self,
+        item: &mut Item,
+        definition: &DynamicDefinition,
+        is_shared: bool,
+    ) -> Result<usize> {
+        let (table, _) =
+            item.table().ok_or_else(|| SqlError::internal("only tables have cells"))?;
+        let (qualifier, (ty, narrowed)) = (&definition.qualifier, declared_type(definition.ty)?);
+        let family = table.family(definition.family.as_deref())?.to_owned();
+        if !ty.is_storable() || ty.needs_catalog() {
+            return Err(SqlError::unsupported(format_args!("a dynamic column of type {ty}")));
+        }
+        if item.dynamic.len() >= MAX_TARGETS {
+            let message = "dynamic columns of one table";
+            return Err(error!(
+                TOO_MANY_COLUMNS,
+                "a statement can name at most {MAX_TARGETS} {message}"
+            ));
+        }
+        let name = CellName { family: family.clone(), qualifier: qualifier.clone() };
+        let added = || item.dynamic.iter().position(|(own, _)| own.name == name);
+        let known =
+            table.position_in(&family, qualifier).or_else(|| Some(table.columns.len() + added()?));
+        let position = known.unwrap_or(table.columns.len() + item.dynamic.len());
+        if known.is_none() {
+            let field = self.new_field(qualifier, ty);
+            self.note_family(&field, &family);
+            item.dynamic.push((DynamicColumn { name, ty, narrowed }, field));
+        }
+        let own = item.column(position)?.ty;
+        if own.unconstrained() != ty.unconstrained() {
+            return Err(error!(
+                DATATYPE_MISMATCH,
+                "column \"{qualifier}\" is of type {own}, not {ty}"
+            ));
+        }
+        let field = item.row_fields().nth(position).cloned();
+        if let Some(field) = field
+            && !item.attributes.iter().any(|attribute| attribute.is_field(field.name()))
+        {
+            let is_taken = is_shared || item.named(qualifier).next().is_some();
+            let label = if is_taken { qualified(&family, qualifier) } else { qualifier.clone() };
+            let content = Content::Field(field);
+            item.attributes.push(Attribute {
+                label,
+                ty: own,
+                declared: true,
+                members: None,
+                origin: None,
+                content,
+            });
+        }
+        Ok(position)
+    }
+
+    /// Whether an attribute of the item is in the family. Key columns are in none.
+    pub fn is_in_family(&self, item: &Item, attribute: &Attribute, family: &str) -> bool {
+        let Content::Field(field) = &attribute.content else { return false };
+        if let Some(own) = self.families.get(field.name()) {
+            return own == family;
+        }
+        let is_cell = |(table, _): (&Arc<Table>, _)| {
+            let column = item.position(attribute).and_then(|position| table.columns.get(position));
+            !column.is_some_and(|column| table.is_in_key(column))
+        };
+        family == DEFAULT_FAMILY && item.table().is_some_and(is_cell)
+    }
+
+    /// The item's column that a family and a qualifier name.
+    pub fn in_family<'i>(
+        &self,
+        item: &'i Item,
+        family: &str,
+        qualifier: &str,
+    ) -> Option<&'i Attribute> {
+        let label = qualified(family, qualifier);
+        let is_named = |it: &&Attribute| it.label == qualifier || it.label == label;
+        item.attributes.iter().filter(is_named).find(|it| self.is_in_family(item, it, family))
+    }
+
+    /// The nearest items that have the family which `[table.]family` names, and their level.
+    pub fn find_family(&self, parts: &[Ident]) -> Option<(usize, Vec<&Item>, String)> {
+        let (family, table) = parts.split_last()?;
+        let family = identifier(family);
+        let has_it =
+            |item: &&Item| item.attributes.iter().any(|it| self.is_in_family(item, it, &family));
+        let (level, items) = match table {
+            [] => self.context.levels.iter().enumerate().rev().find_map(|(position, level)| {
+                let items = level.visible_items().filter(|it| it.columns_visible && !it.forbidden);
+                let items: Vec<_> = items.filter(has_it).collect();
+                (!items.is_empty()).then_some((position, items))
+            })?,
+            _ => self
+                .find_item(table)
+                .ok()
+                .filter(|it| has_it(&it.1))
+                .map(|(level, item)| (level, vec![item]))?,
+        };
+        Some((level, items, family))
+    }
+}
