@@ -13,7 +13,11 @@ use crate::server::{Server, bennu};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 pub fn trials() -> Vec<Trial> {
-    trials![examples_give_what_the_pages_show, the_tour_ends_at_a_covering_index]
+    trials![
+        examples_give_what_the_pages_show,
+        the_tour_ends_at_a_covering_index,
+        the_designs_get_the_plans_that_they_promise
+    ]
 }
 
 fn examples_give_what_the_pages_show() {
@@ -39,12 +43,38 @@ fn examples_give_what_the_pages_show() {
     assert!(shown > 0);
 }
 
-fn the_tour_ends_at_a_covering_index() {
-    let output =
-        bennu().args(["sql", "--echo", "sql/tour.sql"]).current_dir(ROOT).output().unwrap();
+/// Runs a script, whose output must show these things in this order.
+fn expect_sights(script: &str, sights: &[&str]) {
+    let output = bennu().args(["sql", "--echo", script]).current_dir(ROOT).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let mut rest = str::from_utf8(&output.stdout).unwrap();
-    for sight in [
+    for sight in sights {
+        rest = rest.split_once(sight).unwrap_or_else(|| panic!("no {sight:?} in {rest}")).1;
+    }
+}
+
+fn the_designs_get_the_plans_that_they_promise() {
+    let keys = [
+        "POINT LOOKUP OVER users",
+        "RANGE SCAN OVER readings",
+        "(read=3 returned=3 ",
+        "MERGE 4 BUCKETS",
+        "00:01:00 | 4324",
+        "00:02:00 | 4327",
+    ];
+    expect_sights("sql/row-keys.sql", &keys);
+    let shapes = [
+        "Ann  | 2025-02-11",
+        " u_cy\n u_di\n",
+        "FULL SCAN OVER wide",
+        " cy\n di\n",
+        "RANGE SCAN OVER followers",
+    ];
+    expect_sights("sql/wide-and-tall.sql", &shapes);
+}
+
+fn the_tour_ends_at_a_covering_index() {
+    let sights = [
         "RANGE SCAN OVER orders",
         "FULL SCAN OVER orders",
         "SUGGEST CREATE INDEX ON orders (user_id)",
@@ -54,7 +84,6 @@ fn the_tour_ends_at_a_covering_index() {
         "7 | returned |         0.35",
         "NOT USED by_user: a cast",
         "by_user |  100000 |       0 |     0 |     0",
-    ] {
-        rest = rest.split_once(sight).unwrap_or_else(|| panic!("no {sight:?} in {rest}")).1;
-    }
+    ];
+    expect_sights("sql/tour.sql", &sights);
 }

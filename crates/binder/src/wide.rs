@@ -3,6 +3,7 @@
 //! `family.column` is tried only where PostgreSQL would find no such table.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
 
@@ -19,8 +20,9 @@ use sqlparser::ast::Ident;
 use crate::binder::Binder;
 use crate::errors::{NOWHERE, error};
 use crate::plans;
-use crate::query::MAX_TARGETS;
 use crate::scope::{Attribute, Content, Item};
+
+const MAX_DYNAMIC_COLUMNS: usize = 10_000;
 
 /// A call that reads a dynamic column. Its arguments are the row's key, and then perhaps a time.
 #[derive(Clone, Debug)]
@@ -72,6 +74,21 @@ impl ScalarUDFImpl for CellRead {
 /// The label of a column whose qualifier another family's column has too.
 fn qualified(family: &str, qualifier: &str) -> String {
     format!("{family}.{qualifier}")
+}
+
+fn not_a_table() -> SqlError {
+    SqlError::internal("only tables have cells")
+}
+
+fn dynamic_column(item: &Item, definition: &DynamicDefinition) -> Result<DynamicColumn> {
+    let (table, _) = item.table().ok_or_else(not_a_table)?;
+    let (ty, narrowed) = declared_type(definition.ty)?;
+    if !ty.is_storable() || ty.needs_catalog() {
+        return Err(SqlError::unsupported(format_args!("a dynamic column of type {ty}")));
+    }
+    let family = table.family(definition.family.as_deref())?.to_owned();
+    let name = CellName { family, qualifier: definition.qualifier.clone() };
+    Ok(DynamicColumn { name, ty, narrowed })
 }
 
 impl Item {
@@ -126,79 +143,84 @@ impl Binder<'_> {
         item: &mut Item,
         definitions: &[DynamicDefinition],
     ) -> Result<Vec<usize>> {
-        let mut positions = Vec::with_capacity(definitions.len());
+        if definitions.is_empty() {
+            return Ok(Vec::new());
+        }
+        if item.dynamic.len() + definitions.len() > MAX_DYNAMIC_COLUMNS {
+            let message = format!("{MAX_DYNAMIC_COLUMNS} dynamic columns of one table");
+            return Err(error!(TOO_MANY_COLUMNS, "a statement can name at most {message}"));
+        }
+        let mut uses: BTreeMap<String, usize> = BTreeMap::new();
+        let labels = item.attributes.iter().map(|attribute| &attribute.label);
+        for label in labels.chain(definitions.iter().map(|it| &it.qualifier)) {
+            *uses.entry(label.clone()).or_default() += 1;
+        }
+        let (mut positions, mut named) = (Vec::new(), BTreeSet::new());
+        let inherited = item.dynamic.len();
         for definition in definitions {
-            let shares_qualifier =
-                |other: &&DynamicDefinition| other.qualifier == definition.qualifier;
-            let is_shared = definitions.iter().filter(shares_qualifier).nth(1).is_some();
-            let position = self.add_one_dynamic(item, definition, is_shared).and_then(|position| {
-                match positions.contains(&position) {
-                    true => Err(error!(
-                        DUPLICATE_COLUMN,
-                        "column \"{}\" specified more than once", definition.qualifier
-                    )),
-                    false => Ok(position),
-                }
-            });
-            positions
-                .push(position.map_err(|error| error.at(definition.location.unwrap_or(NOWHERE)))?);
+            let (qualifier, place) =
+                (&definition.qualifier, definition.location.unwrap_or(NOWHERE));
+            let column = dynamic_column(item, definition).map_err(|error| error.at(place))?;
+            if !named.insert(column.name.clone()) {
+                let error =
+                    error!(DUPLICATE_COLUMN, "column \"{qualifier}\" specified more than once");
+                return Err(error.at(place));
+            }
+            let label = match uses[qualifier] {
+                1 => qualifier.clone(),
+                _ => qualified(&column.name.family, qualifier),
+            };
+            let added = self.add_column(item, inherited, column, label);
+            positions.push(added.map_err(|error| error.at(place))?);
         }
         Ok(positions)
     }
 
-    fn add_one_dynamic(
+    /// The first `inherited` of the item's dynamic columns are those of views.
+    fn add_column(
         &mut self,
         item: &mut Item,
-        definition: &DynamicDefinition,
-        is_shared: bool,
+        inherited: usize,
+        column: DynamicColumn,
+        label: String,
     ) -> Result<usize> {
-        let (table, _) =
-            item.table().ok_or_else(|| SqlError::internal("only tables have cells"))?;
-        let (qualifier, (ty, narrowed)) = (&definition.qualifier, declared_type(definition.ty)?);
-        let family = table.family(definition.family.as_deref())?.to_owned();
-        if !ty.is_storable() || ty.needs_catalog() {
-            return Err(SqlError::unsupported(format_args!("a dynamic column of type {ty}")));
-        }
-        if item.dynamic.len() >= MAX_TARGETS {
-            let message = "dynamic columns of one table";
-            return Err(error!(
-                TOO_MANY_COLUMNS,
-                "a statement can name at most {MAX_TARGETS} {message}"
-            ));
-        }
-        let name = CellName { family: family.clone(), qualifier: qualifier.clone() };
-        let added = || item.dynamic.iter().position(|(own, _)| own.name == name);
+        let (table, declared) = item.table().ok_or_else(not_a_table)?;
+        let (CellName { family, qualifier }, ty) = (&column.name, column.ty);
+        let added =
+            || item.dynamic[..inherited].iter().position(|(own, _)| own.name == column.name);
         let known =
-            table.position_in(&family, qualifier).or_else(|| Some(table.columns.len() + added()?));
-        let position = known.unwrap_or(table.columns.len() + item.dynamic.len());
-        if known.is_none() {
-            let field = self.new_field(qualifier, ty);
-            self.note_family(&field, &family);
-            item.dynamic.push((DynamicColumn { name, ty, narrowed }, field));
-        }
-        let own = item.column(position)?.ty;
-        if own.unconstrained() != ty.unconstrained() {
-            return Err(error!(
-                DATATYPE_MISMATCH,
-                "column \"{qualifier}\" is of type {own}, not {ty}"
-            ));
-        }
-        let field = item.row_fields().nth(position).cloned();
-        if let Some(field) = field
-            && !item.attributes.iter().any(|attribute| attribute.is_field(field.name()))
-        {
-            let is_taken = is_shared || item.named(qualifier).next().is_some();
-            let label = if is_taken { qualified(&family, qualifier) } else { qualifier.clone() };
-            let content = Content::Field(field);
-            item.attributes.push(Attribute {
-                label,
-                ty: own,
-                declared: true,
-                members: None,
-                origin: None,
-                content,
-            });
-        }
+            table.position_in(family, qualifier).or_else(|| Some(declared.len() + added()?));
+        let position = known.unwrap_or(declared.len() + item.dynamic.len());
+        let known_field = known.and_then(|position| item.row_fields().nth(position)).cloned();
+        let (field, ty) = match known_field {
+            Some(field) => {
+                let own = item.column(position)?.ty;
+                if own.unconstrained() != ty.unconstrained() {
+                    return Err(error!(
+                        DATATYPE_MISMATCH,
+                        "column \"{qualifier}\" is of type {own}, not {ty}"
+                    ));
+                } else if item.attributes.iter().any(|attribute| attribute.is_field(field.name())) {
+                    return Ok(position);
+                }
+                (field, own)
+            }
+            None => {
+                let field = self.new_field(qualifier, ty);
+                self.note_family(&field, family);
+                item.dynamic.push((column, Arc::clone(&field)));
+                (field, ty)
+            }
+        };
+        let content = Content::Field(field);
+        item.attributes.push(Attribute {
+            label,
+            ty,
+            declared: true,
+            members: None,
+            origin: None,
+            content,
+        });
         Ok(position)
     }
 

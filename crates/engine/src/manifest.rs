@@ -46,7 +46,7 @@ impl Manifest {
         bytes.put_size(settled.len());
         for (space, levels) in settled {
             bytes.put_space(space);
-            // Rules for keeping older versions or expiring rows will go here.
+            // Room for rules that would keep older versions or expire rows.
             bytes.put_bytes(&[]);
             bytes.put_size(levels.len());
             levels.iter().for_each(|level| level.encode(&mut bytes));

@@ -198,7 +198,9 @@ fn what_postgresql_refuses_is_a_syntax_error() {
         "DELETE t FROM t",
         "DELETE FROM t, u",
         "SELECT 1 SELECT 2",
-        "UPSERT INTO t VALUES (1) ON CONFLICT DO NOTHING",
+        "UPSERT INTO t VALUES (1) ON DUPLICATE KEY",
+        "SELECT a, f(x integer) FROM t",
+        "SELECT FROM t (x integer, y)",
     ] {
         assert_eq!(state(sql), "42601", "{sql}");
     }
@@ -209,7 +211,6 @@ fn what_bennu_lacks_is_refused_by_name() {
     for (sql, feature) in [
         ("SELECT * FROM t TABLESAMPLE SYSTEM (1)", "TABLESAMPLE"),
         ("SELECT a INTO TEMP u FROM t", "SELECT INTO TEMP"),
-        ("DELETE FROM t LIMIT 1", "DELETE with ORDER BY or LIMIT"),
         ("DELETE FROM t WHERE CURRENT OF c", "WHERE CURRENT OF"),
         ("SELECT B'01'", "a bit string"),
         ("MERGE INTO t USING u ON true WHEN MATCHED THEN DELETE", "MERGE"),
