@@ -156,7 +156,7 @@ impl Binder<'_> {
             *uses.entry(label.clone()).or_default() += 1;
         }
         let (mut positions, mut named) = (Vec::new(), BTreeSet::new());
-        let inherited = item.dynamic.len();
+        let (inherited, shown) = (item.dynamic.len(), item.attributes.len());
         for definition in definitions {
             let (qualifier, place) =
                 (&definition.qualifier, definition.location.unwrap_or(NOWHERE));
@@ -165,6 +165,15 @@ impl Binder<'_> {
                 let error =
                     error!(DUPLICATE_COLUMN, "column \"{qualifier}\" specified more than once");
                 return Err(error.at(place));
+            }
+            // Kept text may know a column under a name that it no longer has.
+            let is_it = |it: &&Attribute| {
+                it.label == *qualifier && self.is_in_family(item, it, &column.name.family)
+            };
+            let same = item.attributes[..shown].iter().find(is_it).filter(|it| it.ty == column.ty);
+            if let Some(position) = same.and_then(|same| item.position(same)) {
+                positions.push(position);
+                continue;
             }
             let label = match uses[qualifier] {
                 1 => qualifier.clone(),

@@ -16,7 +16,6 @@ use sqlparser::ast;
 use crate::Name;
 
 #[derive(Clone, Debug, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "one is made for each parse, and matched in place")]
 pub enum Statement {
     Data(DataStatement),
     /// `statement` is [`Statement::Data`] or [`Statement::Execute`].
