@@ -12,6 +12,7 @@ use crate::{
     entries::Entry,
     error::{FromStore, concurrent_definition},
     scan::{BATCH_ROWS, Sweep},
+    wide::Unexpired,
     write::Rules,
 };
 
@@ -49,7 +50,9 @@ impl Transaction {
         let catalog = self.over(&committed);
         let table = catalog.table(table).cloned().ok_or_else(concurrent_definition)?;
         let stored = self.reader_at(&snapshot);
-        let reader = self.unexpired(stored, catalog.clone());
+        // The statement's instant may be older than this snapshot, in which keys have changed hands.
+        let now = self.tables.clock().now();
+        let reader = Arc::new(Unexpired { stored, catalog: catalog.clone(), now });
         compare(reader, &index_rules(catalog, table, index, evaluator)?, |_| ()).await
     }
 }

@@ -104,7 +104,7 @@ impl Transaction {
                 let has_cells = batch.columns.last().is_some_and(|marks| marks.get(row).is_some());
                 let mut destination = None;
                 chunk.push_marked(&mut new_row, count, |entry| {
-                    Marks { since: None, has_cells }.append_to(&mut entry.cells);
+                    Marks { has_cells, ..Marks::default() }.append_to(&mut entry.cells);
                     destination = has_cells.then(|| entry.place());
                 })?;
                 if let (Some(to), Some(key)) = (destination, batch.keys.get(row)) {

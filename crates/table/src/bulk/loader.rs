@@ -216,11 +216,11 @@ impl Loader {
             }
         }
         // As for a single row, a key may not hide one that a fixed snapshot still shows.
+        found.sort_unstable();
         if let Some(snapshot) = transaction.fixed_snapshot().cloned()
-            && found.is_empty()
             && let stored = transaction.reader_at(&snapshot)
             && let reader = transaction.unexpired(stored, transaction.catalog().clone())
-            && !sorted.found_in(&*reader).await?.is_empty()
+            && sorted.found_in(&*reader).await?.iter().any(|row| found.binary_search(row).is_err())
         {
             return Err(concurrent("delete"));
         }

@@ -67,6 +67,9 @@ impl Events {
     ) -> Result<()> {
         for key in &rules.table.foreign_keys {
             let positions = key.columns.iter().map(|&number| position(&rules.table, number));
+            // The version that is being renewed may expire before the commit, and then keeps no
+            // parent from being deleted.
+            let old = old.filter(|_| rules.last_write.is_none() || !key.validated);
             if old.is_some_and(|old| positions.clone().all(|column| old[column] == new[column])) {
                 continue;
             }

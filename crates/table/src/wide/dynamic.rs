@@ -8,7 +8,7 @@ use bennu_types::{
     Fit, KeyPart, PhoenixType, Result, SortOrder, SqlError, SqlState, Timestamp, Type, Value,
 };
 
-use super::{CELLS, VALUE, beside, history::get_as_of, keys::Keys, past::version_at};
+use super::{CELLS, Marks, VALUE, beside, history::get_as_of, keys::Keys, past::version_at};
 use crate::{
     Column, Evaluator, Locked, Oid, ROW_ID, RowKey, RowLock, Table, Transaction,
     error::{FromStore, concurrent_definition},
@@ -147,14 +147,16 @@ impl Transaction {
     ) -> Result<()> {
         let mut stored = RowBuilder::default();
         for (name, bytes) in writes {
-            let cell = name.under(row);
+            let (cell, mut marks) = (name.under(row), Marks::default());
             if table.keeps_old_versions()
                 && let Some(old) = self.get_newest(cell.space, &cell.bytes).await?
             {
                 self.keep_version(cell.space, &cell.bytes, &old)?;
+                marks = Marks::replacing(&old, true);
             }
             stored.clear();
             bytes.iter().for_each(|bytes| stored.push(VALUE, bytes));
+            marks.append_to(&mut stored);
             self.write(cell.space, &cell.bytes, bytes.map(|_| stored.row()))?;
             self.pause_if_due().await?;
         }
@@ -191,12 +193,14 @@ impl Transaction {
         from: &RowKey,
         to: &RowKey,
     ) -> Result<()> {
-        let space = beside(from.space, CELLS);
+        let (space, mut copy) = (beside(from.space, CELLS), RowBuilder::default());
         let mut keys = Keys::rising(reader, space, Span::prefix(from.bytes.clone()));
         while let Some(key) = keys.next().await.or_sql()? {
             let Some(cell) = reader.get(space, &key).await.or_sql()? else { continue };
             let key = [&to.bytes, &key[from.bytes.len()..]].concat();
-            self.write(beside(to.space, CELLS), &key, Some(cell.row.as_ref()))?;
+            copy.clear();
+            cell.row.as_ref().get(VALUE).into_iter().for_each(|bytes| copy.push(VALUE, bytes));
+            self.write(beside(to.space, CELLS), &key, Some(copy.row()))?;
             self.pause_if_due().await?;
         }
         Ok(())
@@ -220,6 +224,8 @@ impl Transaction {
         let dynamic = DynamicColumn { name, ty: column.ty, narrowed: column.narrowed };
         let mut writer = self.writer(table.oid, evaluator).await?;
         writer.targets_are_distinct();
+        // A schema change renews no row.
+        writer.rules.last_write = None;
         for space in table.layouts().rows.spaces() {
             let mut keys = Keys::rising(&*reader, space, Span::all());
             while let Some(bytes) = keys.next().await.or_sql()? {

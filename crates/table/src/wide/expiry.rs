@@ -16,6 +16,7 @@ use std::{
 use async_trait::async_trait;
 use bennu_kv::{
     Batch, ColumnId, Cursor, Filter, Projection, Reader, Scan, SpaceId, Span, StoredRow,
+    check_sizes,
 };
 use bennu_types::{Result, Timestamp, Type, Value};
 
@@ -101,7 +102,9 @@ pub(crate) async fn evict(
     let (values, mut entries) = (decode(table, key, &stored)?, Vec::new());
     for indexer in &rules.indexers {
         let mut entry = Entry::default();
-        if !indexer.entry((&values, key.space.region), &mut entry)? {
+        // An index built after the row expired may be one that it could have had no entry in.
+        let has_entry = indexer.entry((&values, key.space.region), &mut entry).unwrap_or(false);
+        if !has_entry || check_sizes(&entry.key, None).is_err() {
             continue;
         }
         if entry.is_exclusive {

@@ -7,7 +7,7 @@
 use bennu_kv::{Reader, RowBuilder, SpaceId, Span, StoredRow, Version};
 use bennu_types::Result;
 
-use super::{CELLS, OLD_CELLS, OLD_ROWS, VALUE, beside, keys::Keys, version_of};
+use super::{CELLS, Marks, OLD_CELLS, OLD_ROWS, VALUE, beside, keys::Keys, version_of};
 use crate::{Table, Transaction, error::FromStore};
 
 pub(super) const VERSION_BYTES: usize = size_of::<u64>();
@@ -61,6 +61,7 @@ pub(super) async fn versions(
     }
     let mut keys = Keys::rising(reader, old_versions(space), Span::prefix(key.to_vec()));
     while found.len() < count
+        && found.last().is_some_and(|newer| Marks::of(newer).follows)
         && let Some(next) = keys.next().await?
         && let Some(old) = reader.get(old_versions(space), &next).await?
         && let Some((_, old_since)) = split_old_key(&next).filter(|_| old.version == since)

@@ -33,6 +33,7 @@ const OLD_CELLS: u32 = 3;
 const VALUE: ColumnId = ColumnId { family: 0, qualifier: 0 };
 const SINCE: ColumnId = ColumnId { family: u8::MAX, qualifier: 0 };
 pub(crate) const HAS_CELLS: ColumnId = ColumnId { family: u8::MAX, qualifier: 1 };
+const FOLLOWS: ColumnId = ColumnId { family: u8::MAX, qualifier: 2 };
 
 fn beside(rows: SpaceId, space: u32) -> SpaceId {
     SpaceId { space, ..rows }
@@ -45,6 +46,9 @@ pub(crate) struct Marks {
     pub since: Option<Version>,
     /// Whether it may have dynamic cells. Other rows are spared the search for them.
     pub has_cells: bool,
+    /// Whether it replaced a version that was kept. Times cannot tell, since one commit may delete
+    /// a row and insert another with its key.
+    pub follows: bool,
 }
 
 impl Marks {
@@ -55,6 +59,7 @@ impl Marks {
             match id {
                 SINCE => marks.since = bytes.try_into().ok().map(u64::from_be_bytes).map(Version),
                 HAS_CELLS => marks.has_cells = true,
+                FOLLOWS => marks.follows = true,
                 _ => {}
             }
         }
@@ -67,6 +72,14 @@ impl Marks {
         Self { since, ..Self::of(stored) }
     }
 
+    /// For the next version of a row or a dynamic cell.
+    #[inline]
+    pub fn replacing(stored: &StoredRow, keeps_old_versions: bool) -> Self {
+        let old = Self::of(stored);
+        let is_committed = old.since.unwrap_or(stored.version) != StoredRow::UNCOMMITTED;
+        Self { since: None, follows: keeps_old_versions && (is_committed || old.follows), ..old }
+    }
+
     #[inline]
     pub fn append_to(self, row: &mut RowBuilder) {
         if let Some(since) = self.since {
@@ -74,6 +87,9 @@ impl Marks {
         }
         if self.has_cells {
             row.push(HAS_CELLS, &[]);
+        }
+        if self.follows {
+            row.push(FOLLOWS, &[]);
         }
     }
 }

@@ -32,19 +32,27 @@ impl Tables {
     /// Deletes what the table's options no longer keep. Compaction then frees the space.
     pub async fn reclaim(&self, table: Oid, evaluator: &dyn Evaluator) -> Result<()> {
         let _turn = self.0.reclaiming.lock().await;
-        let (snapshot, catalog) = self.newest().await?;
-        let Some(table) = catalog.table(table) else { return Ok(()) };
-        let reader = self.store().reader(&snapshot);
-        for space in table.layouts().rows.spaces() {
-            if let Some(ttl) = table.retention.ttl {
+        if let Some((table, reader)) = self.newest_of(table).await?
+            && let Some(ttl) = table.retention.ttl
+        {
+            for space in table.layouts().rows.spaces() {
                 let keys = expired_keys(&*reader, space, ttl, self.clock().now());
-                self.evict_all(table, space, keys, evaluator).await?;
+                self.evict_all(&table, space, keys, evaluator).await?;
             }
-            for space in [space, beside(space, CELLS)] {
-                self.trim(table, &*reader, space).await?;
+        }
+        // Only a later snapshot shows that the evicted rows need their versions no more.
+        if let Some((table, reader)) = self.newest_of(table).await? {
+            for space in table.layouts().rows.spaces() {
+                self.trim(&table, &*reader, space).await?;
+                self.trim(&table, &*reader, beside(space, CELLS)).await?;
             }
         }
         Ok(())
+    }
+
+    async fn newest_of(&self, table: Oid) -> Result<Option<(Arc<Table>, Arc<dyn Reader>)>> {
+        let (snapshot, catalog) = self.newest().await?;
+        Ok(catalog.table(table).map(|table| (table.clone(), self.store().reader(&snapshot))))
     }
 
     /// A transaction that may write the table, unless that is busy or no longer what it was.
@@ -91,16 +99,18 @@ impl Tables {
         let mut keys = Keys::rising(reader, old_space, Span::all());
         // The version before which the next one must have been replaced, and how many more to keep.
         let (mut owner, mut newer, mut room) = (Vec::new(), None, 0);
-        let mut doomed = Vec::new();
+        let (mut doomed, follows) = (Vec::new(), |it: &StoredRow| Marks::of(it).follows);
         while let Some(key) = keys.next().await.or_sql()? {
             let Some((own, since)) = split_old_key(&key) else { continue };
             if owner != own {
-                newer = reader.get(space, own).await.or_sql()?.as_ref().map(version_of);
+                newer =
+                    reader.get(space, own).await.or_sql()?.filter(follows).as_ref().map(version_of);
                 (owner, room) = (own.to_vec(), versions - 1);
             }
-            let until = reader.get(old_space, &key).await.or_sql()?.map(|old| old.version);
+            let old = reader.get(old_space, &key).await.or_sql()?;
+            let until = old.as_ref().map(|old| old.version);
             if room > 0 && until == newer {
-                (newer, room) = (Some(since), room - 1);
+                (newer, room) = (old.filter(follows).map(|_| since), room - 1);
             } else if window.is_none() || until <= window {
                 doomed.push(key);
             }
@@ -142,7 +152,8 @@ impl Transaction {
     }
 
     /// Changes what a table keeps. What has expired stays expired, and under a first TTL a row
-    /// counts from its last commit. A change of the TTL builds the table's indexes anew.
+    /// counts from its last commit. A change of the TTL builds the table's indexes anew, and
+    /// begins its history anew, since the past is read under today's TTL.
     pub async fn set_retention(
         &mut self,
         table: Oid,
@@ -158,7 +169,7 @@ impl Transaction {
             None if changes_ttl => self.date_rows(&old, &new).await?,
             _ => {}
         }
-        if old.retention.history.is_none() {
+        if old.retention.history.is_none() || changes_ttl {
             self.move_horizon(&new, None)?;
         }
         self.put(new).await?;

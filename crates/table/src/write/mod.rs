@@ -204,7 +204,7 @@ impl<'a> Writer<'a> {
         if new.is_some() {
             self.take_keys(old, !stays).await?;
         }
-        let marks = self.marks(old);
+        let marks = self.marks(old, stays);
         if marks.has_cells {
             Box::pin(self.apply_cells(vacated, new.is_some())).await?;
         }
@@ -244,10 +244,10 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn marks(&self, old: Option<&LockedRow>) -> Marks {
+    fn marks(&self, old: Option<&LockedRow>, stays: bool) -> Marks {
         let marks = match old {
             Some(old) if self.keeps_version => Marks::keeping_version(&old.stored),
-            Some(old) => Marks { since: None, ..Marks::of(&old.stored) },
+            Some(old) => Marks::replacing(&old.stored, stays && self.table().keeps_old_versions()),
             None => Marks::default(),
         };
         Marks { has_cells: marks.has_cells || !self.cells.is_empty(), ..marks }
