@@ -20,7 +20,11 @@ pub fn trials() -> Vec<Trial> {
         a_custom_dump_replaces_what_is_there,
     ];
     if postgres().is_none() {
-        trials.extend(trials![a_dump_keeps_what_is_particular_to_bennu]);
+        trials.extend(trials![
+            a_dump_keeps_what_is_particular_to_bennu,
+            a_dump_keeps_families_options_and_views,
+            a_dump_warns_of_dynamic_cells
+        ]);
     }
     let has_programs = env::var_os("PG_BIN").is_some();
     trials.into_iter().map(|trial| trial.with_ignored_flag(!has_programs)).collect()
@@ -91,4 +95,39 @@ fn a_dump_keeps_what_is_particular_to_bennu() {
     let restored = loaded(&run("pg_dump", &database, &[], &[]));
     assert_eq!(psql(&restored, layout), psql(&database, layout));
     assert!(psql(&restored, layout).contains("(a, b DESC)"));
+}
+
+/// A view's added columns are dynamic cells, so their values are not in a dump.
+fn a_dump_keeps_families_options_and_views() {
+    let database = loaded(include_str!("../dumps/wide.sql"));
+    let mut script = String::new();
+    for table in ["people", "twins", "typed", "events"] {
+        script += &format!(
+            "SHOW CREATE TABLE {table}; SELECT * FROM {table};
+             SELECT row_key, family, qualifier, value FROM cells('{table}');"
+        );
+    }
+    script += "SELECT relname, reloptions FROM pg_class
+                   WHERE relnamespace = 'public'::regnamespace ORDER BY 1;
+               SELECT * FROM twins (emptied.x int);
+               SELECT * FROM clicks;";
+    let restored = loaded(&run("pg_dump", &database, &[], &[]));
+    assert_eq!(psql(&restored, &script), psql(&database, &script));
+
+    let mut client = restored.connect();
+    client.lines("UPSERT INTO left_clicks (id, x, speed) VALUES (3, 30, 1.5)");
+    assert_eq!(client.lines("SELECT * FROM left_clicks WHERE id = 3"), ["C 3 NULL left 30 1.5"]);
+    assert_eq!(client.run("UPSERT INTO clicks (id, x) VALUES (4, -1)").state(), "22003");
+    assert_eq!(client.run("UPSERT INTO typed (id) VALUES (-1)").state(), "22003");
+}
+
+fn a_dump_warns_of_dynamic_cells() {
+    let database = loaded(
+        "CREATE TABLE plain (id int PRIMARY KEY); UPSERT INTO plain VALUES (1);
+         CREATE TABLE wide (id int PRIMARY KEY); UPSERT INTO wide (id, extra int) VALUES (1, 2);",
+    );
+    // pg_dump prints what a server says only when it is verbose.
+    let printed = run("pg_dump", &database, &[], &["--verbose"]);
+    let warnings: Vec<_> = printed.lines().filter(|line| line.contains("dynamic cells")).collect();
+    assert!(matches!(warnings[..], [only] if only.contains("table \"wide\"")), "{printed}");
 }

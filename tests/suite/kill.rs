@@ -3,6 +3,9 @@
 //! Each writer owns a range of keys in two tables, and keeps a model of its rows. After a restart
 //! they must equal the model as of the last acknowledged commit, or as of the one commit that was
 //! under way. So nothing acknowledged is lost, and every transaction is whole or absent.
+//!
+//! Rows have families and a dynamic cell. The clock moves on at each kill, so that a row of the
+//! table with a TTL outlives one kill after its last write, and not two.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -21,9 +24,14 @@ const WRITERS: u32 = 8;
 const KEYS_EACH: u32 = 100;
 const TABLES: [&str; 2] = ["split", "salted"];
 
+const EXPIRING: &str = "salted";
+const SECONDS_PER_KILL: u64 = 600;
+
 const SCHEMA: &str = "
-    CREATE TABLE split (id int PRIMARY KEY, token bigint, amount int) SPLIT ON (150, 420, 600);
-    CREATE TABLE salted (id int PRIMARY KEY, token bigint, amount int) SALT_BUCKETS = 4;
+    CREATE TABLE split (id int PRIMARY KEY, f.token bigint, amount int)
+        VERSIONS = 2 SPLIT ON (150, 420, 600);
+    CREATE TABLE salted (id int PRIMARY KEY, f.token bigint, g.amount int)
+        TTL = 1000, SALT_BUCKETS = 4;
     CREATE UNIQUE INDEX ON split (token);
     CREATE LOCAL INDEX ON split (amount DESC) INCLUDE (token);
     CREATE INDEX ON split ((amount % 10), id) WHERE amount > 500;
@@ -72,6 +80,7 @@ fn kill_repeatedly(most_statements: usize) {
             acknowledged.iter().take(commits).for_each(drop);
             server.stop(rustix::process::Signal::KILL);
         });
+        server.advance_clock(SECONDS_PER_KILL);
         server.start_again().unwrap();
 
         let mut client = server.connect();
@@ -110,8 +119,23 @@ fn keep_house_until_killed(mut client: Connection, mut random: Rng) {
     }
 }
 
-/// The token and the amount of each row, by table and key.
-type Rows = BTreeMap<(&'static str, u32), (u64, u32)>;
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Row {
+    token: u64,
+    amount: u32,
+    cell: Option<u64>,
+    /// Whether it has been written since the last kill.
+    is_fresh: bool,
+}
+
+/// By table and key.
+type Rows = BTreeMap<(&'static str, u32), Row>;
+
+/// What is left once the clock has moved on.
+fn aged(mut rows: Rows) -> Rows {
+    rows.retain(|&(table, _), row| std::mem::take(&mut row.is_fresh) || table != EXPIRING);
+    rows
+}
 
 struct Writer {
     keys: Range<u32>,
@@ -159,14 +183,15 @@ impl Writer {
         let low = self.random.u32(self.keys.clone());
         let high = (low + self.random.u32(..8)).min(self.keys.end - 1);
         let span = format!("id BETWEEN {low} AND {high}");
-        let sql = match self.random.u8(..6) {
+        let sql = match self.random.u8(..8) {
             0 => {
                 rows.retain(|&(name, id), _| name != table || !(low..=high).contains(&id));
                 format!("DELETE FROM {table} WHERE {span}")
             }
             1 | 2 => {
-                let changed = rows.range_mut((table, low)..=(table, high));
-                changed.for_each(|(_, (_, amount))| *amount = (*amount + 377) % 1000);
+                for (_, row) in rows.range_mut((table, low)..=(table, high)) {
+                    (row.amount, row.is_fresh) = ((row.amount + 377) % 1000, true);
+                }
                 format!("UPDATE {table} SET amount = (amount + 377) % 1000 WHERE {span}")
             }
             3 => {
@@ -174,6 +199,16 @@ impl Writer {
                 let absent: Vec<_> = absent.take(20).collect();
                 let data = absent.into_iter().map(|id| self.put(rows, table, id) + "\n").collect();
                 return (format!("COPY {table} FROM STDIN CSV"), data);
+            }
+            4 | 5 => {
+                self.last_token += 1;
+                for (_, row) in rows.range_mut((table, low)..=(table, high)) {
+                    (row.cell, row.is_fresh) = (Some(self.last_token), true);
+                }
+                format!(
+                    "UPDATE {table} (f.cell bigint) SET cell = {} WHERE {span}",
+                    self.last_token
+                )
             }
             _ => {
                 let values: Vec<_> = (low..=high).map(|id| self.put(rows, table, id)).collect();
@@ -187,7 +222,8 @@ impl Writer {
     fn put(&mut self, rows: &mut Rows, table: &'static str, id: u32) -> String {
         self.last_token += 1;
         let amount = self.random.u32(..1000);
-        rows.insert((table, id), (self.last_token, amount));
+        let row = rows.entry((table, id)).or_default();
+        *row = Row { token: self.last_token, amount, is_fresh: true, ..*row };
         format!("{id},{},{amount}", self.last_token)
     }
 
@@ -195,17 +231,19 @@ impl Writer {
         let Range { start, end } = self.keys;
         let mut found = Rows::new();
         for table in TABLES {
-            for line in
-                client.lines(&format!("SELECT * FROM {table} WHERE id >= {start} AND id < {end}"))
-            {
-                let numbers: Vec<u64> = line.split(' ').map(|n| n.parse().unwrap()).collect();
-                let earlier =
-                    found.insert((table, numbers[0] as u32), (numbers[1], numbers[2] as u32));
+            let sql =
+                format!("SELECT * FROM {table} (f.cell bigint) WHERE id >= {start} AND id < {end}");
+            for line in client.lines(&sql) {
+                let numbers: Vec<u64> = line.split(' ').map_while(|n| n.parse().ok()).collect();
+                let (token, amount, cell) =
+                    (numbers[1], numbers[2] as u32, numbers.get(3).copied());
+                let row = Row { token, amount, cell, is_fresh: false };
+                let earlier = found.insert((table, numbers[0] as u32), row);
                 assert_eq!(earlier, None, "{line} is there twice");
             }
         }
-        if self.in_doubt.take().as_ref() != Some(&found) {
-            assert_eq!(found, self.acknowledged);
+        if self.in_doubt.take().map(aged).as_ref() != Some(&found) {
+            assert_eq!(found, aged(self.acknowledged.clone()));
         }
         self.acknowledged = found;
     }

@@ -39,8 +39,10 @@
 //! and the times in a plan read `*`.
 //!
 //! Before a header, `connection NAME` picks a connection for that record, and `onlyif LABEL` or
-//! `skipif LABEL` tests for `bennu`, `postgres` or `short_route`. Three commands stand alone:
-//! `disconnect NAME`, `sleep 50ms`, and `restart`, which kills the server and starts it again.
+//! `skipif LABEL` tests for `bennu`, `postgres` or `short_route`. Four commands stand alone:
+//! `disconnect NAME`, `sleep 50ms`, `restart`, which kills the server and starts it again, and
+//! `advance 600s`, which moves on the clock by which rows expire, also past a restart. It moves
+//! neither `now()` nor the times of commits, by which `AS OF` and a first TTL go.
 
 /// Makes a trial of each function, which fails by panicking.
 macro_rules! trials {
@@ -55,6 +57,7 @@ macro_rules! trials {
     };
 }
 
+mod cells;
 mod chance;
 mod cli;
 mod concurrency;
@@ -68,6 +71,7 @@ mod kill;
 mod memory;
 mod programs;
 mod protocol;
+mod reclaiming;
 mod server;
 mod slt;
 mod wire;
@@ -93,12 +97,15 @@ fn main() -> std::process::ExitCode {
         let particular = [
             protocol::particular_trials(),
             copy::particular_trials(),
+            cells::trials(),
             cli::trials(),
             concurrency::trials(),
             damage::trials(),
             docs::trials(),
+            fuzz::particular_trials(),
             kill::trials(),
             memory::trials(),
+            reclaiming::trials(),
         ];
         trials.extend(particular.into_iter().flatten());
     }

@@ -13,6 +13,9 @@ use tempfile::TempDir;
 
 use crate::wire::{Connection, PROTOCOL_3_0};
 
+/// The file that says how many seconds the expiry clock runs ahead.
+const CLOCK: &str = "clock";
+
 pub fn bennu() -> Command {
     Command::new(env::var_os("BENNU_BIN").unwrap_or_else(|| env!("CARGO_BIN_EXE_bennu").into()))
 }
@@ -43,6 +46,14 @@ impl Server {
 
     pub fn connect(&self) -> Connection {
         connect(self.address, "postgres", "")
+    }
+
+    /// Moves the clock by which rows expire, for this process and for later ones.
+    pub fn advance_clock(&self, seconds: u64) {
+        let (clock, next) = (self.home.path().join(CLOCK), self.home.path().join("next-clock"));
+        let lead: u64 = fs::read_to_string(&clock).map_or(0, |text| text.parse().unwrap());
+        fs::write(&next, (lead + seconds).to_string()).unwrap();
+        fs::rename(next, clock).unwrap();
     }
 
     /// Sends a signal and waits for the process to end.
@@ -84,6 +95,7 @@ fn log(home: &TempDir) -> String {
 fn spawn(home: &TempDir, memory: &str) -> Result<(Child, SocketAddr), String> {
     let mut process = bennu()
         .args(["serve", "--data", "data", "--listen", "127.0.0.1:0", "--memory", memory])
+        .env("BENNU_TEST_CLOCK", home.path().join(CLOCK))
         .current_dir(home)
         .stdout(Stdio::piped())
         .stderr(File::options().create(true).append(true).open(home.path().join("log")).unwrap())

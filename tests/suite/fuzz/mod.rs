@@ -1,4 +1,5 @@
-//! The differential fuzzer: whatever its keys and indexes, a table answers as a plain one does.
+//! The differential fuzzer: whatever its keys, indexes, families and options, a table answers as a
+//! plain one does.
 //!
 //! The same writes go to bennu and to a reference that has no index beyond its constraints. That is
 //! PostgreSQL if `POSTGRES` is set, and otherwise a second bennu, given each condition in a form
@@ -7,12 +8,14 @@
 mod condition;
 mod schema;
 mod values;
+mod wide;
 
 use fastrand::Rng;
 use libtest_mimic::Trial;
 
 use self::condition::Condition;
 use self::schema::{Schema, Statements};
+use self::wide::wide_tables_agree_with_a_model;
 use crate::chance::{Seed, rounds};
 use crate::server::{Database, Server};
 use crate::wire::{Answer, Connection};
@@ -32,6 +35,10 @@ const WHERE: &str = "{where}";
 
 pub fn trials() -> Vec<Trial> {
     trials![indexes_never_change_an_answer]
+}
+
+pub fn particular_trials() -> Vec<Trial> {
+    trials![wide_tables_agree_with_a_model]
 }
 
 fn indexes_never_change_an_answer() {

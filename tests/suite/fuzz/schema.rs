@@ -5,6 +5,10 @@ use fastrand::Rng;
 use super::condition::{Condition, Term};
 use super::values::{KINDS, Kind};
 
+/// No row lives long enough to expire.
+const OPTIONS: [&str; 5] =
+    ["VERSIONS=1", "VERSIONS=1", "TTL=86400", "VERSIONS=3", "TTL=86400, HISTORY='1 hour'"];
+
 pub struct Schema {
     /// After `id`, which is unique and never changes.
     pub columns: Vec<Term>,
@@ -58,32 +62,35 @@ impl Schema {
     }
 
     pub fn create_table(&self, rng: &mut Rng) -> Statements {
-        let columns: String = self
-            .columns
-            .iter()
-            .map(|column| format!(", {} {}", column.sql, column.kind.name))
-            .collect();
-        let table = |key: Vec<String>| match self.key {
-            Some(_) => format!(
-                "CREATE TABLE t (id int4 NOT NULL{columns}, PRIMARY KEY ({}))",
-                key.join(", ")
-            ),
-            None => format!("CREATE TABLE t (id int4 NOT NULL{columns})"),
+        let (mut ours, mut plain) = (String::new(), String::new());
+        for (place, Term { sql, kind }) in self.columns.iter().enumerate() {
+            let family = rng.choice(["", "f.", "g."]).filter(|_| self.is_nullable(place));
+            ours += &format!(", {}{sql} {}", family.unwrap_or_default(), kind.name);
+            plain += &format!(", {sql} {}", kind.name);
+        }
+        let table = |columns: &str, key: &[&str]| {
+            let key = self.key.as_ref().map(|_| format!(", PRIMARY KEY ({})", key.join(", ")));
+            let hash = "hash int4 GENERATED ALWAYS AS (id % 7) STORED";
+            format!("CREATE TABLE t (id int4 NOT NULL{columns}, {hash}{})", key.unwrap_or_default())
         };
-        let names = self.key_names();
-        let ordered = names
-            .iter()
+        // `id` decides `hash`, so the key is as unique with it as without.
+        let (names, is_hashed) = (self.key_names(), rng.u8(..4) == 0);
+        let ordered = is_hashed.then_some(&"hash").into_iter().chain(&names);
+        let ordered: Vec<_> = ordered
             .map(|name| format!("{name}{}", if rng.bool() { " DESC" } else { "" }))
             .collect();
+        let options = rng.choice(OPTIONS).unwrap();
         let regions = match (rng.u8(..3), self.key.as_deref()) {
-            (0, _) => format!(" SALT_BUCKETS = {}", rng.u8(1..7)),
+            (0, _) => format!(", SALT_BUCKETS = {}", rng.u8(1..7)),
+            (1, Some(_)) if is_hashed => " SPLIT ON (2, 5)".to_owned(),
             (1, Some([])) => " SPLIT ON (2, 20, 300)".to_owned(),
             (1, Some([first, ..])) => {
                 format!(" SPLIT ON ({}, {})", self.literal(rng, *first), self.literal(rng, *first))
             }
             _ => String::new(),
         };
-        (table(ordered) + &regions, Some(table(names.into_iter().map(str::to_owned).collect())))
+        let ours = table(&ours, &ordered.iter().map(String::as_str).collect::<Vec<_>>());
+        (format!("{ours} {options}{regions}"), Some(table(&plain, &names)))
     }
 
     pub fn create_index(&mut self, rng: &mut Rng, may_be_online: bool) -> Statements {

@@ -12,7 +12,7 @@ use std::{env, fs, thread};
 use libtest_mimic::{Failed, Trial};
 
 use self::script::{Action, Expectation, Run};
-use crate::server::{Database, connect, postgres};
+use crate::server::{Database, Server, connect, postgres};
 use crate::wire::{Answer, Connection};
 
 /// A statement that is silent for this long counts as blocked.
@@ -141,15 +141,20 @@ impl<'a> Player<'a> {
             Action::Run(run) => return Some((run, self.run(run))),
             Action::Disconnect(name) => drop(self.connections.remove(name).expect("a connection")),
             Action::Sleep(length) => thread::sleep(*length),
+            Action::Advance(length) => self.server().advance_clock(length.as_secs()),
             Action::Restart => {
-                let Database::Bennu(server) = &mut self.database else {
-                    panic!("a script that restarts the server is for bennu only");
-                };
-                server.crash_and_restart();
+                self.server().crash_and_restart();
                 self.connections.clear();
             }
         }
         None
+    }
+
+    fn server(&mut self) -> &mut Server {
+        let Database::Bennu(server) = &mut self.database else {
+            panic!("a script that restarts the server or moves its clock is for bennu only");
+        };
+        server
     }
 
     fn run(&mut self, run: &'a Run) -> Option<Answer> {

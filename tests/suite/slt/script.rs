@@ -15,6 +15,7 @@ pub enum Action<'a> {
     Run(Run<'a>),
     Disconnect(&'a str),
     Sleep(Duration),
+    Advance(Duration),
     Restart,
 }
 
@@ -68,6 +69,10 @@ pub fn parse<'a>(lines: &'a [&'a str]) -> Result<Vec<Record<'a>>, String> {
             ["disconnect", name] => Action::Disconnect(name),
             ["restart"] => Action::Restart,
             ["sleep", length] => Action::Sleep(duration(length).ok_or_else(malformed)?),
+            ["advance", length] => {
+                let whole_seconds = duration(length).filter(|it| it.subsec_nanos() == 0);
+                Action::Advance(whole_seconds.ok_or_else(malformed)?)
+            }
             ref header => {
                 let expectation = expectation(header).ok_or_else(malformed)?;
                 next += lines[next..].iter().take_while(|line| !line.is_empty()).count();
