@@ -57,6 +57,7 @@ macro_rules! trials {
     };
 }
 
+mod api;
 mod cells;
 mod chance;
 mod cli;
@@ -97,6 +98,7 @@ fn main() -> std::process::ExitCode {
         let particular = [
             protocol::particular_trials(),
             copy::particular_trials(),
+            api::trials(),
             cells::trials(),
             cli::trials(),
             concurrency::trials(),

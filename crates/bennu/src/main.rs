@@ -6,9 +6,12 @@ mod sql;
 mod store;
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
 
+use bennu_query::Instance;
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
@@ -28,8 +31,6 @@ enum Command {
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
-    #[error(transparent)]
-    Store(#[from] bennu_kv::Error),
     #[error(transparent)]
     Sql(#[from] bennu_types::SqlError),
     #[error(transparent)]
@@ -79,6 +80,17 @@ fn run(command: Command) -> Result<ExitCode, Error> {
     // A read of standard input may still be waiting.
     runtime.shutdown_background();
     outcome.map_err(io::Error::from)?
+}
+
+/// For tests, `BENNU_TEST_CLOCK` names a file that says how many seconds early rows expire.
+async fn open_store(folder: &Path, memory: &memory::Memory) -> Result<Arc<Instance>, Error> {
+    memory.limit_allocator();
+    let instance = store::open(folder, memory.bytes()).await?;
+    if let Some(file) = std::env::var_os("BENNU_TEST_CLOCK") {
+        let seconds = move || std::fs::read_to_string(&file).ok()?.trim().parse().ok();
+        instance.clock().run_ahead_by(move || Duration::from_secs(seconds().unwrap_or(0)));
+    }
+    Ok(instance)
 }
 
 /// Starts catching SIGINT and SIGTERM, and returns a wait for the first of them.

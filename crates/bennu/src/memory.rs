@@ -1,11 +1,6 @@
 //! The `--memory` option.
 
-use std::fs;
-
-const LEAST_BYTES: usize = 32 << 20;
-
-/// The default where the machine does not tell its size.
-const USUAL_BYTES: usize = 1 << 30;
+use crate::store::{LEAST_BYTES, default_bytes};
 
 const BYTES_PER_MILLISECOND_KEPT: usize = 16 << 20;
 
@@ -22,7 +17,7 @@ pub struct Memory {
 
 impl Memory {
     pub fn bytes(&self) -> usize {
-        self.memory.or_else(|| Some((installed()? / 4).max(LEAST_BYTES))).unwrap_or(USUAL_BYTES)
+        self.memory.unwrap_or_else(default_bytes)
     }
 
     /// The allocator keeps freed memory for a while, which in a load comes to hundreds of
@@ -54,17 +49,4 @@ fn parse_size(text: &str) -> Result<usize, String> {
         bytes @ LEAST_BYTES.. => Ok(bytes),
         _ => Err(format!("bennu needs at least {}MB", LEAST_BYTES >> 20)),
     }
-}
-
-/// The machine's memory, or the limit of this process's control group if that is less.
-fn installed() -> Option<usize> {
-    let first_number = |path| {
-        fs::read_to_string(path)
-            .ok()?
-            .split_whitespace()
-            .find_map(|word| word.parse::<usize>().ok())
-    };
-    let machine = first_number("/proc/meminfo").map(|kilobytes| kilobytes << 10);
-    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    limits.into_iter().filter_map(first_number).chain(machine).min()
 }

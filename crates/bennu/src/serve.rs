@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use bennu_server::Server;
 
 use crate::memory::Memory;
-use crate::{Error, store};
+use crate::{Error, open_store};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,7 +28,7 @@ pub async fn run(arguments: Arguments, stop: impl Future<Output = ()>) -> Result
         bound => bound,
     };
     // A second server finds both its port and its folder taken, and the folder matters more.
-    let instance = store::open(&arguments.data, &arguments.memory).await?;
+    let instance = open_store(&arguments.data, &arguments.memory).await?;
     let served = match bound {
         Ok(server) => {
             let (host, port) = (server.address().ip(), server.address().port());

@@ -1,26 +1,27 @@
 //! The choice of store, and its share of the memory.
+//!
+//! The program and the library each compile this file, so that the library need not export it.
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 use std::{fs, io};
 
 use bennu_engine::Engine;
 use bennu_query::Instance;
+use bennu_table::store_error;
+use bennu_types::{Result, SqlError, SqlState};
 
-use crate::Error;
-use crate::memory::Memory;
+pub const LEAST_BYTES: usize = 32 << 20;
+
+/// The default where the machine does not tell its size.
+const USUAL_BYTES: usize = 1 << 30;
 
 /// Opens a data folder, which is made if it is missing. Only one process can have it open.
-///
-/// For tests, `BENNU_TEST_CLOCK` names a file that says how many seconds early rows expire.
-pub async fn open(folder: &Path, memory: &Memory) -> Result<Arc<Instance>, Error> {
-    memory.limit_allocator();
-    let total_bytes = memory.bytes();
+pub async fn open(folder: &Path, total_bytes: usize) -> Result<Arc<Instance>> {
     let query_bytes = total_bytes / 3;
     let options =
         bennu_engine::Options { memory_bytes: total_bytes - query_bytes, ..Default::default() };
-    let engine = Engine::open(folder, options)?;
+    let engine = Engine::open(folder, options).map_err(store_error)?;
 
     // The folder is ours now, so whatever was spilled belongs to a process that crashed.
     let spill_folder = folder.join("bennu-spill");
@@ -28,17 +29,27 @@ pub async fn open(folder: &Path, memory: &Memory) -> Result<Arc<Instance>, Error
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
         _ => fs::create_dir_all(&spill_folder),
     };
-    emptied.map_err(|source| Error::File {
-        action: "empty",
-        path: spill_folder.clone(),
-        source,
+    emptied.map_err(|error| {
+        SqlError::new(SqlState::IO_ERROR, format!("could not empty {spill_folder:?}: {error}"))
     })?;
 
     let options = bennu_query::Options { memory_bytes: query_bytes, spill_folder };
-    let instance = Instance::open(Arc::new(engine), options).await?;
-    if let Some(file) = std::env::var_os("BENNU_TEST_CLOCK") {
-        let seconds = move || fs::read_to_string(&file).ok()?.trim().parse().ok();
-        instance.clock().run_ahead_by(move || Duration::from_secs(seconds().unwrap_or(0)));
-    }
-    Ok(instance)
+    Instance::open(Arc::new(engine), options).await
+}
+
+pub fn default_bytes() -> usize {
+    installed().map_or(USUAL_BYTES, |bytes| (bytes / 4).max(LEAST_BYTES))
+}
+
+/// The machine's memory, or the limit of this process's control group if that is less.
+fn installed() -> Option<usize> {
+    let first_number = |path| {
+        fs::read_to_string(path)
+            .ok()?
+            .split_whitespace()
+            .find_map(|word| word.parse::<usize>().ok())
+    };
+    let machine = first_number("/proc/meminfo").map(|kilobytes| kilobytes << 10);
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    limits.into_iter().filter_map(first_number).chain(machine).min()
 }

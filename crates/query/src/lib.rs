@@ -44,4 +44,4 @@ pub use bennu_binder::OutputColumn;
 pub use self::client::{Client, CopyProgress, Format, STALE_STATEMENT, Tag};
 pub use self::instance::{Instance, Options};
 pub use self::interrupt::Canceller;
-pub use self::session::{Session, Status};
+pub use self::session::{Session, Status, verbs};

@@ -16,7 +16,7 @@ use crate::Options;
 use crate::memory::Pool;
 
 /// Enough for the deepest statement that the parser lets through. Unused stack costs no memory.
-const STACK_BYTES: usize = 256 << 20;
+pub(crate) const STACK_BYTES: usize = 256 << 20;
 /// Each open cursor over a long query may keep a thread waiting.
 const MAX_WAITING_THREADS: usize = 8192;
 

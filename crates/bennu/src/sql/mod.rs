@@ -16,7 +16,7 @@ use bennu_types::{Result, SqlError};
 use self::script::{Item, Script};
 use self::terminal::Terminal;
 use crate::memory::Memory;
-use crate::{Error, store};
+use crate::{Error, open_store};
 
 const USER: &str = "postgres";
 
@@ -54,7 +54,7 @@ pub async fn run(arguments: Arguments, stop: impl Future<Output = ()>) -> Result
             temporary.path()
         }
     };
-    let instance = store::open(folder, &arguments.memory).await?;
+    let instance = open_store(folder, &arguments.memory).await?;
     let outcome = tokio::select! {
         outcome = run_all(&arguments, scripts, &instance) => outcome,
         () = stop => Err(io::Error::other("interrupted").into()),

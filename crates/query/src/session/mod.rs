@@ -12,6 +12,7 @@ mod prepared;
 mod transaction;
 mod upkeep;
 mod variables;
+pub mod verbs;
 
 use std::pin::pin;
 use std::sync::Arc;

@@ -170,11 +170,33 @@ impl Transaction {
         row: &RowKey,
         destination: Option<&RowKey>,
     ) -> Result<()> {
-        let (reader, space) = (self.stored_reader(), beside(row.space, CELLS));
+        let reader = self.stored_reader();
         if let Some(destination) = destination {
             self.copy_cells(&*reader, row, destination).await?;
         }
-        let mut keys = Keys::rising(&*reader, space, Span::prefix(row.bytes.clone()));
+        self.delete_cells(table, &*reader, row.clone()).await
+    }
+
+    pub(crate) async fn delete_family_cells(
+        &mut self,
+        table: &Table,
+        row: &RowKey,
+        family: &str,
+    ) -> Result<()> {
+        let (reader, mut prefix) = (self.stored_reader(), row.clone());
+        NAME_PART.encode(&Value::Bytes(family.into()), &mut prefix.bytes);
+        self.delete_cells(table, &*reader, prefix).await
+    }
+
+    /// `prefix` is a row's key, and perhaps the start of a cell's name.
+    async fn delete_cells(
+        &mut self,
+        table: &Table,
+        reader: &dyn Reader,
+        prefix: RowKey,
+    ) -> Result<()> {
+        let space = beside(prefix.space, CELLS);
+        let mut keys = Keys::rising(reader, space, Span::prefix(prefix.bytes));
         while let Some(key) = keys.next().await.or_sql()? {
             if table.keeps_old_versions()
                 && let Some(old) = reader.get(space, &key).await.or_sql()?

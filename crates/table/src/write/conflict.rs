@@ -107,8 +107,15 @@ impl Writer<'_> {
     /// UPSERT. Locks and returns the row with the primary key of `row`, whose other values serve only
     /// to generate that key. If there is none, the key is kept free for the insert that should follow.
     pub async fn lock_or_reserve(&mut self, row: &mut [Value]) -> Result<Option<LockedRow>> {
+        if self.rules.table.primary_key.is_some() {
+            self.rules.complete_key(row)?;
+        }
+        self.lock_or_reserve_as_keyed(row).await
+    }
+
+    /// The same for a row that has its whole key already, the generated columns included.
+    pub async fn lock_or_reserve_as_keyed(&mut self, row: &[Value]) -> Result<Option<LockedRow>> {
         let Some(primary_key) = &self.rules.table.primary_key else { return Ok(None) };
-        self.rules.complete_key(row)?;
         let (arbiters, layout) = ([primary_key.oid], self.rules.rows());
         for key in layout.key() {
             if let Field::Column(position) = key.field

@@ -111,6 +111,11 @@ impl<'a> Writer<'a> {
         self.transaction.newest_cell(&row.key, name).await
     }
 
+    /// Deletes a family's dynamic cells, a few at a time. An update of the row must follow.
+    pub async fn delete_family_cells(&mut self, row: &LockedRow, family: &str) -> Result<()> {
+        self.transaction.delete_family_cells(&self.rules.table, &row.key, family).await
+    }
+
     /// Stores the staged cells. It is a write of the row for its TTL and for rival transactions,
     /// but makes no new version of its declared columns.
     pub async fn update_cells(&mut self, old: &LockedRow) -> Result<()> {
