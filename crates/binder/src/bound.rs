@@ -55,7 +55,7 @@ pub struct Step {
 #[derive(Clone, Debug)]
 pub enum Body {
     Query(LogicalPlan),
-    Insert(Insert),
+    Insert(Box<Insert>),
     Update(Update),
     Delete(Delete),
 }

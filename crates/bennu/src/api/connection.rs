@@ -6,10 +6,11 @@ use std::sync::Arc;
 use bennu_query::verbs::Mutation as Change;
 use bennu_types::Value;
 
+use super::codec::Codec;
 use super::sql::{self, Query};
 use super::value::values;
 use super::worker::Link;
-use crate::{Append, Batches, Check, Codec, Delete, Get, Increment, Mutation, Put, Result};
+use crate::{Append, Batches, Check, Delete, Get, Increment, Mutation, Put, Result};
 use crate::{Row, Rows, Scan, ToValue};
 
 /// A session with its own settings and transaction, like a client's of the server.

@@ -259,7 +259,7 @@ impl Binder<'_> {
                 returning: returning.exprs,
                 old_row: returning.other_row,
             };
-            Ok(Outcome { body: Body::Insert(insert), attributes: returning.attributes })
+            Ok(Outcome { body: Body::Insert(Box::new(insert)), attributes: returning.attributes })
         })
     }
 

@@ -156,7 +156,7 @@ impl Planner {
             Body::Query(query) => self.query(query),
             Body::Insert(insert) => {
                 let program = self.query(&insert.source)?;
-                let Insert { table, dynamic, .. } = insert;
+                let Insert { table, dynamic, .. } = &**insert;
                 let row = self.declare_written(table, dynamic, &table.name, &insert.row);
                 let change = Change::Insert(self.conflict(insert)?);
                 let old_row = self.declare_written(table, dynamic, "old", &insert.old_row);
