@@ -62,7 +62,7 @@ fn parameters_take_their_types() {
         ["1|2.50|2024-02-29|00ff|1969-12-31T23:59:59Z|[x]|"]
     );
     assert_eq!(connection.execute("SELECT FROM t WHERE a = ANY($1)", &[&vec![1, 2]]).unwrap(), 1);
-    assert_eq!(state(connection.execute(insert, &values[1..2])), "42804");
+    assert_eq!(state(connection.execute("INSERT INTO t (a) VALUES ($1)", &[&true])), "42804");
     assert_eq!(state(connection.execute("SELECT $1::int, $2::int", &[&1])), "42P02");
     assert_eq!(state(connection.execute("SELECT $1::text", &[&"a\0"])), "22021");
 }
