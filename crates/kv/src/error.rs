@@ -19,4 +19,18 @@ pub enum Error {
     TooLarge { what: &'static str, size: usize, limit: usize },
     #[error("the store takes no more writes until it is restarted: {reason}")]
     Stopped { reason: String },
+    /// Nothing was changed, and a later try may succeed.
+    #[error("the store is unavailable: {reason}")]
+    Unavailable { reason: String },
+    #[error("it is unknown whether the transaction committed: {reason}")]
+    OutcomeUnknown { reason: String },
+    #[error("this server has been deposed: another writer took over \"{place}\"")]
+    Deposed { place: String },
+    #[error("this server is read-only")]
+    ReadOnly,
+    #[error("snapshot too old: the writer has purged versions that it needs")]
+    SnapshotTooOld,
+    /// The store will not do this, however often it is asked.
+    #[error("{reason}")]
+    Refused { reason: String },
 }

@@ -32,6 +32,17 @@ pub trait Store: Send + Sync + 'static {
 
     /// Flushes everything and stops background work. Later commits fail.
     async fn close(&self) -> Result<()>;
+
+    /// Whether another process writes the store, so that snapshots advance unasked and commits fail.
+    fn is_read_only(&self) -> bool {
+        false
+    }
+
+    /// Whether reads and commits cross a network. Such a commit waits for as long as its outcome is
+    /// unknown, so a caller that must answer sooner leaves it running.
+    fn is_remote(&self) -> bool {
+        false
+    }
 }
 
 /// A version that stays readable, across flushes, compactions and drops, while a clone is alive.

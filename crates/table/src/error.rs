@@ -13,6 +13,10 @@ pub fn store_error(error: Error) -> SqlError {
         Error::Damaged { .. } | Error::UnknownFormat { .. } => SqlState::DATA_CORRUPTED,
         Error::InUse { .. } => SqlState::OBJECT_IN_USE,
         Error::TooLarge { .. } => SqlState::PROGRAM_LIMIT_EXCEEDED,
+        Error::Unavailable { .. } | Error::Refused { .. } => SqlState::IO_ERROR,
+        Error::OutcomeUnknown { .. } => SqlState::TRANSACTION_RESOLUTION_UNKNOWN,
+        Error::Deposed { .. } | Error::ReadOnly => SqlState::READ_ONLY_SQL_TRANSACTION,
+        Error::SnapshotTooOld => SqlState::SNAPSHOT_TOO_OLD,
     };
     SqlError::new(state, error.to_string())
 }
