@@ -1,23 +1,39 @@
-//! The store on Apache HBase.
-#![allow(unused)]
-use std::{path::PathBuf, sync::Arc, time::Duration};
+//! The store on Apache HBase: one writer, any number of readers, and all state in the cluster.
+//!
+//! A write goes from a `draft` through the `committer` into the `log`, and is visible from then on
+//! in the `overlay`, until the `applier` has put it into the data table. A `reader` lays the
+//! overlay over that table, and `purge` deletes what no snapshot needs. Nothing here knows SQL.
+//!
+//! docs/hbase.md describes the layout and what it guarantees.
 
-/// `hbase://HOST:PORT[,HOST:PORT...][/NAMESPACE]`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Url { pub seeds: Vec<String>, pub namespace: String }
+mod applier;
+mod cache;
+mod census;
+mod committer;
+mod draft;
+mod error;
+mod follower;
+mod janitor;
+mod layout;
+mod lease;
+mod log;
+mod options;
+mod overlay;
+mod packing;
+mod purge;
+mod pushdown;
+mod reader;
+mod records;
+mod remote;
+mod scan;
+mod scratch;
+mod shared;
+mod staging;
+mod store;
+mod takeover;
+mod url;
+mod writer;
 
-impl std::str::FromStr for Url {
-    type Err = bennu_kv::Error;
-    fn from_str(text: &str) -> bennu_kv::Result<Self> { todo!() }
-}
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    pub memory_bytes: usize,
-    /// An empty folder of the store's own, for writes that outgrow memory.
-    pub spill_folder: PathBuf,
-    pub is_read_only: bool,
-    pub purge_delay: Duration,
-}
-
-pub async fn open(url: &Url, options: Options) -> bennu_kv::Result<Arc<dyn bennu_kv::Store>> { todo!() }
+pub use options::Options;
+pub use store::{open, open_with};
+pub use url::Url;

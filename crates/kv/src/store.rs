@@ -3,7 +3,7 @@
 //! A store does not lock and detects no conflicts: of two commits that write one key, the later
 //! wins. Keeping rival writers apart is the caller's job.
 
-use std::{any::Any, fmt, sync::Arc};
+use std::{any::Any, fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
@@ -42,6 +42,11 @@ pub trait Store: Send + Sync + 'static {
     /// unknown, so a caller that must answer sooner leaves it running.
     fn is_remote(&self) -> bool {
         false
+    }
+
+    /// For how long a remote store has made no progress. A large commit may take long without that.
+    fn stalled_for(&self) -> Duration {
+        Duration::ZERO
     }
 }
 

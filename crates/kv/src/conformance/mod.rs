@@ -33,6 +33,7 @@ pub struct Suite {
     next_storage: u64,
     /// The store's version for each of the model's.
     versions: BTreeMap<Version, Version>,
+    is_remote: bool,
 }
 
 /// The store's draft and the model's.
@@ -52,6 +53,7 @@ impl Suite {
             spaces: Vec::new(),
             next_storage: (seed & 0xffff_ffff) << 20,
             versions: BTreeMap::new(),
+            is_remote: false,
         };
         suite.add_storage();
         suite
@@ -83,6 +85,7 @@ impl Suite {
     }
 
     pub async fn run(&mut self, store: &dyn Store, steps: usize) -> Result<()> {
+        self.is_remote = store.is_remote();
         let mut drafts = [self.begin(store), self.begin(store)];
         let mut kept = vec![self.committed(store)];
         for _ in 0..steps {

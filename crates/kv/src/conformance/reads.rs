@@ -91,6 +91,8 @@ impl Suite {
         assert_eq!(found.len(), expected.len(), "seed {seed}: {scan:?}");
         let allowed = match (&scan.filter, scan.limit) {
             (None, None) => live..=live,
+            // A server that filters cannot tell which of the rows that it drops are live.
+            (Some(_), _) if self.is_remote => found.len() as u64..=u64::MAX,
             (Some(_), None) => found.len() as u64..=live,
             (_, Some(_)) => found.len() as u64..=live + 1000,
         };

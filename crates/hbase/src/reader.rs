@@ -1,0 +1,93 @@
+//! A snapshot, and perhaps a draft's writes on top of it, as a [`Reader`].
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bennu_kv::{
+    Batch, Cursor, Filter, Projection, Reader, Result, Scan, Snapshot, SpaceId, Span, StoredRow,
+};
+
+use crate::{
+    overlay::View,
+    remote::RemoteFeed,
+    scan::{Feed, Merge},
+    scratch::{Found, Frozen},
+    shared::Shared,
+};
+
+pub fn view_of(snapshot: &Snapshot) -> Arc<View> {
+    snapshot.pin().clone().downcast().expect("a snapshot is used with the store that made it")
+}
+
+pub struct HBaseReader {
+    pub shared: Arc<Shared>,
+    pub view: Arc<View>,
+    pub own: Option<Frozen>,
+}
+
+impl HBaseReader {
+    async fn find(&self, space: SpaceId, keys: &[&[u8]], found: &mut [Found]) -> Result<()> {
+        if let Some(own) = &self.own {
+            for (key, found) in keys.iter().zip(&mut *found) {
+                *found = own.get(space, key).await?;
+            }
+        }
+        self.shared.find(&self.view, space, keys, found).await
+    }
+}
+
+#[async_trait]
+impl Reader for HBaseReader {
+    async fn get(&self, space: SpaceId, key: &[u8]) -> Result<Option<StoredRow>> {
+        let mut found = [None];
+        self.find(space, &[key], &mut found).await?;
+        Ok(found[0].take().flatten())
+    }
+
+    async fn multi_get(
+        &self,
+        space: SpaceId,
+        keys: &[&[u8]],
+        projection: &Projection,
+        filter: Option<&Filter>,
+    ) -> Result<(Batch, Vec<u32>)> {
+        let mut found = vec![None; keys.len()];
+        self.find(space, keys, &mut found).await?;
+        let (mut batch, mut places) = (Batch::new(projection), Vec::new());
+        for (place, (key, found)) in keys.iter().zip(found).enumerate() {
+            if let Some(Some(StoredRow { row, .. })) = found
+                && filter.is_none_or(|filter| filter.matches(row.as_ref()))
+            {
+                batch.push(projection, key, row.as_ref());
+                places.push(place as u32);
+            }
+        }
+        Ok((batch, places))
+    }
+
+    fn scan(&self, scan: Scan) -> Box<dyn Cursor> {
+        let Scan { space, ref spans, direction, .. } = scan;
+        let mut feeds: Vec<Box<dyn Feed>> = Vec::new();
+        if let Some(feed) = self.own.as_ref().and_then(|own| own.feed(space, spans, direction)) {
+            feeds.push(Box::new(feed));
+        }
+        feeds.extend(self.view.layers.iter().filter_map(|it| it.feed(space, spans, direction)));
+        feeds.push(Box::new(RemoteFeed::new(&self.shared, &scan, self.view.version)));
+        Box::new(Merge::new(self.shared.clone(), self.view.clone(), scan, feeds.into_iter()))
+    }
+
+    fn estimate(&self, space: SpaceId, spans: &[Span]) -> u64 {
+        let own = self.own.as_ref().map_or(0, |own| own.estimate(space, spans));
+        own + self.shared.census.estimate(space, spans)
+    }
+
+    fn split_points(&self, space: SpaceId, span: &Span, parts: usize) -> Vec<Vec<u8>> {
+        let (census, spans) = (&self.shared.census, std::slice::from_ref(span));
+        match &self.own {
+            Some(own) if own.estimate(space, spans) > census.estimate(space, spans) => {
+                own.split_points(space, span, parts)
+            }
+            _ => census.split_points(space, span, parts),
+        }
+    }
+}
