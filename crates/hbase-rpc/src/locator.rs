@@ -21,7 +21,7 @@ use crate::{
 
 const BY_NAME: i32 = 1;
 const BY_HASH: i32 = 2;
-const META_HASH: &[u8] = b"1588230740";
+const META_NAME: &[u8] = b"hbase:meta,,1";
 /// Puts a call in the queue that servers keep for system tables.
 const META_PRIORITY: u32 = 200;
 /// How long a miss waits for another's lookup, whose caller may have stopped polling it.
@@ -38,7 +38,6 @@ pub enum Target<'a> {
 
 #[derive(Debug)]
 pub struct Location {
-    pub name: Vec<u8>,
     pub specifier: RegionSpecifier,
     pub info: RegionInfo,
     pub server: String,
@@ -47,21 +46,20 @@ pub struct Location {
 
 impl Location {
     pub fn new(name: &[u8], info: RegionInfo, server: String) -> Self {
-        // A name ends in `.hash.`, which is shorter to send and is what the server looks up.
-        let specifier = match name.last_chunk::<34>() {
-            Some([b'.', hash @ .., b'.']) => RegionSpecifier { kind: BY_HASH, value: hash.into() },
-            _ => RegionSpecifier { kind: BY_NAME, value: name.into() },
-        };
-        Self { name: name.into(), specifier, info, server, priority: 0 }
+        let specifier = RegionSpecifier { kind: BY_NAME, value: name.into() };
+        Self { specifier, info, server, priority: 0 }
     }
 
     pub fn of_meta(server: String) -> Self {
-        Self {
-            name: b"hbase:meta,,1".into(),
-            specifier: RegionSpecifier { kind: BY_HASH, value: META_HASH.into() },
-            info: RegionInfo::default(),
-            server,
-            priority: META_PRIORITY,
+        Self { priority: META_PRIORITY, ..Self::new(META_NAME, RegionInfo::default(), server) }
+    }
+
+    /// The master knows a region by the hash that ends its name. Region servers take any specifier
+    /// for a whole name, whatever its kind.
+    pub fn hash(&self) -> RegionSpecifier {
+        match self.specifier.value.last_chunk::<34>() {
+            Some([b'.', hash @ .., b'.']) => RegionSpecifier { kind: BY_HASH, value: hash.into() },
+            _ => self.specifier.clone(),
         }
     }
 

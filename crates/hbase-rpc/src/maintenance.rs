@@ -91,7 +91,7 @@ impl Client {
         others.retain(|server| server.address() != origin);
         let destination = fastrand::choice(others)
             .ok_or_else(|| Error::Refused("there is no other region server".into()))?;
-        let request = MoveRegionRequest { region: location.specifier, destination };
+        let request = MoveRegionRequest { region: location.hash(), destination };
         let Empty {} = self.ask_master("MoveRegion", &request, budget.timeout()).await?;
         if self.look_up(table, Target::Holding(key), budget).await?.server == origin {
             return Err(Failure::Unsent("the region has not moved".into()));
@@ -158,7 +158,7 @@ impl Host<'_> {
     async fn load(&self, table: &TableName) -> Tried<RegionLoad> {
         let request = TableRequest { table: table.message() };
         let reply: GetRegionLoadResponse = self.ask("GetRegionLoad", &request).await?;
-        let load = reply.regions.into_iter().find(|load| load.region.value == self.location.name);
+        let load = reply.regions.into_iter().find(|load| load.region == self.location.specifier);
         load.ok_or_else(|| Failure::Unsent(format!("a region of \"{table}\" has moved")))
     }
 }
