@@ -82,6 +82,9 @@ impl Read {
             }),
             versions: self.versions.map(|versions| versions.clamp(1, i32::MAX as u32)),
             caches_blocks: self.skips_cache.then_some(false),
+            // Servers do by default. That fails a filtered scan in reverse, and can deliver the
+            // parts of a large row out of order.
+            loads_families_lazily: false,
         }
     }
 }

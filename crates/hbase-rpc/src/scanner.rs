@@ -98,13 +98,15 @@ impl Client {
 
 impl Sweep<'_> {
     fn message(&self) -> Scan {
-        let Get { columns, filter, times, versions, caches_blocks } = self.read.message();
+        let Get { columns, filter, times, versions, caches_blocks, loads_families_lazily } =
+            self.read.message();
         Scan {
             columns,
             filter,
             times,
             versions,
             caches_blocks,
+            loads_families_lazily,
             start: self.from.key.into(),
             includes_start: self.from.is_included || self.from.key.is_empty(),
             stop: self.to.key.into(),

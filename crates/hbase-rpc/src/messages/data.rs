@@ -39,6 +39,8 @@ pub struct Get {
     pub versions: Option<u32>,
     #[prost(bool, optional, tag = "7")]
     pub caches_blocks: Option<bool>,
+    #[prost(bool, required, tag = "14")]
+    pub loads_families_lazily: bool,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -124,6 +126,8 @@ pub struct Scan {
     pub caches_blocks: Option<bool>,
     #[prost(uint64, required, tag = "10")]
     pub max_bytes: u64,
+    #[prost(bool, required, tag = "13")]
+    pub loads_families_lazily: bool,
     #[prost(bool, required, tag = "15")]
     pub is_reverse: bool,
     #[prost(bool, required, tag = "21")]
