@@ -28,6 +28,8 @@ pub struct Page {
 impl Client {
     /// The first rows of a range, or the last in falling order: at most `max_rows`, and a few
     /// megabytes. No scanner stays open, and every page makes progress.
+    ///
+    /// Only if the call is dropped, or a reply is lost, may a scanner last until its lease ends.
     pub async fn scan(
         &self,
         table: &TableName,

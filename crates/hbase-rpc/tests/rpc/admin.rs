@@ -1,6 +1,6 @@
 //! Namespaces, tables and regions.
 
-use bennu_hbase_rpc::{Client, Error, Mutations, Options, Read, TableName};
+use bennu_hbase_rpc::{Client, Condition, Error, KeyRange, Mutations, Options, Read, TableName};
 
 use crate::fixture::{Fixture, NOW, connect, schema};
 
@@ -84,4 +84,23 @@ pub async fn the_last_clone_may_be_dropped_anywhere() {
     // This runtime has neither timers nor sockets.
     let foreign = tokio::runtime::Builder::new_current_thread().build().unwrap();
     foreign.block_on(async { drop(connect(Options::default()).await) });
+}
+
+/// Compiles only if every call can be spawned.
+#[expect(dead_code)]
+fn calls_are_send(client: Client, table: TableName, condition: Condition<'static>) -> impl Send {
+    async move {
+        let (read, mutations) = (Read::default(), Mutations::default());
+        client.create_namespace("").await?;
+        client.create_table(&table, &client.describe_table(&table).await?).await?;
+        client.get(&table, &[], &read).await?;
+        client.scan(&table, KeyRange::default(), false, 1, &read).await?;
+        client.mutate(&table, &mutations).await?;
+        client.check_and_mutate(&table, condition, &mutations).await?;
+        client.split(&table, b"").await?;
+        client.move_region(&table, b"").await?;
+        client.compact(&table).await?;
+        client.delete_namespace("").await?;
+        Client::connect(&[], Options::default()).await
+    }
 }

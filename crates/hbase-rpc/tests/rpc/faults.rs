@@ -127,7 +127,7 @@ pub async fn calls_ride_out_lost_replies_and_cuts() {
     proxy.delay_replies(Duration::from_millis(5));
     std::thread::scope(|scope| {
         let work = |first: u32| {
-            let calls = (first..first + 25).map(|number| write_and_read(number));
+            let calls = (first..first + 25).map(&write_and_read);
             futures::executor::block_on(futures::future::join_all(calls));
         };
         let threads = [100, 200, 300, 400].map(|first| scope.spawn(move || work(first)));

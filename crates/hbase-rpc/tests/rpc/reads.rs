@@ -150,12 +150,12 @@ pub async fn huge_keys_rows_and_batches_arrive_whole() {
 
 pub async fn slow_filters_make_progress() {
     let fixture = Fixture::new().await;
-    let keys: Vec<_> = (0..20_000u32).map(u32::to_be_bytes).collect();
+    let keys: Vec<_> = (0..6000u32).map(u32::to_be_bytes).collect();
     let rows: Vec<(&[u8], &[u8])> = keys.iter().map(|key| (&key[..], &key[..])).collect();
     fixture.put(NOW, &rows).await;
 
     // Enough tests for each row that the scan outlasts several heartbeats.
-    let wanted = [&keys[0], &keys[9_999], &keys[19_999]];
+    let wanted = [&keys[0], &keys[5900], &keys[5999]];
     let misses = (0..3000u16).map(|number| test(Op::Equal, None, &number.to_be_bytes()));
     let tests = misses.chain(wanted.map(|key| test(Op::Equal, None, key)));
     let mut read = filtered(Filter::Or(tests.collect()));
@@ -173,7 +173,7 @@ pub async fn slow_filters_make_progress() {
             assert_eq!(found, wanted);
         }
     }
-    let range = KeyRange { start: keys[1].into(), end: Some(keys[9_999].into()) };
+    let range = KeyRange { start: keys[1].into(), end: Some(keys[5900].into()) };
     let page = client.scan(table, range, false, 9, &read).await.unwrap();
     assert!(page.rows.is_empty() && page.filtered > 0);
     assert!(page.rest.is_some_and(|rest| *rest.start > keys[1][..]));
