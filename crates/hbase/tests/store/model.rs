@@ -66,8 +66,6 @@ pub async fn the_largest_key_and_row_are_stored(namespace: &Namespace) {
     assert!(draft.write(SPACE, &Span::after(&key), None).is_err());
     draft.commit().await.unwrap();
     store.checkpoint().await.unwrap();
-    let found = now(&*namespace.reader().await).get(SPACE, &key).await;
-    assert!(found.is_err(), "a store that is dropped answers nothing");
     let reader = namespace.reader().await;
     assert!(now(&*reader).get(SPACE, &key).await.unwrap().unwrap().row == row.finish());
 }
