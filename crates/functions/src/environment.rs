@@ -68,7 +68,7 @@ pub trait CatalogReader {
     /// About how many bytes a relation or a database holds.
     fn size(&self, oid: u32, extent: Extent) -> Result<Option<i64>>;
     /// A sequence's value, and whether that has been handed out.
-    fn sequence_position(&self, sequence: u32) -> Option<(i64, bool)>;
+    fn sequence_position(&self, sequence: u32) -> Result<Option<(i64, bool)>>;
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -101,6 +101,16 @@ pub trait Reader: Send + Sync + 'static {
 
     /// Rising keys that cut `span` into at most `parts` pieces of about equal size.
     fn split_points(&self, space: SpaceId, span: &Span, parts: usize) -> Vec<Vec<u8>>;
+
+    /// As [`Store::is_remote`]. Reads are then best made many at once.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// Whether it is remote, and spares a later `get` its call once `multi_get` has fetched the row.
+    fn keeps_fetched_rows(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

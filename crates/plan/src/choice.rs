@@ -22,6 +22,8 @@ const SMALL_TABLE: f64 = 5000.0;
 const ASSUMED_ROWS: f64 = 1000.0;
 /// Skipping from one value of a column to the next must pass over this many rows to be worth it.
 const ROWS_PER_SKIP: f64 = 32.0;
+/// Listing a column's values takes some round trips to a remote store, which cost this much.
+const REMOTE_LISTING_COST: f64 = 4000.0;
 const MAX_SKIPS: usize = 1024;
 const MAX_HINTED_SKIPS: usize = 20_000;
 const MAX_UNION_BRANCHES: usize = 64;
@@ -30,6 +32,11 @@ const MAX_UNION_BRANCHES: usize = 64;
 pub trait Statistics {
     /// About how many entries the spans hold.
     fn rows(&self, path: usize, spans: &[Span]) -> f64;
+
+    /// Whether each read crosses a network.
+    fn is_remote(&self) -> bool {
+        false
+    }
 
     /// About how many entries share one value of the first `columns` key columns.
     fn rows_per_value(&self, path: usize, columns: usize) -> f64;
@@ -248,10 +255,15 @@ impl Chooser<'_> {
             Some(SpanHint::Skip) => MAX_HINTED_SKIPS,
             None => MAX_SKIPS.min((least_cost / ROWS_PER_SKIP) as usize),
         };
+        let is_worth_listing = match best.scan.kind != ScanKind::Full && self.statistics.is_remote()
+        {
+            true => least_cost >= REMOTE_LISTING_COST,
+            false => least_cost >= FEW_MATCHES / 2.0,
+        };
         let is_last_resort = !enabled.full_scans && best.scan.kind == ScanKind::Full;
         if is_last_resort || hints.spans.is_some() && best.scan.kind != ScanKind::Skip {
             least_cost = f64::INFINITY;
-        } else if least_cost < FEW_MATCHES / 2.0 {
+        } else if !is_worth_listing {
             return None;
         }
         let mut better = None;

@@ -78,6 +78,12 @@ impl Shared {
         self.notices.lock().push(notice);
     }
 
+    /// Waits on this thread, unless the statement is interrupted.
+    #[inline]
+    pub fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        self.interrupt.wait(work, self.instance.workers.runtime())
+    }
+
     pub fn names(&self, catalog: &Catalog, settings: &Values) -> Names {
         let own =
             |schema: &String| if schema == "$user" { self.user.clone() } else { schema.clone() };
@@ -97,7 +103,8 @@ impl Modes {
             Isolation::ReadCommitted => IsolationLevel::ReadCommitted,
             Isolation::RepeatableRead => IsolationLevel::RepeatableRead,
         };
-        Self { isolation, is_read_only: settings.default_read_only, is_deferrable: false }
+        let is_read_only = settings.default_read_only || settings.is_standby;
+        Self { isolation, is_read_only, is_deferrable: false }
     }
 
     /// The value of one of the settings that stand for the current transaction's modes.
@@ -139,7 +146,7 @@ impl Context {
 
     #[inline]
     pub fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        self.session.interrupt.wait(work, self.session.instance.workers.runtime())
+        self.session.wait(work)
     }
 
     /// The shortest name by which this session's SQL reaches a table.
@@ -297,7 +304,8 @@ impl Environment for Context {
     fn next_values(&self, sequence: &str, count: i64) -> Result<i64> {
         let sequence = self.sequence(sequence)?;
         self.modes.require_writable("nextval()")?;
-        let (first, last) = self.session.instance.tables.sequences().take(&sequence, count)?;
+        let sequences = self.session.instance.tables.sequences();
+        let (first, last) = self.wait(sequences.take(&sequence, count))??;
         let mut drawn = self.session.drawn.lock();
         drawn.values.insert(sequence.oid, last);
         drawn.last = Some(sequence.oid);
@@ -321,7 +329,7 @@ impl Environment for Context {
     fn set_value(&self, sequence: &str, value: i64, called: bool) -> Result<()> {
         let sequence = self.sequence(sequence)?;
         self.modes.require_writable("setval()")?;
-        self.session.instance.tables.sequences().set(&sequence, value, called)?;
+        self.wait(self.session.instance.tables.sequences().set(&sequence, value, called))??;
         if called {
             self.session.drawn.lock().values.insert(sequence.oid, value);
         }

@@ -1,11 +1,11 @@
 //! The state of one run of a plan: shared by its threads in an [`Execution`], private in a [`Frame`].
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use bennu_binder::CellRead;
 use bennu_functions::Environment;
-use bennu_kv::Reader;
+use bennu_kv::{Error, Reader};
 use bennu_table::{Layout, Oid, RowLocker, store_error};
 use bennu_types::{Notice, Result, SqlError, SqlState, Value};
 use parking_lot::Mutex;
@@ -37,6 +37,8 @@ pub(crate) struct Execution {
     /// How many more rows may be handled before the work must move off this thread.
     budget: AtomicI64,
     is_abandoned: AtomicBool,
+    /// Once a read has outwaited an outage, no other does, even if the planner let that one pass.
+    outage: OnceLock<Box<Error>>,
     warnings: Mutex<Vec<String>>,
 }
 
@@ -58,6 +60,7 @@ impl Execution {
             accounts: Mutex::default(),
             budget: i64::MAX.into(),
             is_abandoned: false.into(),
+            outage: OnceLock::new(),
             warnings: Mutex::default(),
         }
     }
@@ -110,7 +113,15 @@ impl Execution {
 
     #[inline]
     pub fn read<T>(&self, read: impl Future<Output = bennu_kv::Result<T>>) -> Result<T> {
-        self.context.wait(read)?.map_err(store_error)
+        if let Some(error) = self.outage.get() {
+            return Err(store_error(Error::clone(error)));
+        }
+        self.context.wait(read)?.map_err(|error| {
+            if let Error::Unavailable { .. } = error {
+                self.outage.get_or_init(|| Box::new(error.clone()));
+            }
+            store_error(error)
+        })
     }
 
     pub fn warn_once(&self, message: String) {

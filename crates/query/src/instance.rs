@@ -17,6 +17,7 @@ use crate::cache::StatementCache;
 use crate::context::{Context, Shared, StoredKey};
 use crate::copy::Copies;
 use crate::interrupt::Interrupt;
+use crate::outage::OutageWatch;
 use crate::scalar::Scalar;
 use crate::settings::Settings;
 use crate::workers::Workers;
@@ -25,6 +26,8 @@ use crate::{Session, ddl, reclaimer};
 /// The only role, until there are more.
 const SUPERUSER: &str = "postgres";
 const CACHED_EXPRESSIONS: usize = 4096;
+const FOLLOWING_INTERVAL: Duration = Duration::from_millis(100);
+const REMOTE_CLOSING: Duration = Duration::from_secs(1);
 const CLOSING_CHECKS: usize = 100;
 const CLOSING_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -45,7 +48,7 @@ pub struct Instance {
     /// The database of each open session, by process id.
     connected: Mutex<HashMap<i32, Oid>>,
     last_process_id: AtomicI32,
-    reclaimer: AbortHandle,
+    background: AbortHandle,
 }
 
 impl Instance {
@@ -56,8 +59,12 @@ impl Instance {
         limits.batch_bytes = limits.batch_bytes.min(options.memory_bytes / 4);
         let (tables, workers) =
             (Tables::open_with(store, limits).await?, Workers::start(&options)?);
+        let is_standby = tables.store().is_read_only();
         let instance = Arc::new_cyclic(|instance| Self {
-            reclaimer: workers.runtime().spawn(reclaimer::run(instance.clone())).abort_handle(),
+            background: match is_standby {
+                true => workers.runtime().spawn(follow(tables.clone())).abort_handle(),
+                false => workers.runtime().spawn(reclaimer::run(instance.clone())).abort_handle(),
+            },
             tables,
             workers,
             statements: StatementCache::new(),
@@ -67,7 +74,9 @@ impl Instance {
             connected: Mutex::default(),
             last_process_id: AtomicI32::new(0),
         });
-        ddl::resume_builds(&instance.tables, Arc::new(Context::idle(instance.own_session()?)));
+        if !is_standby {
+            ddl::resume_builds(&instance.tables, Arc::new(Context::idle(instance.own_session()?)));
+        }
         Ok(instance)
     }
 
@@ -100,10 +109,22 @@ impl Instance {
         self.tables.clock()
     }
 
+    /// Waits until what is committed has left the store's log.
+    pub async fn checkpoint(&self) -> Result<()> {
+        self.tables.store().checkpoint().await.map_err(store_error)
+    }
+
     /// Stores everything, after which nothing can be written.
     pub async fn close(&self) -> Result<()> {
-        self.reclaimer.abort();
-        let kept = self.tables.close().await;
+        self.background.abort();
+        let kept = match self.tables.store().is_remote() {
+            // In an outage or after a takeover, sequences skip what they had reserved.
+            true => {
+                _ = tokio::time::timeout(REMOTE_CLOSING, self.tables.close()).await;
+                Ok(())
+            }
+            false => self.tables.close().await,
+        };
         self.tables.store().close().await.map_err(store_error).and(kept)
     }
 
@@ -116,12 +137,12 @@ impl Instance {
     ) -> Result<Arc<Shared>> {
         Ok(Arc::new(Shared {
             instance: self.clone(),
-            interrupt: Arc::new(Interrupt::new()),
+            interrupt: Arc::new(Interrupt::new(OutageWatch::of(self.tables.store()))),
             process_id: self.last_process_id.fetch_add(1, Ordering::Relaxed) % i32::MAX + 1,
             user: user.to_owned(),
             database,
             database_name: name.to_owned(),
-            settings: Mutex::new(Settings::new(user, startup)?),
+            settings: Mutex::new(Settings::new(user, self.tables.store().is_read_only(), startup)?),
             advisory_locks: AdvisoryLocks::new(&self.tables),
             drawn: Mutex::default(),
             holdings: Default::default(),
@@ -148,5 +169,16 @@ impl Instance {
 
     pub(crate) fn disconnect(&self, process_id: i32) {
         self.connected.lock().remove(&process_id);
+    }
+}
+
+/// Keeps a standby's catalog fresh for what takes no snapshot: logging in, and preparing a statement.
+async fn follow(tables: Tables) {
+    loop {
+        tokio::time::sleep(FOLLOWING_INTERVAL).await;
+        // The next statement meets the same error, and tells its client.
+        if let Err(error) = tables.follow().await {
+            tracing::debug!(%error, "could not follow the catalog");
+        }
     }
 }

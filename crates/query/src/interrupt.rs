@@ -1,18 +1,21 @@
-//! Stopping a statement: cancel requests and statement_timeout.
+//! Stopping a statement: cancel requests, statement_timeout, and outages of the store.
 //!
 //! Code that computes calls [`Interrupt::check`] between batches; code that waits races its future
 //! against [`Interrupt::raised`]. A statement that never has to wait arms no timer.
 
-use std::future::poll_fn;
+use std::future::{pending, poll_fn};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
+use bennu_table::store_error;
 use bennu_types::{Result, SqlError, SqlState};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
+
+use crate::outage::OutageWatch;
 
 #[derive(Debug)]
 pub(crate) struct Interrupt {
@@ -21,6 +24,7 @@ pub(crate) struct Interrupt {
     deadline: AtomicU64,
     origin: Instant,
     changed: Notify,
+    outages: Option<OutageWatch>,
 }
 
 /// Cancels whatever statement a session is running, from any thread.
@@ -35,12 +39,13 @@ impl Canceller {
 }
 
 impl Interrupt {
-    pub fn new() -> Self {
+    pub fn new(outages: Option<OutageWatch>) -> Self {
         Self {
             is_cancelled: false.into(),
             deadline: 0.into(),
             origin: Instant::now(),
             changed: Notify::new(),
+            outages,
         }
     }
 
@@ -68,6 +73,25 @@ impl Interrupt {
         Err(SqlError::new(SqlState::QUERY_CANCELED, format!("canceling statement due to {cause}")))
     }
 
+    /// Waits for a cancel request, whatever the deadline.
+    pub async fn cancelled(&self) {
+        loop {
+            let changed = self.changed.notified();
+            if self.is_cancelled.load(Ordering::Acquire) {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    /// Waits until an outage has lasted too long, and says so.
+    pub async fn outage(&self) -> String {
+        match &self.outages {
+            Some(outages) => outages.outlasted().await,
+            None => pending().await,
+        }
+    }
+
     async fn raised(&self) -> SqlError {
         loop {
             let changed = self.changed.notified();
@@ -76,7 +100,13 @@ impl Interrupt {
             }
             match self.deadline() {
                 Some(deadline) => _ = tokio::time::timeout_at(deadline.into(), changed).await,
-                None => changed.await,
+                None => tokio::select! {
+                    biased;
+                    () = changed => {}
+                    reason = self.outage() => {
+                        return store_error(bennu_kv::Error::Unavailable { reason });
+                    }
+                },
             }
         }
     }

@@ -24,6 +24,7 @@ mod instance;
 mod interrupt;
 mod memory;
 mod node;
+mod outage;
 mod planner;
 mod profile;
 mod reclaimer;
@@ -38,6 +39,7 @@ mod system;
 mod vector;
 mod workers;
 mod write;
+mod write_ahead;
 
 pub use bennu_binder::OutputColumn;
 

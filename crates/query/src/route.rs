@@ -87,6 +87,13 @@ impl RowStream {
         Some(self.chunk.rows.get_mut(row))
     }
 
+    /// Some of the next rows, which are left where they are. None only at the end.
+    pub async fn coming(&mut self, at_most: usize) -> Result<Vec<&[Value]>> {
+        self.fill().await?;
+        let rows = &self.chunk.rows;
+        Ok((self.position..rows.len()).take(at_most).map(|row| rows.get(row)).collect())
+    }
+
     /// Waits for a row, or for the end.
     async fn fill(&mut self) -> Result<()> {
         while self.position == self.chunk.rows.len() {

@@ -15,6 +15,7 @@ use crate::planner::{Change, Conflict, Write};
 use crate::route::RowStream;
 use crate::rows::evaluate_all;
 use crate::scalar::{Scalar, Variable};
+use crate::write_ahead;
 
 /// From this many rows, a plain insert is sorted and checked in chunks.
 const BULK_ROWS: usize = 1024;
@@ -36,6 +37,8 @@ struct Writing<'a> {
     frame: Frame,
     returned: Spool,
     count: u64,
+    /// How many more rows may be written before looking ahead again.
+    foreseen: usize,
 }
 
 /// Returns the rows of RETURNING, and the tag.
@@ -49,8 +52,9 @@ pub(crate) async fn run(
 ) -> Result<(Spool, Tag)> {
     let context = frame.execution.context.clone();
     let writer = transaction.writer(write.table.oid, &*context).await?;
-    let mut writing =
-        Writing { write, writer, frame, returned: Spool::new(write.returning.len()), count: 0 };
+    let foreseen = if writer.reads_remotely() { 0 } else { usize::MAX };
+    let returned = Spool::new(write.returning.len());
+    let mut writing = Writing { write, writer, frame, returned, count: 0, foreseen };
     match &write.change {
         Change::Insert(Conflict::Fail)
             if write.returning.is_empty()
@@ -61,7 +65,7 @@ pub(crate) async fn run(
             writing.count = Box::pin(load(&mut writing.writer, &mut source)).await?;
         }
         Change::Insert(conflict) => {
-            while let Some(row) = source.next().await? {
+            while let Some(row) = writing.next(columns, &mut source).await? {
                 writing.insert(row, conflict).await?;
             }
         }
@@ -69,7 +73,7 @@ pub(crate) async fn run(
             if place.meets_rows_once {
                 writing.writer.targets_are_distinct();
             }
-            while let Some(row) = source.next().await? {
+            while let Some(row) = writing.next(columns, &mut source).await? {
                 writing.frame.load(columns, row);
                 writing.change().await?;
             }
@@ -122,6 +126,19 @@ pub(crate) async fn load(writer: &mut Writer<'_>, source: &mut RowStream) -> Res
 }
 
 impl Writing<'_> {
+    async fn next<'s>(
+        &mut self,
+        columns: &[Variable],
+        source: &'s mut RowStream,
+    ) -> Result<Option<&'s mut [Value]>> {
+        if self.foreseen == 0 {
+            let ahead = write_ahead::look(self.write, columns, source, &self.writer, &self.frame);
+            self.foreseen = Box::pin(ahead).await?;
+        }
+        self.foreseen = self.foreseen.saturating_sub(1);
+        source.next().await
+    }
+
     /// Where a row's dynamic columns begin.
     fn declared(&self) -> usize {
         self.write.table.columns.len()

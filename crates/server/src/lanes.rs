@@ -16,6 +16,9 @@ use crate::vigil::Vigil;
 /// touched cost memory.
 pub const STACK_BYTES: usize = 256 << 20;
 
+/// A statement that waits for a remote store takes a thread, and in an outage they all wait.
+const MAX_WAITING_THREADS: usize = 8192;
+
 /// Each runtime with its vigil, of which each of its connections holds a clone.
 pub(crate) struct Lanes(Vec<(Runtime, Arc<Vigil>)>);
 
@@ -26,6 +29,7 @@ impl Lanes {
             // Of the multi-threaded kind, which replaces its thread while a statement blocks it.
             let mut builder = Builder::new_multi_thread();
             builder.worker_threads(1).thread_name("bennu-lane").thread_stack_size(STACK_BYTES);
+            builder.max_blocking_threads(MAX_WAITING_THREADS);
             lanes.0.push((builder.enable_all().build()?, Arc::new(Vigil::new())));
         }
         Ok(lanes)

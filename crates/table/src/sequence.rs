@@ -14,15 +14,13 @@ use bennu_types::{Result, SqlError, SqlState};
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
-use tokio::{
-    runtime::{Handle, RuntimeFlavor},
-    task,
-};
+use tokio::{runtime::Handle, sync::OwnedMutexGuard};
 
 use crate::{
     Catalog, Object, Oid, Sequence,
     catalog::stored::{self, COUNTERS},
     error::FromStore,
+    run_to_end::RunToEnd,
 };
 
 const SMALLEST_RESERVATION: u64 = 32;
@@ -38,15 +36,21 @@ pub struct Position {
     pub called: bool,
 }
 
-/// Its methods are not async, since expressions call them. The few calls that must write block
-/// their thread until the store has synced.
+/// A call is ready at its first poll unless it has to write, or to wait for another's write.
 #[derive(Clone)]
 pub struct Sequences(Arc<Shared>);
 
 struct Shared {
     store: Arc<dyn Store>,
     runtime: Handle,
-    counters: RwLock<HashMap<Oid, Arc<Mutex<State>>>>,
+    counters: RwLock<HashMap<Oid, Arc<Counter>>>,
+}
+
+struct Counter {
+    /// Never held across a write. There is no reservation during one, so it stands still.
+    state: Mutex<State>,
+    /// Held until a write has ended, even if nobody waits for it, so that none overtakes another.
+    turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 struct State {
@@ -65,15 +69,17 @@ struct Reservation {
 impl Sequences {
     /// Also deletes the counters that no sequence uses, before their ids can be given out again.
     pub(crate) async fn open(store: Arc<dyn Store>, catalog: &Catalog) -> Result<Self> {
-        let reader = store.reader(&store.snapshot());
-        let mut unused: HashMap<Oid, Position> =
-            stored::read_all(&*reader, COUNTERS).await?.into_iter().collect();
+        let mut unused = HashMap::<Oid, Position>::default();
+        if !store.is_read_only() {
+            let reader = store.reader(&store.snapshot());
+            unused.extend(stored::read_all(&*reader, COUNTERS).await?);
+        }
         let mut counters = HashMap::default();
         for object in catalog.objects() {
             if let Object::Sequence(sequence) = object
                 && let Some(position) = unused.remove(&sequence.counter.id)
             {
-                counters.insert(sequence.counter.id, State::at(position));
+                counters.insert(sequence.counter.id, Counter::at(position));
             }
         }
         let shared = Shared { store, runtime: Handle::current(), counters: RwLock::new(counters) };
@@ -82,39 +88,49 @@ impl Sequences {
     }
 
     /// `nextval`.
-    pub fn next(&self, sequence: &Sequence) -> Result<i64> {
-        self.take(sequence, 1).map(|(value, _)| value)
+    pub async fn next(&self, sequence: &Sequence) -> Result<i64> {
+        self.take(sequence, 1).await.map(|(value, _)| value)
     }
 
     /// The first and the last of `count` successive values, or none if they do not all fit.
-    pub fn take(&self, sequence: &Sequence, count: i64) -> Result<(i64, i64)> {
+    pub async fn take(&self, sequence: &Sequence, count: i64) -> Result<(i64, i64)> {
         let counter = self.counter(sequence);
-        let mut state = counter.lock();
-        let first = following(sequence, state.position)?;
-        let value = if count > 1 { last_of(sequence, first, count)? } else { first };
-        let count = count.max(1).unsigned_abs();
-        let steps = (sequence.increment, sequence.minimum, sequence.maximum);
-        match &mut state.reservation {
-            Some(reserved) if reserved.left >= count && reserved.steps == steps => {
-                reserved.left -= count
-            }
-            reservation => {
-                let size = match reservation.take() {
-                    Some(last) if last.made.elapsed() < BRISK => last.size * 4,
-                    _ => SMALLEST_RESERVATION,
-                };
-                let size = size.min(LARGEST_RESERVATION);
-                let (left, last) = reach(sequence, value, size);
-                self.store_now(sequence, Position { value: last, called: true })?;
-                *reservation = Some(Reservation { steps, left, size, made: Instant::now() });
-            }
+        let (values, is_taken) = counter.state.lock().take_if_reserved(sequence, count)?;
+        if is_taken {
+            return Ok(values);
         }
-        state.position = Position { value, called: true };
-        Ok((first, value))
+        Box::pin(self.reserve_and_take(&counter, sequence, count)).await
+    }
+
+    async fn reserve_and_take(
+        &self,
+        counter: &Arc<Counter>,
+        sequence: &Sequence,
+        count: i64,
+    ) -> Result<(i64, i64)> {
+        let turn = counter.turn.clone().lock_owned().await;
+        let ((first, value), size) = {
+            let mut state = counter.state.lock();
+            let (values, is_taken) = state.take_if_reserved(sequence, count)?;
+            if is_taken {
+                return Ok(values);
+            }
+            let size = match state.reservation.take() {
+                Some(last) if last.made.elapsed() < BRISK => last.size * 4,
+                _ => SMALLEST_RESERVATION,
+            };
+            (values, size.min(LARGEST_RESERVATION))
+        };
+        let (left, last) = reach(sequence, value, size);
+        let reservation = Reservation { steps: steps(sequence), left, size, made: Instant::now() };
+        let next =
+            State { position: Position { value, called: true }, reservation: Some(reservation) };
+        let stored = Position { value: last, called: true };
+        self.store(sequence, counter, turn, stored, next).await.map(|()| (first, value))
     }
 
     /// `setval`.
-    pub fn set(&self, sequence: &Sequence, value: i64, called: bool) -> Result<()> {
+    pub async fn set(&self, sequence: &Sequence, value: i64, called: bool) -> Result<()> {
         let Sequence { name, minimum, maximum, .. } = sequence;
         if !(*minimum..=*maximum).contains(&value) {
             let message = format!(
@@ -122,16 +138,21 @@ impl Sequences {
             );
             return Err(SqlError::new(SqlState::NUMERIC_VALUE_OUT_OF_RANGE, message));
         }
-        let counter = self.counter(sequence);
-        let mut state = counter.lock();
-        state.reservation = None;
-        self.store_now(sequence, Position { value, called })?;
-        state.position = Position { value, called };
-        Ok(())
+        let (counter, position) = (self.counter(sequence), Position { value, called });
+        let turn = counter.turn.clone().lock_owned().await;
+        counter.state.lock().reservation = None;
+        self.store(sequence, &counter, turn, position, State { position, reservation: None }).await
     }
 
-    pub fn position(&self, sequence: &Sequence) -> Position {
-        self.counter(sequence).lock().position
+    /// On a store that another process writes, it is as far ahead as that has reserved.
+    pub async fn position(&self, sequence: &Sequence) -> Result<Position> {
+        let store = &self.0.store;
+        if !store.is_read_only() {
+            return Ok(self.counter(sequence).state.lock().position);
+        }
+        let reader = store.reader(&store.snapshot());
+        let stored = stored::read(&*reader, COUNTERS, sequence.counter.id).await?;
+        Ok(stored.unwrap_or(Position::first(sequence)))
     }
 
     /// Stores exact positions, so that the next start skips nothing. No sequence may be in use.
@@ -142,32 +163,39 @@ impl Sequences {
             .read()
             .iter()
             .filter_map(|(&id, counter)| {
-                let mut state = counter.lock();
+                let mut state = counter.state.lock();
                 state.reservation.take().map(|_| (id, Some(state.position)))
             })
             .collect();
         self.0.store_all(positions).await
     }
 
-    fn counter(&self, sequence: &Sequence) -> Arc<Mutex<State>> {
+    fn counter(&self, sequence: &Sequence) -> Arc<Counter> {
         let id = sequence.counter.id;
         if let Some(counter) = self.0.counters.read().get(&id) {
             return counter.clone();
         }
-        let first = Position { value: sequence.counter.first, called: false };
-        self.0.counters.write().entry(id).or_insert_with(|| State::at(first)).clone()
+        let first = || Counter::at(Position::first(sequence));
+        self.0.counters.write().entry(id).or_insert_with(first).clone()
     }
 
-    fn store_now(&self, sequence: &Sequence, position: Position) -> Result<()> {
-        let write = self.0.store_all(vec![(sequence.counter.id, Some(position))]);
-        let wait = || {
-            let _context = self.0.runtime.enter();
-            futures::executor::block_on(task::unconstrained(write))
+    /// Stores a position and then, unless that fails, gives the counter its next state.
+    fn store(
+        &self,
+        sequence: &Sequence,
+        counter: &Arc<Counter>,
+        turn: OwnedMutexGuard<()>,
+        position: Position,
+        next: State,
+    ) -> RunToEnd<'_> {
+        let (shared, counter, id) = (self.0.clone(), counter.clone(), sequence.counter.id);
+        let work = async move {
+            let _turn = turn;
+            shared.store_all(vec![(id, Some(position))]).await?;
+            *counter.state.lock() = next;
+            Ok(())
         };
-        match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
-            Ok(RuntimeFlavor::MultiThread) => task::block_in_place(wait),
-            _ => wait(),
-        }
+        RunToEnd::new(Box::pin(work), &self.0.runtime)
     }
 }
 
@@ -184,10 +212,38 @@ impl Shared {
     }
 }
 
-impl State {
-    fn at(position: Position) -> Arc<Mutex<Self>> {
-        Arc::new(Mutex::new(Self { position, reservation: None }))
+impl Position {
+    fn first(sequence: &Sequence) -> Self {
+        Self { value: sequence.counter.first, called: false }
     }
+}
+
+impl Counter {
+    fn at(position: Position) -> Arc<Self> {
+        let state = Mutex::new(State { position, reservation: None });
+        Arc::new(Self { state, turn: Arc::default() })
+    }
+}
+
+impl State {
+    /// The first and the last of the next `count` values, and whether they have been taken.
+    fn take_if_reserved(&mut self, sequence: &Sequence, count: i64) -> Result<((i64, i64), bool)> {
+        let first = following(sequence, self.position)?;
+        let value = if count > 1 { last_of(sequence, first, count)? } else { first };
+        let count = count.max(1).unsigned_abs();
+        match &mut self.reservation {
+            Some(reserved) if reserved.left >= count && reserved.steps == steps(sequence) => {
+                reserved.left -= count;
+                self.position = Position { value, called: true };
+                Ok(((first, value), true))
+            }
+            _ => Ok(((first, value), false)),
+        }
+    }
+}
+
+fn steps(sequence: &Sequence) -> (i64, i64, i64) {
+    (sequence.increment, sequence.minimum, sequence.maximum)
 }
 
 fn following(sequence: &Sequence, position: Position) -> Result<i64> {

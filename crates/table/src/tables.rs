@@ -1,7 +1,8 @@
 //! What all transactions over one store share: the committed catalog, the locks and the counters.
 //!
 //! The store makes a commit visible a moment before its new catalog can be published here. For
-//! that moment both catalogs are on offer, and a snapshot is asked which one is its own.
+//! that moment both catalogs are on offer, and a snapshot is asked which one is its own. On a
+//! store that another process writes, nothing is published, and a [`Follower`] has the catalog.
 
 use std::sync::{
     Arc,
@@ -9,7 +10,7 @@ use std::sync::{
 };
 
 use arc_swap::ArcSwap;
-use bennu_kv::{Direction, Draft, Snapshot, Span, Store};
+use bennu_kv::{Direction, Draft, Error, Snapshot, Span, Store};
 use bennu_types::{Result, SqlError, SqlState};
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
@@ -18,8 +19,9 @@ use tokio::runtime::Handle;
 use crate::{
     Catalog, Clock, Isolation, Oid, Sequences, Table, Transaction,
     build::Progress,
-    catalog::stored::{self, FIRST_OID, Head},
-    error::FromStore,
+    catalog::stored::{self, Head},
+    error::{FromStore, store_error},
+    follower::Follower,
     lock::Locks,
     scan::end_key,
     transaction::Changes,
@@ -52,6 +54,7 @@ pub(crate) struct Shared {
     /// Lets one table be reclaimed at a time, so that the horizon of its history only rises.
     pub reclaiming: tokio::sync::Mutex<()>,
     clock: Clock,
+    follower: Option<Follower>,
     published: ArcSwap<Published>,
     /// Lets one change of the catalog commit at a time.
     publishing: tokio::sync::Mutex<()>,
@@ -64,7 +67,7 @@ pub(crate) struct Shared {
 struct Published {
     catalog: Catalog,
     generation: u64,
-    /// The next generation, while its commit is under way.
+    /// The next generation, while its commit is under way or its outcome unknown.
     committing: Option<Catalog>,
 }
 
@@ -74,10 +77,9 @@ impl Tables {
     }
 
     pub async fn open_with(store: Arc<dyn Store>, limits: Limits) -> Result<Self> {
-        let reader = store.reader(&store.snapshot());
-        let (head, catalog) = match Head::read(&*reader).await? {
-            Some(head) => (head, stored::read_catalog(&*reader).await?),
-            None => initialize(&*store).await?,
+        let (follower, (head, catalog)) = match store.is_read_only() {
+            true => (Some(Follower::open(&*store).await?), (Head::first(), Catalog::default())),
+            false => (None, read_or_initialize(&*store).await?),
         };
         let published = Published { generation: head.generation, committing: None, catalog };
         let tables = Self(Arc::new(Shared {
@@ -89,12 +91,15 @@ impl Tables {
             builds: Mutex::default(),
             reclaiming: tokio::sync::Mutex::new(()),
             clock: Clock::default(),
+            follower,
             published: ArcSwap::from_pointee(published),
             publishing: tokio::sync::Mutex::new(()),
             next_oid: AtomicU32::new(head.next_oid),
             row_ids: RwLock::default(),
         }));
-        tables.disable_interrupted_builds().await;
+        if tables.0.follower.is_none() {
+            tables.disable_interrupted_builds().await;
+        }
         Ok(tables)
     }
 
@@ -110,7 +115,16 @@ impl Tables {
 
     /// The newest committed catalog.
     pub fn catalog(&self) -> Catalog {
-        self.0.published.load().catalog.clone()
+        match &self.0.follower {
+            Some(follower) => follower.catalog(),
+            None => self.0.published.load().catalog.clone(),
+        }
+    }
+
+    /// On a store that another process writes, brings [`Self::catalog`] up to the newest snapshot,
+    /// as the start of any statement does.
+    pub async fn follow(&self) -> Result<()> {
+        self.newest().await.map(drop)
     }
 
     pub fn store(&self) -> &Arc<dyn Store> {
@@ -126,11 +140,19 @@ impl Tables {
     }
 
     pub(crate) fn catalog_version(&self) -> u64 {
-        self.0.published.load().catalog.version()
+        match &self.0.follower {
+            Some(follower) => follower.catalog().version(),
+            None => self.0.published.load().catalog.version(),
+        }
     }
 
     /// The newest snapshot, and the catalog that it holds.
     pub(crate) async fn newest(&self) -> Result<(Snapshot, Catalog)> {
+        if let Some(follower) = &self.0.follower {
+            let newest = Box::pin(follower.newest(&*self.0.store)).await?;
+            self.0.clock.catch_up_with(newest.0.version());
+            return Ok(newest);
+        }
         let (snapshot, published) = loop {
             let before = self.0.published.load();
             let snapshot = self.0.store.snapshot();
@@ -152,6 +174,10 @@ impl Tables {
     pub(crate) async fn publish(&self, mut draft: Box<dyn Draft>, changes: Changes) -> Result<()> {
         let _turn = self.0.publishing.lock().await;
         let before = self.0.published.load_full();
+        if before.committing.is_some() {
+            let reason = "it is unknown whether an earlier schema change committed".to_owned();
+            return Err(store_error(Error::Stopped { reason }));
+        }
         let catalog = before.catalog.with_changes(&changes);
         for (&oid, object) in &changes {
             if object.is_none()
@@ -169,7 +195,11 @@ impl Tables {
             generation: before.generation,
             committing: Some(catalog.clone()),
         }));
-        let outcome = draft.commit().await.or_sql();
+        let outcome = match draft.commit().await {
+            // Both catalogs stay on offer, and snapshots go on being asked.
+            Err(error @ Error::OutcomeUnknown { .. }) => return Err(store_error(error)),
+            outcome => outcome.or_sql(),
+        };
         if outcome.is_ok() {
             let storage_in = |catalog: &Catalog, oid| catalog.table(oid).map(|table| table.storage);
             for &oid in changes.keys() {
@@ -214,8 +244,12 @@ impl Tables {
     }
 }
 
-async fn initialize(store: &dyn Store) -> Result<(Head, Catalog)> {
-    let (head, catalog, mut draft) = (Head::new(0, FIRST_OID), Catalog::initial(), store.draft());
+async fn read_or_initialize(store: &dyn Store) -> Result<(Head, Catalog)> {
+    let reader = store.reader(&store.snapshot());
+    if let Some(head) = Head::read(&*reader).await? {
+        return Ok((head, stored::read_catalog(&*reader).await?));
+    }
+    let (head, catalog, mut draft) = (Head::first(), Catalog::initial(), store.draft());
     head.write(&mut *draft)?;
     for object in catalog.objects() {
         stored::write_object(&mut *draft, object.oid(), Some(object))?;

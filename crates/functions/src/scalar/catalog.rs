@@ -115,7 +115,7 @@ overloads! { call;
     "pg_database_size"(database: Name<&str>) -> Option<i64> [volatile] =
         call.catalog()?.size(call.catalog()?.find_database(database.0)?, Extent::Total)?;
     "pg_sequence_last_value"(sequence: Relation) -> Option<i64> [volatile] =
-        call.catalog()?.sequence_position(sequence.0).filter(|it| it.1).map(|it| it.0);
+        call.catalog()?.sequence_position(sequence.0)?.filter(|it| it.1).map(|it| it.0);
 
     "acldefault"(kind: Letter, owner: Oid) -> Privileges [stable] = {
         let owner = call.catalog()?.role_name(owner.0).map_or(owner.0.to_string(), str::to_owned);
@@ -129,7 +129,7 @@ overloads! { call;
 
 sets! { call;
     "pg_get_sequence_data"(sequence: Relation) -> ("last_value": i64, "is_called": bool) = {
-        let (value, is_called) = call.catalog()?.sequence_position(sequence.0).unzip();
+        let (value, is_called) = call.catalog()?.sequence_position(sequence.0)?.unzip();
         Rows::of([call.function.record(vec![value.into_value()?, is_called.into_value()?])].into_iter())
     };
     "pg_get_keywords"()

@@ -38,7 +38,8 @@ overloads! { call;
         ..0 => Name(""),
         _ => return Err(SqlError::unsupported(format_args!("encoding number {number}"))),
     };
-    "pg_is_in_recovery"() -> bool [volatile, total] = false;
+    "pg_is_in_recovery"() -> bool [volatile, total] =
+        call.session.setting("in_hot_standby").is_ok_and(|shown| shown == "on");
     "pg_typeof"(_value: Option<Any>) -> TypeName [stable, total, refine(keep_unknown)] =
         TypeName(call.function.arguments[0]);
 

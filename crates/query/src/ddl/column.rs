@@ -256,10 +256,10 @@ impl Context<'_> {
         else {
             return self.evaluator.default(column, table);
         };
-        let sequences = self.tables.sequences().clone();
+        let (sequences, session) = (self.tables.sequences().clone(), self.session.clone());
         // A sequence's bounds lie within its type, which is the column's.
         Ok(Arc::new(move |_: &[Value]| {
-            sequences.next(&sequence).map(|next| match sequence.ty {
+            session.wait(sequences.next(&sequence))?.map(|next| match sequence.ty {
                 Type::Int2 => Value::Int2(next as i16),
                 Type::Int4 => Value::Int4(next as i32),
                 _ => Value::Int8(next),

@@ -15,6 +15,7 @@ use crate::settings::Values;
 pub struct Context<'a> {
     pub transaction: &'a mut Transaction,
     pub tables: &'a Tables,
+    pub session: &'a Arc<crate::context::Shared>,
     /// Its catalog is not used: the transaction's is.
     pub names: Names,
     pub evaluator: Arc<dyn Evaluator>,

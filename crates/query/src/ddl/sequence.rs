@@ -205,7 +205,8 @@ impl Context<'_> {
             };
             sequence.counter = Counter { id: self.transaction.new_oid(), first };
         }
-        require_in_range(&sequence, "RESTART", self.tables.sequences().position(&sequence).value)?;
+        let position = self.tables.sequences().position(&sequence).await?;
+        require_in_range(&sequence, "RESTART", position.value)?;
         if let Some(owner) = &options.owner {
             if self.identity_column(oid).is_some() {
                 return fail(

@@ -213,6 +213,10 @@ impl Statistics for Sampler<'_> {
         regions.into_iter().map(in_region).sum()
     }
 
+    fn is_remote(&self) -> bool {
+        self.reader().is_remote()
+    }
+
     fn rows_per_value(&self, path: usize, columns: usize) -> f64 {
         let source = &self.scan.sources[path];
         if let Some(&known) = source.rows_per_value[columns].get() {

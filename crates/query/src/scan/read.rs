@@ -23,7 +23,7 @@ use crate::scalar::{Scalar, Variable};
 const BATCH_ROWS: usize = 8192;
 /// For lookups, and for scans that may be stopped early. With the two rows that a merge holds of
 /// each of 256 buckets, it stays under a thousand.
-const SMALL_BATCH_ROWS: usize = 480;
+pub(super) const SMALL_BATCH_ROWS: usize = 480;
 
 /// A decoder, and the variables that its fields are.
 #[derive(Debug)]
@@ -420,6 +420,7 @@ impl TableScan {
                 pieces.into_iter().map(scan).collect(),
                 is_merged,
                 self.defers_filter(decision, path.path),
+                decision.limit.is_some(),
             )),
         };
         PathReader { branch, entries, stage, row_keys, actual: Actual::default() }

@@ -1,18 +1,26 @@
 //! Reading several regions as one: in turn, merged by key, or by a list of keys.
+//!
+//! A remote store is asked about several regions at once, since its time goes in round trips.
 
 use std::cmp::Ordering;
 use std::collections::VecDeque;
 
 use bennu_kv::{Batch, Cursor, Direction, Filter, Projection, Reader, Scan, SpaceId};
 use bennu_types::Result;
+use futures::future::try_join_all;
 
 use crate::execution::Execution;
+
+/// How many regions of a remote store are opened together when they are read in turn.
+const OPENED_TOGETHER: usize = 16;
 
 /// Scans that are read one after another, or merged.
 pub(super) struct Cursors {
     waiting: VecDeque<Scan>,
     open: Vec<Head>,
     merged: Option<Direction>,
+    /// Whether the consumer is likely to stop before it comes to the later regions.
+    is_limited: bool,
     /// By the cursors that have ended.
     examined: u64,
 }
@@ -32,13 +40,18 @@ impl Head {
 impl Cursors {
     /// Scans that are to be merged must ask for keys. With `defers_filters` they lose their filters,
     /// under which each would read on to a match of its own, however far that is.
-    pub fn new(mut scans: Vec<Scan>, is_merged: bool, defers_filters: bool) -> Self {
+    pub fn new(
+        mut scans: Vec<Scan>,
+        is_merged: bool,
+        defers_filters: bool,
+        is_limited: bool,
+    ) -> Self {
         let merged =
             scans.first().map(|scan| scan.direction).filter(|_| is_merged && scans.len() > 1);
         if defers_filters && merged.is_some() {
             scans.iter_mut().for_each(|scan| scan.filter = None);
         }
-        Self { waiting: scans.into(), open: Vec::new(), merged, examined: 0 }
+        Self { waiting: scans.into(), open: Vec::new(), merged, is_limited, examined: 0 }
     }
 
     pub fn examined(&self) -> u64 {
@@ -53,19 +66,54 @@ impl Cursors {
     ) -> Result<Option<Batch>> {
         let open = |scan| Head { cursor: reader.scan(scan), batch: Batch::default(), row: 0 };
         if let Some(direction) = self.merged {
+            let is_first = !self.waiting.is_empty();
             self.open.extend(self.waiting.drain(..).map(open));
-            return self.merge(max_rows, direction, execution);
+            let mut share = (max_rows / self.open.len().max(1)).max(2);
+            if reader.is_remote() {
+                // Regions do not give equal shares, and a few rows more cost less than a call.
+                share = (2 * share).min(max_rows.max(2));
+                if is_first {
+                    self.fill_together(share, execution)?;
+                }
+            }
+            return self.merge(max_rows, share, direction, execution);
         }
         loop {
+            if self.open.is_empty()
+                && self.waiting.len() > 1
+                && !self.is_limited
+                && reader.is_remote()
+            {
+                let together = self.waiting.len().min(OPENED_TOGETHER);
+                self.open.extend(self.waiting.drain(..together).map(open));
+                self.fill_together(max_rows.min(super::read::SMALL_BATCH_ROWS), execution)?;
+                continue;
+            }
             if self.open.is_empty() {
                 self.open.extend(self.waiting.pop_front().map(open));
             }
             let Some(head) = self.open.first_mut() else { return Ok(None) };
+            if head.batch.rows > 0 {
+                return Ok(Some(std::mem::take(&mut head.batch)));
+            }
             match execution.read(head.cursor.next(max_rows))? {
                 Some(batch) => return Ok(Some(batch)),
                 None => self.close(0),
             }
         }
+    }
+
+    /// Gives each head its first batch, and closes those that have none.
+    fn fill_together(&mut self, rows: usize, execution: &Execution) -> Result<()> {
+        let calls = self.open.iter_mut().map(|head| head.cursor.next(rows));
+        let batches = execution.read(try_join_all(calls))?;
+        for (place, batch) in batches.into_iter().enumerate().rev() {
+            match batch {
+                Some(batch) => self.open[place].batch = batch,
+                None => self.close(place),
+            }
+        }
+        Ok(())
     }
 
     fn close(&mut self, place: usize) {
@@ -76,6 +124,7 @@ impl Cursors {
     fn merge(
         &mut self,
         max_rows: usize,
+        share: usize,
         direction: Direction,
         execution: &Execution,
     ) -> Result<Option<Batch>> {
@@ -83,7 +132,6 @@ impl Cursors {
             Direction::Forward => b.key().cmp(&a.key()),
             Direction::Reverse => a.key().cmp(&b.key()),
         };
-        let share = (max_rows / self.open.len().max(1)).max(2);
         for place in (0..self.open.len()).rev() {
             self.refill(place, share, execution)?;
         }
@@ -128,21 +176,26 @@ pub(super) fn fetch(
     reader: &dyn Reader,
     execution: &Execution,
 ) -> Result<Batch> {
-    let get =
-        |space, keys: &[&[u8]]| execution.read(reader.multi_get(space, keys, projection, filter));
     match spaces {
         [] => return Ok(Batch::new(projection)),
         [first, others @ ..] if others.iter().all(|space| space == first) => {
-            return Ok(get(*first, keys)?.0);
+            return Ok(execution.read(reader.multi_get(*first, keys, projection, filter))?.0);
         }
         _ => {}
     }
     let mut by_space: Vec<usize> = (0..keys.len()).collect();
     by_space.sort_by_key(|&key| spaces[key]);
+    let groups: Vec<_> = by_space.chunk_by(|&a, &b| spaces[a] == spaces[b]).collect();
+    let calls = groups.iter().map(|group| async move {
+        let keys: Vec<_> = group.iter().map(|&key| keys[key]).collect();
+        reader.multi_get(spaces[group[0]], &keys, projection, filter).await
+    });
+    let answers = match reader.is_remote() {
+        true => execution.read(try_join_all(calls))?,
+        false => calls.map(|call| execution.read(call)).collect::<Result<_>>()?,
+    };
     let (mut batches, mut found) = (Vec::new(), vec![None; keys.len()]);
-    for group in by_space.chunk_by(|&a, &b| spaces[a] == spaces[b]) {
-        let (batch, hits) =
-            get(spaces[group[0]], &group.iter().map(|&key| keys[key]).collect::<Vec<_>>())?;
+    for (group, (batch, hits)) in groups.iter().zip(answers) {
         for (row, hit) in hits.into_iter().enumerate() {
             found[group[hit as usize]] = Some((batches.len(), row));
         }

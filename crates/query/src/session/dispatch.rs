@@ -212,6 +212,7 @@ impl Session {
         let result = run(ddl::Context {
             transaction: &mut open.transaction,
             tables: &shared.instance.tables,
+            session: &shared,
             names: context.names(),
             evaluator,
             settings: &context.settings,

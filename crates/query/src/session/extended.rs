@@ -64,8 +64,11 @@ impl Session {
     /// With the catalog that the next statement would see, but taking no snapshot.
     fn context_for_binding(&mut self) -> Result<Context> {
         let Some(open) = &mut self.open else { return Ok(Context::idle(self.shared.clone())) };
-        let runtime = self.shared.instance.workers.runtime();
-        self.shared.interrupt.wait(open.transaction.start_utility(), runtime)??;
+        // Finding the catalog may take a read of the store.
+        self.shared.interrupt.reset(self.shared.settings.lock().current().statement_timeout);
+        let started = self.shared.wait(open.transaction.start_utility());
+        self.shared.interrupt.reset(None);
+        started??;
         open.transaction.end_statement();
         Ok(self.context())
     }

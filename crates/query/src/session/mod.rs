@@ -9,6 +9,7 @@ mod dispatch;
 mod extended;
 mod phoenix;
 mod prepared;
+mod remote_commit;
 mod transaction;
 mod upkeep;
 mod variables;

@@ -44,6 +44,7 @@ impl Session {
 
     /// Plans need no statistics, so this only checks the name.
     pub(super) async fn update_statistics(&mut self, relation: &Name) -> Result<()> {
+        self.refuse_on_standby("UPDATE STATISTICS")?;
         self.start_utility().await?;
         self.context().names().relation(relation).map(drop)
     }

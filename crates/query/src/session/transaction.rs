@@ -187,7 +187,10 @@ impl Session {
             committed = Box::pin(self.keep_held_cursors()).await;
         }
         if committed.is_ok() {
-            committed = transaction.commit().await;
+            committed = match transaction.has_writes() && transaction.tables().store().is_remote() {
+                true => Box::pin(self.commit_remotely(transaction)).await,
+                false => transaction.commit().await,
+            };
         }
         self.portals.retain(|_, portal| portal.is_held);
         if committed.is_err() {
@@ -320,6 +323,10 @@ impl Session {
         if wanted.isolation == Some(IsolationLevel::Serializable) {
             let hint = "REPEATABLE READ gives snapshot isolation.";
             return Err(SqlError::unsupported("isolation level SERIALIZABLE").with_hint(hint));
+        }
+        if wanted.read_only == Some(false) && self.settings().is_standby {
+            let message = "cannot set transaction read-write mode on a read-only server";
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
         }
         let open = self.open();
         let (now, is_nested) = (open.modes, !open.savepoints.is_empty());

@@ -14,6 +14,14 @@ impl Session {
     /// Plans need no statistics and compaction frees space unasked, so ANALYZE only checks its
     /// names, and a plain VACUUM only deletes what has expired.
     pub(super) async fn upkeep(&mut self, upkeep: &Upkeep) -> Result<&'static str> {
+        match upkeep {
+            Upkeep::Checkpoint if self.settings().is_standby => return Ok("CHECKPOINT"),
+            Upkeep::Checkpoint => {}
+            Upkeep::Flush(_) => self.refuse_on_standby("FLUSH TABLE")?,
+            Upkeep::Compact(_) => self.refuse_on_standby("COMPACT TABLE")?,
+            Upkeep::Vacuum { .. } => self.refuse_on_standby("VACUUM")?,
+            Upkeep::Analyze(_) => self.refuse_on_standby("ANALYZE")?,
+        }
         self.start_utility().await?;
         // A snapshot of ours would keep the very versions that compaction is to drop.
         self.open().transaction.end_statement();
@@ -37,6 +45,15 @@ impl Session {
             Upkeep::Analyze(targets) => return self.storages(targets).map(|_| "ANALYZE"),
         };
         done.map(|()| tag).map_err(store_error)
+    }
+
+    /// For what a read-only transaction may do, but a read-only server may not.
+    pub(super) fn refuse_on_standby(&self, command: &str) -> Result<()> {
+        if self.settings().is_standby {
+            let message = format!("cannot execute {command} on a read-only server");
+            return Err(SqlError::new(SqlState::READ_ONLY_SQL_TRANSACTION, message));
+        }
+        Ok(())
     }
 
     async fn reclaim(&mut self, targets: &[UpkeepTarget]) -> Result<()> {
@@ -83,6 +100,10 @@ impl Session {
             LockMode::Exclusive => TableLock::Exclusive,
             LockMode::AccessExclusive => TableLock::AccessExclusive,
         };
+        // These would promise to keep writers out, and the writers are another server's.
+        if !matches!(lock, TableLock::AccessShare | TableLock::RowShare | TableLock::RowExclusive) {
+            self.refuse_on_standby("LOCK TABLE in this mode")?;
+        }
         let wait = if statement.nowait { Wait::NoWait } else { Wait::Block };
         for name in &statement.tables {
             match self.context().names().find_relation(name)? {

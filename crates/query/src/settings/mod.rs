@@ -31,6 +31,8 @@ pub(crate) struct Values {
     pub idle_in_transaction_session_timeout: Option<Duration>,
     pub default_isolation: Isolation,
     pub default_read_only: bool,
+    /// Whether the server only reads what another writes.
+    pub is_standby: bool,
     pub enable_seqscan: bool,
     pub enable_indexscan: bool,
     pub enable_indexonlyscan: bool,
@@ -106,12 +108,15 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub fn new(user: &str, startup: &[(String, String)]) -> Result<Settings> {
-        let mut values = Values { user: user.to_owned(), ..Values::default() };
+    pub fn new(user: &str, is_standby: bool, startup: &[(String, String)]) -> Result<Settings> {
+        let mut values = Values { user: user.to_owned(), is_standby, ..Values::default() };
         for setting in known::SETTINGS.iter().filter(|setting| setting.is_changeable()) {
             setting.apply(&mut values, setting.default)?;
         }
         values.shown.insert("session_authorization".to_owned(), user.to_owned());
+        if is_standby {
+            values.shown.insert("in_hot_standby".to_owned(), "on".to_owned());
+        }
         let mut custom_names = BTreeSet::new();
         for (name, text) in startup {
             let name = Name::resolve(name)?;

@@ -130,10 +130,10 @@ impl CatalogReader for Context {
         Ok(Some(bytes))
     }
 
-    fn sequence_position(&self, oid: u32) -> Option<(i64, bool)> {
-        let sequences = self.session.instance.tables.sequences();
-        let position = sequences.position(self.catalog.sequence(Oid(oid))?);
-        Some((position.value, position.called))
+    fn sequence_position(&self, oid: u32) -> Result<Option<(i64, bool)>> {
+        let Some(sequence) = self.catalog.sequence(Oid(oid)) else { return Ok(None) };
+        let position = self.wait(self.session.instance.tables.sequences().position(sequence))??;
+        Ok(Some((position.value, position.called)))
     }
 }
 

@@ -229,6 +229,9 @@ async fn build(
     let mut faults = Vec::new();
     compare(transaction.newest_reader(), &rules, |fault| faults.push(fault)).await?;
     for faults in faults.chunks(REPAIRS_PER_COMMIT) {
+        let keys = faults.iter().flat_map(|fault| [&fault.row, &fault.stray]).flatten().cloned();
+        let keys = keys.collect();
+        transaction.warm(keys).await?;
         for fault in faults {
             while let Some(busy) = repair(&mut transaction, &rules, fault).await? {
                 transaction.commit_step(mark).await?;

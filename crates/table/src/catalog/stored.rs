@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bennu_kv::{
     ColumnId, Direction, Draft, Projection, Reader, RowBuilder, Scan, SpaceId, Span, StorageId,
+    Version,
 };
 use bennu_types::{Result, SqlError, SqlState};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -20,7 +21,7 @@ pub(crate) const COUNTERS: SpaceId = SpaceId { storage: StorageId(2), region: 0,
 const CELL: ColumnId = ColumnId { family: 0, qualifier: 0 };
 const FORMAT: u32 = 1;
 /// Lower ids belong to what is built in, as in PostgreSQL.
-pub(crate) const FIRST_OID: u32 = 16384;
+const FIRST_OID: u32 = 16384;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Head {
@@ -35,8 +36,18 @@ impl Head {
         Self { format: FORMAT, generation, next_oid }
     }
 
+    /// What a new store is given.
+    pub fn first() -> Self {
+        Self::new(0, FIRST_OID)
+    }
+
     /// `None` in a new store.
     pub async fn read(reader: &dyn Reader) -> Result<Option<Self>> {
+        Ok(Self::read_with_version(reader).await?.map(|(head, _)| head))
+    }
+
+    /// With the version of the last commit that changed the catalog.
+    pub async fn read_with_version(reader: &dyn Reader) -> Result<Option<(Self, Version)>> {
         let stored = reader.get(CATALOG, &ROOT.0.to_be_bytes()).await.or_sql()?;
         let Some(stored) = stored else { return Ok(None) };
         let head: Self = parse(stored.row.as_ref().get(CELL))?;
@@ -46,7 +57,7 @@ impl Head {
                 "its format is {found}, and this build reads {FORMAT}"
             )));
         }
-        Ok(Some(head))
+        Ok(Some((head, stored.version)))
     }
 
     pub fn write(self, draft: &mut dyn Draft) -> Result<()> {
@@ -74,6 +85,15 @@ pub(crate) fn write(
         row.push(CELL, &serde_json::to_vec(content).map_err(SqlError::internal)?);
     }
     draft.write(space, &oid.0.to_be_bytes(), content.map(|_| row.row())).or_sql()
+}
+
+pub(crate) async fn read<T: DeserializeOwned>(
+    reader: &dyn Reader,
+    space: SpaceId,
+    oid: Oid,
+) -> Result<Option<T>> {
+    let stored = reader.get(space, &oid.0.to_be_bytes()).await.or_sql()?;
+    stored.map(|stored| parse(stored.row.as_ref().get(CELL))).transpose()
 }
 
 /// Every row of a space but the head.

@@ -9,7 +9,8 @@ use super::{
     link::Link,
 };
 use crate::{
-    Action, Evaluator, RowLock, TableLock, Transaction, Writer, violation::Occasion, write::Rules,
+    Action, Evaluator, RowLock, TableLock, Transaction, WARM_ROWS, Writer, violation::Occasion,
+    write::Rules,
 };
 
 impl Transaction {
@@ -90,8 +91,11 @@ impl Transaction {
         let rules = Rules::bare(link.catalog.clone(), child.clone(), Occasion::Write);
         let mut writer = Writer::new(self, rules, evaluator).await?;
         writer.targets_are_distinct();
-        for row in rows {
-            let Some(old) = link.read_child(writer.transaction, &row, lock).await? else {
+        for (place, row) in rows.iter().enumerate() {
+            if place % WARM_ROWS == 0 && writer.reads_remotely() {
+                writer.expect_changes(&rows[place..rows.len().min(place + WARM_ROWS)], &[]).await?;
+            }
+            let Some(old) = link.read_child(writer.transaction, row, lock).await? else {
                 continue;
             };
             let Some(successor) = successors.get(&link.identity(&link.child_key(&old.values)))

@@ -11,6 +11,7 @@ use foldhash::HashSet;
 use super::events::{Constraint, Key};
 use crate::{
     Catalog, Field, ForeignKey, IndexState, Layout, RowKey, RowLock, Table, TableLock, Transaction,
+    WARM_ROWS,
     error::{concurrent, concurrent_definition},
     layout::position,
     scan::{BATCH_ROWS, Sweep},
@@ -207,7 +208,11 @@ impl Link {
             }
             let gone_before = gone.len();
             if transaction.tables.store().snapshot().version() != version {
-                for row in &rows {
+                for (place, row) in rows.iter().enumerate() {
+                    if place % WARM_ROWS == 0 && transaction.tables.store().is_remote() {
+                        let coming = rows[place..].iter().take(WARM_ROWS).cloned().collect();
+                        transaction.warm(coming).await?;
+                    }
                     if transaction.get_newest(row.space, &row.bytes).await?.is_none() {
                         gone.insert(row.clone());
                     }

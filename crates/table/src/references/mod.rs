@@ -22,7 +22,7 @@ pub(crate) use events::{Events, Watch};
 use link::Link;
 
 use crate::{
-    Deferral, Evaluator, Field, Oid, TableLock, Transaction,
+    Deferral, Evaluator, Field, Oid, TableLock, Transaction, WARM_ROWS,
     error::FromStore,
     scan::{BATCH_ROWS, Sweep},
 };
@@ -162,7 +162,7 @@ impl Transaction {
         Ok(())
     }
 
-    pub(crate) async fn check_before_commit(&mut self) -> Result<()> {
+    pub async fn check_before_commit(&mut self) -> Result<()> {
         if !self.events.is_empty() {
             return Err(SqlError::internal("a statement's writes were not finished"));
         }
@@ -213,18 +213,28 @@ impl Transaction {
 
     /// Those of the keys that no parent has. The parents of the others are locked.
     async fn without_parent(&mut self, link: &Link, side: Side, keys: &[Key]) -> Result<Vec<Key>> {
+        let wanted = |key: &Key| match side {
+            Side::Child => link.in_parent_types(key),
+            Side::Parent => Some(key.clone()),
+        };
         let mut orphans = Vec::new();
-        for (count, key) in keys.iter().enumerate() {
-            let wanted =
-                if side == Side::Child { link.in_parent_types(key) } else { Some(key.clone()) };
-            let has_parent = match wanted {
-                Some(wanted) => link.hold_parent(self, &wanted).await?,
-                None => false,
-            };
-            if !has_parent {
-                orphans.push(key.clone());
+        for keys in keys.chunks(WARM_ROWS) {
+            if keys.len() > 1 && self.tables.store().is_remote() {
+                let layout = link.parent_layout()?;
+                let address = |key| Some(link.parent_address(layout, &wanted(key)?));
+                let addresses = keys.iter().filter_map(address).collect();
+                self.warm(addresses).await?;
             }
-            if count % 1024 == 1023 {
+            for key in keys {
+                let has_parent = match wanted(key) {
+                    Some(wanted) => link.hold_parent(self, &wanted).await?,
+                    None => false,
+                };
+                if !has_parent {
+                    orphans.push(key.clone());
+                }
+            }
+            if keys.len() == WARM_ROWS {
                 tokio::task::yield_now().await;
             }
         }

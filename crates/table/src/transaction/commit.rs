@@ -1,26 +1,30 @@
 //! Committing. Locks are held until the commit is visible, whether or not anyone still waits for it.
 
-use std::{
-    pin::Pin,
-    task::{Context, Poll, ready},
-};
-
 use bennu_types::Result;
-use futures::future::BoxFuture;
 
 use super::Transaction;
-use crate::{Tables, error::FromStore};
+use crate::{error::FromStore, run_to_end::RunToEnd};
 
 impl Transaction {
     /// Checks deferred constraints, then makes every write durable and visible. If the future is
     /// dropped, the transaction either commits wholly or rolls back.
     pub async fn commit(mut self) -> Result<()> {
-        if !self.events.is_empty() || !self.deferred.is_empty() {
+        if self.awaits_checks() {
             Box::pin(self.check_before_commit()).await?;
         }
         // The store may drop the versions that this commit replaces as soon as it has them.
         (self.reader, self.snapshot) = (None, None);
         self.commit_writes(true).await
+    }
+
+    /// Whether the commit begins with checks, which [`Self::check_before_commit`] runs ahead of it.
+    pub fn awaits_checks(&self) -> bool {
+        !self.events.is_empty() || !self.deferred.is_empty()
+    }
+
+    /// Whether the commit will go to the store.
+    pub fn has_writes(&self) -> bool {
+        self.draft.is_some() || self.changes.is_some()
     }
 
     /// Commits what has been written, and releases the locks since `mark`. The transaction goes on
@@ -52,37 +56,8 @@ impl Transaction {
             }
             outcome
         });
-        let outcome = RunToEnd { work: Some(work), tables: &self.tables }.await;
+        let outcome = RunToEnd::new(work, &self.tables.0.runtime).await;
         self.locker = kept;
         outcome
-    }
-}
-
-/// Runs in place while it is awaited, and moves to a task of its own if it is dropped.
-struct RunToEnd<'a> {
-    work: Option<BoxFuture<'static, Result<()>>>,
-    tables: &'a Tables,
-}
-
-impl Future for RunToEnd<'_> {
-    type Output = Result<()>;
-
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let work = self.work.as_mut().expect("a finished future is not polled");
-        let outcome = ready!(work.as_mut().poll(context));
-        self.work = None;
-        Poll::Ready(outcome)
-    }
-}
-
-impl Drop for RunToEnd<'_> {
-    fn drop(&mut self) {
-        if let Some(work) = self.work.take().filter(|_| !std::thread::panicking()) {
-            self.tables.0.runtime.spawn(async {
-                if let Err(error) = work.await {
-                    tracing::warn!(%error, "a commit that nobody waited for failed");
-                }
-            });
-        }
     }
 }

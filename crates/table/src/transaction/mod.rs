@@ -315,7 +315,7 @@ impl Transaction {
     }
 
     pub(crate) fn require_writable(&self) -> Result<()> {
-        if self.read_only {
+        if self.read_only || self.tables.store().is_read_only() {
             let message = "cannot write in a read-only transaction";
             return Err(SqlError::new(SqlState::READ_ONLY_SQL_TRANSACTION, message));
         }

@@ -153,6 +153,7 @@ impl Source {
             if let Some((space, keys)) = first
                 && let Some(bytes) = keys.next().await.or_sql()?
             {
+                keys.warm(&*self.reader).await.or_sql()?;
                 let shown = self.layout.shown_key(&bytes)?;
                 self.row = Some(RowKey { space: *space, bytes });
                 self.examined += 1;
@@ -256,6 +257,7 @@ impl Source {
                 self.add_column((family, qualifier), own, |row| cell.stored_in(row), &mut cells);
             } else if let (Some((family, qualifier)), Some(keys)) = (name, &mut dynamic) {
                 let key = keys.next().await.or_sql()?.unwrap_or_default();
+                keys.warm(&*self.reader).await.or_sql()?;
                 self.examined += 1;
                 let versions = self.versions(space, &key).await?;
                 self.add_column((&family, &qualifier), &versions, |row| row.get(VALUE), &mut cells);

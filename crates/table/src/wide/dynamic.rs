@@ -51,7 +51,7 @@ pub(super) fn split_name(mut name: &[u8]) -> Result<(Vec<u8>, Vec<u8>)> {
 }
 
 impl CellName {
-    pub(super) fn under(&self, row: &RowKey) -> RowKey {
+    pub(crate) fn under(&self, row: &RowKey) -> RowKey {
         let bytes = cell_key(&row.bytes, self.family.as_bytes(), self.qualifier.as_bytes());
         RowKey { space: beside(row.space, CELLS), bytes }
     }
@@ -145,6 +145,9 @@ impl Transaction {
         row: &RowKey,
         writes: Vec<CellWrite>,
     ) -> Result<()> {
+        if table.keeps_old_versions() && self.tables.store().is_remote() {
+            self.warm(writes.iter().map(|(name, _)| name.under(row)).collect()).await?;
+        }
         let mut stored = RowBuilder::default();
         for (name, bytes) in writes {
             let (cell, mut marks) = (name.under(row), Marks::default());
@@ -198,10 +201,11 @@ impl Transaction {
         let space = beside(prefix.space, CELLS);
         let mut keys = Keys::rising(reader, space, Span::prefix(prefix.bytes));
         while let Some(key) = keys.next().await.or_sql()? {
-            if table.keeps_old_versions()
-                && let Some(old) = reader.get(space, &key).await.or_sql()?
-            {
-                self.keep_version(space, &key, &old)?;
+            if table.keeps_old_versions() {
+                keys.warm(reader).await.or_sql()?;
+                if let Some(old) = reader.get(space, &key).await.or_sql()? {
+                    self.keep_version(space, &key, &old)?;
+                }
             }
             self.write(space, &key, None)?;
             self.pause_if_due().await?;
@@ -218,6 +222,7 @@ impl Transaction {
         let (space, mut copy) = (beside(from.space, CELLS), RowBuilder::default());
         let mut keys = Keys::rising(reader, space, Span::prefix(from.bytes.clone()));
         while let Some(key) = keys.next().await.or_sql()? {
+            keys.warm(reader).await.or_sql()?;
             let Some(cell) = reader.get(space, &key).await.or_sql()? else { continue };
             let key = [&to.bytes, &key[from.bytes.len()..]].concat();
             copy.clear();
@@ -251,6 +256,9 @@ impl Transaction {
         for space in table.layouts().rows.spaces() {
             let mut keys = Keys::rising(&*reader, space, Span::all());
             while let Some(bytes) = keys.next().await.or_sql()? {
+                if let Some(coming) = keys.take_cold(&*reader) {
+                    writer.expect_changes(&coming, std::slice::from_ref(&dynamic.name)).await?;
+                }
                 let key = RowKey { space, bytes };
                 let value = dynamic.read(&*reader, &key).await?;
                 if !value.is_null()

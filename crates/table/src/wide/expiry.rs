@@ -15,7 +15,7 @@ use std::{
 
 use async_trait::async_trait;
 use bennu_kv::{
-    Batch, ColumnId, Cursor, Filter, Projection, Reader, Scan, SpaceId, Span, StoredRow,
+    Batch, ColumnId, Cursor, Filter, Projection, Reader, Scan, SpaceId, Span, StoredRow, Version,
     check_sizes,
 };
 use bennu_types::{Result, Timestamp, Type, Value};
@@ -42,6 +42,11 @@ impl Clock {
     /// Lets a test move it on. Only the first call counts.
     pub fn run_ahead_by(&self, lead: impl Fn() -> Duration + Send + Sync + 'static) {
         self.lead.get_or_init(|| Box::new(lead));
+    }
+
+    /// Keeps it from lagging the clock of another machine, which made a commit at this time.
+    pub(crate) fn catch_up_with(&self, commit: Version) {
+        self.latest.fetch_max(commit.0 as i64, Ordering::AcqRel);
     }
 
     pub(crate) fn now(&self) -> i64 {
@@ -185,5 +190,13 @@ impl Reader for Unexpired {
 
     fn split_points(&self, space: SpaceId, span: &Span, parts: usize) -> Vec<Vec<u8>> {
         self.stored.split_points(space, span, parts)
+    }
+
+    fn is_remote(&self) -> bool {
+        self.stored.is_remote()
+    }
+
+    fn keeps_fetched_rows(&self) -> bool {
+        self.stored.keeps_fetched_rows()
     }
 }

@@ -15,7 +15,7 @@ use super::{
     history::{get_as_of, horizon, old_versions, split_old_key},
     keys::Keys,
 };
-use crate::{Layout, Table};
+use crate::{Layout, Table, warm::warm_space};
 
 /// How many keys one call of a cursor looks at.
 const KEYS_PER_CALL: usize = 4096;
@@ -98,6 +98,9 @@ impl Reader for Past {
         projection: &Projection,
         filter: Option<&Filter>,
     ) -> bennu_kv::Result<(Batch, Vec<u32>)> {
+        if keys.len() > 1 && self.keeps_fetched_rows() {
+            warm_space(&*self.stored, space, keys).await?;
+        }
         let (mut batch, mut found) = (Batch::new(projection), Vec::new());
         for (key, place) in keys.iter().zip(0..) {
             if let Some(stored) = self.get(space, key).await?
@@ -132,6 +135,14 @@ impl Reader for Past {
     fn split_points(&self, space: SpaceId, span: &Span, parts: usize) -> Vec<Vec<u8>> {
         self.stored.split_points(space, span, parts)
     }
+
+    fn is_remote(&self) -> bool {
+        self.stored.is_remote()
+    }
+
+    fn keeps_fetched_rows(&self) -> bool {
+        self.stored.keeps_fetched_rows()
+    }
 }
 
 impl fmt::Debug for Past {
@@ -165,6 +176,7 @@ impl PastCursor {
                     }
                     (present, old) => present.or(old).map(|_| old.is_some()),
                 };
+                present.warm(&*self.past.stored).await?;
                 match takes_old {
                     Some(false) => return present.next().await,
                     Some(true) => {

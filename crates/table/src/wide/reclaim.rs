@@ -22,6 +22,7 @@ use crate::{
     error::{FromStore, concurrent_definition},
     lock::{Outcome, Patience, Resource},
     violation::Occasion,
+    warm::warm_space,
     write::{Rules, decode},
 };
 
@@ -37,7 +38,7 @@ impl Tables {
         {
             for space in table.layouts().rows.spaces() {
                 let keys = expired_keys(&*reader, space, ttl, self.clock().now());
-                self.evict_all(&table, space, keys, evaluator).await?;
+                self.evict_all(&table, &*reader, space, keys, evaluator).await?;
             }
         }
         // Only a later snapshot shows that the evicted rows need their versions no more.
@@ -74,6 +75,7 @@ impl Tables {
     async fn evict_all(
         &self,
         table: &Table,
+        reader: &dyn Reader,
         space: SpaceId,
         mut keys: Keys,
         evaluator: &dyn Evaluator,
@@ -84,6 +86,9 @@ impl Tables {
             let rules = transaction.eviction_rules(table, evaluator)?;
             for _ in 0..KEYS_PER_COMMIT {
                 let Some(bytes) = keys.next().await.or_sql()? else { break };
+                if let Some(coming) = keys.take_cold(reader) {
+                    transaction.warm_rows(&rules, &coming).await?;
+                }
                 evict(&mut transaction, &rules, &RowKey { space, bytes }, Patience::None).await?;
             }
             transaction.commit().await?;
@@ -101,6 +106,9 @@ impl Tables {
         let (mut owner, mut newer, mut room) = (Vec::new(), None, 0);
         let (mut doomed, follows) = (Vec::new(), |it: &StoredRow| Marks::of(it).follows);
         while let Some(key) = keys.next().await.or_sql()? {
+            if let Some(coming) = keys.take_cold(reader) {
+                warm_with_owners(reader, space, &coming).await?;
+            }
             let Some((own, since)) = split_old_key(&key) else { continue };
             if owner != own {
                 newer =
@@ -139,6 +147,15 @@ impl Tables {
         }
         Ok(())
     }
+}
+
+/// Fetches ahead some old versions of a space, and the rows or cells that they are versions of.
+async fn warm_with_owners(reader: &dyn Reader, space: SpaceId, old: &[RowKey]) -> Result<()> {
+    let keys: Vec<_> = old.iter().map(|key| &key.bytes[..]).collect();
+    let mut owners: Vec<_> = keys.iter().filter_map(|key| Some(split_old_key(key)?.0)).collect();
+    owners.dedup();
+    warm_space(reader, old_versions(space), &keys).await.or_sql()?;
+    warm_space(reader, space, &owners).await.or_sql()
 }
 
 fn expired_keys(reader: &dyn Reader, space: SpaceId, ttl: u32, now: i64) -> Keys {
@@ -193,6 +210,9 @@ impl Transaction {
         for space in table.layouts().rows.spaces() {
             let mut keys = expired_keys(&*reader, space, ttl, self.now());
             while let Some(bytes) = keys.next().await.or_sql()? {
+                if let Some(coming) = keys.take_cold(&*reader) {
+                    self.warm_rows(&rules, &coming).await?;
+                }
                 evict(self, &rules, &RowKey { space, bytes }, self.patience()).await?;
             }
         }
@@ -206,6 +226,7 @@ impl Transaction {
         for space in old.layouts().rows.spaces() {
             let mut keys = Keys::rising(&*reader, space, Span::all());
             while let Some(bytes) = keys.next().await.or_sql()? {
+                keys.warm(&*reader).await.or_sql()?;
                 let Some(stored) = reader.get(space, &bytes).await.or_sql()? else { continue };
                 let mut values = decode(old, &RowKey { space, bytes }, &stored)?;
                 let written = match version_of(&stored) {

@@ -87,6 +87,10 @@ impl Rules {
         &self.table.indexes[indexer.place]
     }
 
+    pub fn unique_indexers(&self) -> impl Iterator<Item = &Indexer> {
+        self.indexers.iter().filter(|indexer| self.index(indexer).unique)
+    }
+
     pub fn violations(&self) -> Violations<'_> {
         Violations { catalog: &self.catalog, table: &self.table, occasion: self.occasion }
     }
@@ -126,6 +130,12 @@ impl Rules {
     /// Computes the generated columns of a row that is about to be stored, and checks it.
     #[inline]
     pub fn complete(&self, row: &mut [Value]) -> Result<()> {
+        self.generate(row)?;
+        self.check(row)
+    }
+
+    #[inline]
+    pub fn generate(&self, row: &mut [Value]) -> Result<()> {
         if let Some((position, now)) = self.last_write {
             row[position] = Value::Int8(now);
         }
@@ -135,7 +145,7 @@ impl Rules {
             let narrowed = self.table.columns[*position].narrowed;
             narrowed.map_or(Ok(()), |narrowed| narrowed.fit(&mut row[*position]))?;
         }
-        self.check(row)
+        Ok(())
     }
 
     /// Tests NOT NULL and CHECK.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use bennu_kv::{Store, model::MemoryStore};
 use bennu_table::*;
 use bennu_types::{SqlState, Type};
+use futures::FutureExt;
 
-use crate::support::*;
+use crate::{gate::GatedStore, support::*};
 
 fn sequence(oid: Oid, minimum: i64, maximum: i64, increment: i64) -> Sequence {
     let start = if increment > 0 { minimum } else { maximum };
@@ -39,17 +40,17 @@ async fn a_crash_skips_values_and_a_clean_stop_does_not() {
     for count in [1, 32, 33, 34, 2000] {
         let commits_before = store.snapshot().version().0;
         for _ in 0..count {
-            let value = tables.sequences().next(&sequence).unwrap();
+            let value = tables.sequences().next(&sequence).await.unwrap();
             assert!(value > last);
             last = value;
         }
         assert!(store.snapshot().version().0 - commits_before <= count / 32 + 1);
         tables = open_on(store.clone(), Limits::default()).await;
     }
-    last = tables.sequences().next(&sequence).unwrap();
+    last = tables.sequences().next(&sequence).await.unwrap();
     tables.close().await.unwrap();
     let tables = open_on(store, Limits::default()).await;
-    assert_eq!(tables.sequences().next(&sequence).unwrap(), last + 1);
+    assert_eq!(tables.sequences().next(&sequence).await.unwrap(), last + 1);
 }
 
 #[tokio::test]
@@ -58,7 +59,7 @@ async fn a_sequence_that_was_never_committed_leaves_no_position_to_its_id() {
     for _ in 0..2 {
         let tables = open_on(store.clone(), Limits::default()).await;
         let sequence = sequence(begin(&tables).await.new_oid(), 1, 100, 1);
-        assert_eq!(tables.sequences().next(&sequence).unwrap(), 1);
+        assert_eq!(tables.sequences().next(&sequence).await.unwrap(), 1);
     }
 }
 
@@ -67,14 +68,32 @@ async fn a_sequence_stops_or_cycles_at_its_limit() {
     let tables = open().await;
     let sequences = tables.sequences();
     let rising = sequence(Oid(1), i64::MAX - 3, i64::MAX, 2);
-    assert_eq!([(); 2].map(|()| sequences.next(&rising).unwrap()), [i64::MAX - 3, i64::MAX - 1]);
-    assert_eq!(state(sequences.next(&rising)), SqlState::SEQUENCE_GENERATOR_LIMIT_EXCEEDED);
+    for value in [i64::MAX - 3, i64::MAX - 1] {
+        assert_eq!(sequences.next(&rising).await.unwrap(), value);
+    }
+    assert_eq!(state(sequences.next(&rising).await), SqlState::SEQUENCE_GENERATOR_LIMIT_EXCEEDED);
     let falling = Sequence { cycle: true, ..sequence(Oid(2), 1, 3, -1) };
-    assert_eq!([(); 5].map(|()| sequences.next(&falling).unwrap()), [3, 2, 1, 3, 2]);
-    sequences.set(&falling, 2, false).unwrap();
-    assert_eq!(sequences.next(&falling).unwrap(), 2);
+    for value in [3, 2, 1, 3, 2] {
+        assert_eq!(sequences.next(&falling).await.unwrap(), value);
+    }
+    sequences.set(&falling, 2, false).await.unwrap();
+    assert_eq!(sequences.next(&falling).await.unwrap(), 2);
     assert_eq!(
-        words(sequences.set(&falling, 5, true)),
+        words(sequences.set(&falling, 5, true).await),
         "setval: value 5 is out of bounds for sequence \"s\" (1..3) | "
     );
+}
+
+#[tokio::test]
+async fn a_write_that_nobody_waits_for_is_not_overtaken() {
+    let store = GatedStore::default();
+    let tables = open_on(Arc::new(store.clone()), Limits::default()).await;
+    let (sequences, sequence) = (tables.sequences(), sequence(Oid(1), 1, 1000, 1));
+    assert_eq!(sequences.next(&sequence).await.unwrap(), 1);
+    let gate = store.before.write().await;
+    assert!(sequences.set(&sequence, 500, true).now_or_never().is_none());
+    assert!(sequences.next(&sequence).now_or_never().is_none());
+    assert_eq!(sequences.position(&sequence).await.unwrap().value, 1);
+    drop(gate);
+    assert_eq!(sequences.next(&sequence).await.unwrap(), 501);
 }
