@@ -1,17 +1,17 @@
 //! The command line: `bennu serve` and `bennu sql`.
 
+mod database;
 mod memory;
+mod remote;
+mod scratch;
 mod serve;
 mod sql;
 mod store;
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::time::Duration;
 
-use bennu_query::Instance;
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing_subscriber::EnvFilter;
@@ -23,7 +23,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[derive(Parser)]
 #[command(version, about)]
 enum Command {
-    /// Serve a data folder to PostgreSQL's clients
+    /// Serve a data folder, or a namespace of HBase, to PostgreSQL's clients
     Serve(serve::Arguments),
     /// Run SQL without a server, and stop at the first error
     Sql(sql::Arguments),
@@ -56,6 +56,11 @@ fn main() -> ExitCode {
         .init();
     run(command).unwrap_or_else(|error| {
         eprintln!("bennu: {error}");
+        if let Error::Sql(error) = &error
+            && let Some(hint) = &error.hint
+        {
+            eprintln!("{hint}");
+        }
         ExitCode::FAILURE
     })
 }
@@ -80,17 +85,6 @@ fn run(command: Command) -> Result<ExitCode, Error> {
     // A read of standard input may still be waiting.
     runtime.shutdown_background();
     outcome.map_err(io::Error::from)?
-}
-
-/// For tests, `BENNU_TEST_CLOCK` names a file that says how many seconds early rows expire.
-async fn open_store(folder: &Path, memory: &memory::Memory) -> Result<Arc<Instance>, Error> {
-    memory.limit_allocator();
-    let instance = store::open(folder, memory.bytes()).await?;
-    if let Some(file) = std::env::var_os("BENNU_TEST_CLOCK") {
-        let seconds = move || std::fs::read_to_string(&file).ok()?.trim().parse().ok();
-        instance.clock().run_ahead_by(move || Duration::from_secs(seconds().unwrap_or(0)));
-    }
-    Ok(instance)
 }
 
 /// Starts catching SIGINT and SIGTERM, and returns a wait for the first of them.

@@ -1,4 +1,4 @@
-//! The choice of store, and its share of the memory.
+//! The embedded store, and a store's share of the memory.
 //!
 //! The program and the library each compile this file, so that the library need not export it.
 
@@ -18,7 +18,7 @@ const USUAL_BYTES: usize = 1 << 30;
 
 /// Opens a data folder, which is made if it is missing. Only one process can have it open.
 pub async fn open(folder: &Path, total_bytes: usize) -> Result<Arc<Instance>> {
-    let query_bytes = total_bytes / 3;
+    let query_bytes = query_bytes(total_bytes);
     let options =
         bennu_engine::Options { memory_bytes: total_bytes - query_bytes, ..Default::default() };
     let engine = Engine::open(folder, options).map_err(store_error)?;
@@ -35,6 +35,11 @@ pub async fn open(folder: &Path, total_bytes: usize) -> Result<Arc<Instance>> {
 
     let options = bennu_query::Options { memory_bytes: query_bytes, spill_folder };
     Instance::open(Arc::new(engine), options).await
+}
+
+/// The rest is the store's.
+pub fn query_bytes(total_bytes: usize) -> usize {
+    total_bytes / 3
 }
 
 pub fn default_bytes() -> usize {

@@ -6,6 +6,7 @@ mod terminal;
 
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::{fs, io};
@@ -15,19 +16,24 @@ use bennu_types::{Result, SqlError};
 
 use self::script::{Item, Script};
 use self::terminal::Terminal;
+use crate::Error;
+use crate::database::Database;
 use crate::memory::Memory;
-use crate::{Error, open_store};
+use crate::remote::Remote;
 
 const USER: &str = "postgres";
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("input").required(true))]
 pub struct Arguments {
-    /// A data folder, which is made if it is missing [default: a temporary one]
+    /// A data folder, which is made if it is missing; with --store it gets only spill files
+    /// [default: a temporary one]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
     #[command(flatten)]
     memory: Memory,
+    #[command(flatten)]
+    remote: Remote,
     /// The database to use
     #[arg(short, long, value_name = "NAME", default_value = "postgres")]
     database: String,
@@ -54,12 +60,21 @@ pub async fn run(arguments: Arguments, stop: impl Future<Output = ()>) -> Result
             temporary.path()
         }
     };
-    let instance = open_store(folder, &arguments.memory).await?;
+    let mut stop = pin!(stop);
+    let database = Database::open(folder, &arguments.remote, &arguments.memory, &mut stop).await?;
+    let work = async {
+        let code = run_all(&arguments, scripts, &database.instance).await?;
+        // Readers see a commit only once it has left the log, and no writer may come after this one.
+        if arguments.remote.store.is_some() && code == ExitCode::SUCCESS {
+            database.instance.checkpoint().await?;
+        }
+        Ok(code)
+    };
     let outcome = tokio::select! {
-        outcome = run_all(&arguments, scripts, &instance) => outcome,
+        outcome = work => outcome,
         () = stop => Err(io::Error::other("interrupted").into()),
     };
-    instance.close().await?;
+    database.instance.close().await?;
     outcome
 }
 
