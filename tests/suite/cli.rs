@@ -25,14 +25,14 @@ pub fn trials() -> Vec<Trial> {
     ]
 }
 
-struct Printed {
-    code: Option<i32>,
-    output: String,
-    errors: String,
+pub struct Printed {
+    pub code: Option<i32>,
+    pub output: String,
+    pub errors: String,
 }
 
 /// Runs bennu in a folder that is also its place for temporary files.
-fn run(folder: impl AsRef<Path>, arguments: &[&str], input: &str) -> Printed {
+pub fn run(folder: impl AsRef<Path>, arguments: &[&str], input: &str) -> Printed {
     let mut process = bennu()
         .args(arguments)
         .current_dir(&folder)
@@ -49,7 +49,7 @@ fn run(folder: impl AsRef<Path>, arguments: &[&str], input: &str) -> Printed {
 }
 
 #[track_caller]
-fn output(folder: impl AsRef<Path>, arguments: &[&str], input: &str) -> String {
+pub fn output(folder: impl AsRef<Path>, arguments: &[&str], input: &str) -> String {
     let printed = run(folder, arguments, input);
     assert_eq!((printed.code, printed.errors.as_str()), (Some(0), ""));
     printed.output
@@ -118,12 +118,18 @@ fn sql_keeps_data_only_in_a_named_folder() {
 
 fn bad_arguments_are_refused_before_a_folder_is_made() {
     let folder = TempDir::new().unwrap();
-    let cases: [(&[&str], &str); 5] = [
+    let cases: [(&[&str], &str); 11] = [
         (&["serve", "--listen", "0.0.0.0:0"], "not a loopback address"),
         (&["serve", "--memory", "lots"], "such as 256MB"),
         (&["serve", "--memory", "256"], "at least 32MB"),
         (&["sql", "--data", "kept", "missing.sql"], "missing.sql"),
         (&["sql"], "required"),
+        (&["serve", "--store", "localhost"], "hbase://"),
+        (&["serve", "--read-only"], "--store"),
+        (&["serve", "--purge-delay", "1h"], "--store"),
+        (&["serve", "--purge-delay", "soon"], "such as 5s"),
+        (&["serve", "--purge-delay", "99999999999999999h"], "the longest delay"),
+        (&["serve", "--purge-delay", "5", "--read-only"], "cannot be used with"),
     ];
     for (arguments, reason) in cases {
         let printed = run(&folder, arguments, "");

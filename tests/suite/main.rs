@@ -10,6 +10,8 @@
 //! |---|---|
 //! | `REWRITE=1` | writes the results that came into the `.slt` files, in place of those expected |
 //! | `POSTGRES=HOST:PORT` | runs what is not particular to bennu against this PostgreSQL |
+//! | `HBASE_URL=hbase://HOST:PORT` | gives each server a fresh namespace there, and enables `hbase::` |
+//! | `HBASE_CLUSTER=DIR` | the folder of that cluster, whose servers `hbase::failures::` may then kill |
 //! | `PG_BIN=DIR` | enables the tests that run `DIR/psql` and `DIR/pgbench` |
 //! | `BENNU_BIN=FILE` | tests this binary, such as a release build |
 //! | `EFFORT=n` | makes the randomised tests n times as long |
@@ -39,7 +41,7 @@
 //! and the times in a plan read `*`.
 //!
 //! Before a header, `connection NAME` picks a connection for that record, and `onlyif LABEL` or
-//! `skipif LABEL` tests for `bennu`, `postgres` or `short_route`. Four commands stand alone:
+//! `skipif LABEL` tests for `bennu`, `postgres`, `hbase` or `short_route`. Four commands stand alone:
 //! `disconnect NAME`, `sleep 50ms`, `restart`, which kills the server and starts it again, and
 //! `advance 600s`, which moves on the clock by which rows expire, also past a restart. It moves
 //! neither `now()` nor the times of commits, by which `AS OF` and a first TTL go.
@@ -68,6 +70,7 @@ mod docs;
 mod driver;
 mod dumps;
 mod fuzz;
+mod hbase;
 mod kill;
 mod memory;
 mod programs;
@@ -78,6 +81,10 @@ mod slt;
 mod wire;
 
 use libtest_mimic::Arguments;
+
+/// The tests of the embedded store's files, and of the library, which has no other store.
+const EMBEDDED_ONLY: [&str; 4] =
+    ["api::", "cli::a_second_process_is_refused", "damage::", "reclaiming::"];
 
 fn main() -> std::process::ExitCode {
     let mut trials = slt::trials();
@@ -105,11 +112,17 @@ fn main() -> std::process::ExitCode {
             damage::trials(),
             docs::trials(),
             fuzz::particular_trials(),
+            hbase::trials(),
             kill::trials(),
             memory::trials(),
             reclaiming::trials(),
         ];
         trials.extend(particular.into_iter().flatten());
     }
-    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+    if hbase::url().is_some() {
+        trials.retain(|trial| !EMBEDDED_ONLY.iter().any(|start| trial.name().starts_with(start)));
+    }
+    let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
+    hbase::await_deletions();
+    conclusion.exit_code()
 }

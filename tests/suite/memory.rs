@@ -42,7 +42,7 @@ fn count_files(folder: &Path) -> usize {
 }
 
 fn spill_files(server: &Server) -> usize {
-    count_files(&server.data().join("bennu-spill"))
+    count_files(&server.spill_folder())
 }
 
 /// The threads of a statement that was stopped take a moment to end.

@@ -5,12 +5,14 @@ use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::{env, process, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
+use crate::hbase::Namespace;
 use crate::wire::{Connection, PROTOCOL_3_0};
 
 /// The file that says how many seconds the expiry clock runs ahead.
@@ -20,12 +22,13 @@ pub fn bennu() -> Command {
     Command::new(env::var_os("BENNU_BIN").unwrap_or_else(|| env!("CARGO_BIN_EXE_bennu").into()))
 }
 
-/// A `bennu serve` with a folder of its own.
+/// A `bennu serve` with a folder of its own and, under `HBASE_URL`, a namespace.
 pub struct Server {
     process: Child,
     pub address: SocketAddr,
     home: TempDir,
-    memory: &'static str,
+    arguments: Vec<String>,
+    namespace: Option<Arc<Namespace>>,
 }
 
 impl Server {
@@ -34,10 +37,33 @@ impl Server {
     }
 
     pub fn with_memory(memory: &'static str) -> Server {
+        Server::launch(Namespace::fresh(), &["--memory", memory])
+    }
+
+    /// One of the servers of a namespace.
+    pub fn on(namespace: &Arc<Namespace>, arguments: &[&str]) -> Server {
+        Server::launch(Some(namespace.clone()), &[&["--memory", "256MB"], arguments].concat())
+    }
+
+    fn launch(namespace: Option<Arc<Namespace>>, arguments: &[&str]) -> Server {
+        let mut arguments: Vec<_> = arguments.iter().map(|&it| it.to_owned()).collect();
+        arguments.extend(namespace.iter().map(|namespace| format!("--store={}", namespace.url())));
         let home = TempDir::new().unwrap();
         let (process, address) =
-            spawn(&home, memory).unwrap_or_else(|log| panic!("no start: {log}"));
-        Server { process, address, home, memory }
+            spawn(&home, &arguments).unwrap_or_else(|log| panic!("no start: {log}"));
+        Server { process, address, home, arguments, namespace }
+    }
+
+    pub fn spill_folder(&self) -> PathBuf {
+        self.data().join(if self.namespace.is_some() { "bennu-scratch" } else { "bennu-spill" })
+    }
+
+    pub fn log(&self) -> String {
+        log(&self.home)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.process), signal).unwrap();
     }
 
     pub fn data(&self) -> PathBuf {
@@ -58,13 +84,13 @@ impl Server {
 
     /// Sends a signal and waits for the process to end.
     pub fn stop(&mut self, signal: Signal) -> ExitStatus {
-        kill_process(Pid::from_child(&self.process), signal).unwrap();
+        self.signal(signal);
         self.process.wait().unwrap()
     }
 
     /// Starts a stopped server again. The error is what it printed.
     pub fn start_again(&mut self) -> Result<(), String> {
-        (self.process, self.address) = spawn(&self.home, self.memory)?;
+        (self.process, self.address) = spawn(&self.home, &self.arguments)?;
         Ok(())
     }
 
@@ -92,9 +118,10 @@ fn log(home: &TempDir) -> String {
 }
 
 /// The server picks its port, and names it in the psql command that it prints.
-fn spawn(home: &TempDir, memory: &str) -> Result<(Child, SocketAddr), String> {
+fn spawn(home: &TempDir, arguments: &[String]) -> Result<(Child, SocketAddr), String> {
     let mut process = bennu()
-        .args(["serve", "--data", "data", "--listen", "127.0.0.1:0", "--memory", memory])
+        .args(["serve", "--data", "data", "--listen", "127.0.0.1:0"])
+        .args(arguments)
         .env("BENNU_TEST_CLOCK", home.path().join(CLOCK))
         .current_dir(home)
         .stdout(Stdio::piped())

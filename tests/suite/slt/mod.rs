@@ -39,6 +39,7 @@ impl Subject {
     fn has_label(self, label: &str) -> bool {
         match label {
             "postgres" => self == Subject::Postgres,
+            "hbase" => self != Subject::Postgres && crate::hbase::url().is_some(),
             "short_route" => self == Subject::Short,
             _ => self != Subject::Postgres,
         }

@@ -62,7 +62,10 @@ pub fn parse<'a>(lines: &'a [&'a str]) -> Result<Vec<Record<'a>>, String> {
                 connection = name;
                 continue;
             }
-            [test @ ("onlyif" | "skipif"), label @ ("bennu" | "postgres" | "short_route")] => {
+            [
+                test @ ("onlyif" | "skipif"),
+                label @ ("bennu" | "postgres" | "hbase" | "short_route"),
+            ] => {
                 conditions.push((label, test == "onlyif"));
                 continue;
             }
