@@ -8,6 +8,7 @@
 //!
 //! | variable | effect |
 //! |---|---|
+//! | `ONLY='A B'` | keeps the tests whose names contain any of these words |
 //! | `REWRITE=1` | writes the results that came into the `.slt` files, in place of those expected |
 //! | `POSTGRES=HOST:PORT` | runs what is not particular to bennu against this PostgreSQL |
 //! | `HBASE_URL=hbase://HOST:PORT` | gives each server a fresh namespace there, and enables `hbase::` |
@@ -121,6 +122,13 @@ fn main() -> std::process::ExitCode {
     }
     if hbase::url().is_some() {
         trials.retain(|trial| !EMBEDDED_ONLY.iter().any(|start| trial.name().starts_with(start)));
+    }
+    if let Ok(parts) = std::env::var("ONLY") {
+        let parts: Vec<_> = parts.split_whitespace().collect();
+        for part in &parts {
+            assert!(trials.iter().any(|trial| trial.name().contains(part)), "no test is {part}");
+        }
+        trials.retain(|trial| parts.iter().any(|part| trial.name().contains(part)));
     }
     let conclusion = libtest_mimic::run(&Arguments::from_args(), trials);
     hbase::await_deletions();

@@ -90,4 +90,12 @@ impl Reader for HBaseReader {
             _ => census.split_points(space, span, parts),
         }
     }
+
+    fn is_remote(&self) -> bool {
+        true
+    }
+
+    fn keeps_fetched_rows(&self) -> bool {
+        self.shared.cache.is_some()
+    }
 }

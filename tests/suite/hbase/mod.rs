@@ -36,12 +36,13 @@ pub fn trials() -> Vec<Trial> {
 
 /// The cluster on which this run keeps its data, if it does.
 pub fn url() -> Option<Url> {
-    env::var("HBASE_URL").ok().map(|url| url.parse().expect("HBASE_URL is hbase://HOST:PORT"))
+    let url = env::var("HBASE_URL").ok().filter(|url| !url.is_empty());
+    url.map(|url| url.parse().expect("HBASE_URL is hbase://HOST:PORT"))
 }
 
 fn client() -> &'static Client {
     static CLIENT: OnceLock<Client> = OnceLock::new();
-    let options = Options { deadline: Duration::from_secs(120) };
+    let options = Options { deadline: Duration::from_secs(120), ..Options::default() };
     CLIENT.get_or_init(|| block_on(Client::connect(&url().unwrap().seeds, options)).unwrap())
 }
 
