@@ -41,8 +41,8 @@ impl Writer {
                     tokio::time::timeout(LINGER, self.hurry_applier.notified()).await.ok();
                 }
                 let Some(layer) = overlay.seal_oldest() else { continue };
-                let mut is_reported = false;
-                while let Err(error) = self.apply(&layer).await {
+                let (mut is_reported, mut furthest) = (false, 0);
+                while let Err(error) = self.apply(&layer, &mut furthest).await {
                     if !std::mem::replace(&mut is_reported, true) {
                         tracing::warn!(%error, "cannot apply commits yet; they are safe in the log");
                     }
@@ -56,9 +56,9 @@ impl Writer {
         self.shared.lease.guard::<()>(work).await.ok();
     }
 
-    async fn apply(&self, layer: &Layer) -> Result<()> {
+    async fn apply(&self, layer: &Layer, furthest: &mut usize) -> Result<()> {
         self.applying_since.lock().get_or_insert_with(Instant::now);
-        let mut puts = Puts::new(self, layer.version);
+        let mut puts = Puts::new(self, layer.version, furthest);
         match &layer.content {
             Content::Small(spaces) => {
                 for (&space, entries) in spaces {
@@ -88,12 +88,23 @@ struct Puts<'a> {
     packer: Packer,
     unsent: Mutations,
     in_flight: FuturesOrdered<BoxFuture<'a, Result<()>>>,
+    answered: usize,
+    /// The most requests that any try at this layer has had answered. Only more are progress.
+    furthest: &'a mut usize,
 }
 
 impl<'a> Puts<'a> {
-    fn new(writer: &'a Writer, version: Version) -> Self {
+    fn new(writer: &'a Writer, version: Version, furthest: &'a mut usize) -> Self {
         let (packer, unsent) = Default::default();
-        Self { writer, version, packer, unsent, in_flight: FuturesOrdered::new() }
+        Self {
+            writer,
+            version,
+            packer,
+            unsent,
+            in_flight: FuturesOrdered::new(),
+            answered: 0,
+            furthest,
+        }
     }
 
     /// The keys rise.
@@ -132,7 +143,11 @@ impl<'a> Puts<'a> {
         }
         while self.in_flight.len() > unanswered {
             self.in_flight.next().await.transpose()?;
-            *self.writer.applying_since.lock() = Some(Instant::now());
+            self.answered += 1;
+            if self.answered > *self.furthest {
+                *self.furthest = self.answered;
+                *self.writer.applying_since.lock() = Some(Instant::now());
+            }
         }
         Ok(())
     }

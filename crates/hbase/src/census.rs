@@ -103,7 +103,9 @@ impl Tally {
             (Err(place), true) => self.sample.insert(place, key.into_owned()),
             _ => return false,
         }
-        if self.sample.len() > MAX_SAMPLE {
+        if self.sample.is_empty() {
+            self.rarity = 0;
+        } else if self.sample.len() > MAX_SAMPLE {
             self.rarity += 1;
             self.sample.retain(|key| is_sampled(key, self.rarity));
         }
@@ -152,9 +154,13 @@ impl Census {
     pub fn add_churn(&self, space: SpaceId, writes: u64, version: Version) {
         let mut state = self.state.write();
         if let Some(tally) = state.tallies.get_mut(&space) {
+            // The count is worth a save only once it has doubled.
+            let before = (tally.churn.checked_ilog2(), tally.due);
             tally.churn = tally.churn.saturating_add(writes);
             tally.consider_sweep(version);
-            state.touch(space, 0);
+            if before != (tally.churn.checked_ilog2(), tally.due) {
+                state.touch(space, 0);
+            }
         }
     }
 
@@ -199,6 +205,15 @@ impl Census {
         large.map(|(&id, _)| SpaceId { space: 0, ..id }).collect()
     }
 
+    fn take_unsaved(&self, age: Duration) -> Vec<SpaceId> {
+        let State { tallies, unsaved } = &mut *self.state.write();
+        let is_due = |space: &SpaceId, unsaved: &mut Unsaved| {
+            let is_much = |tally: &Tally| unsaved.changes >= 64 + tally.sample.len() / 8;
+            unsaved.since.elapsed() >= age || tallies.get(space).is_none_or(is_much)
+        };
+        unsaved.extract_if(.., is_due).map(|(space, _)| space).collect()
+    }
+
     /// Every save up to this timestamp is whole.
     pub fn saved_at(&self) -> u64 {
         self.saved_at.load(Relaxed)
@@ -209,27 +224,18 @@ impl Shared {
     /// Saves the tallies that have changed much, or first changed at least `age` ago.
     pub async fn save_census(&self, age: Duration) -> Result<()> {
         let mut last = self.census.saving.lock().await;
-        let (timestamp, mut change, mut saved) = (tick_after(*last), Mutations::default(), vec![]);
-        {
-            let State { tallies, unsaved } = &mut *self.census.state.write();
-            unsaved.retain(|&space, Unsaved { since, changes }| {
-                let tally = tallies.get(&space);
-                if since.elapsed() < age
-                    && tally.is_some_and(|it| *changes < 64 + it.sample.len() / 8)
-                {
-                    return true;
-                }
-                let row = [&[CENSUS_ROWS], Prefix::of(space).bytes()].concat();
-                match &tally.map(Message::encode_to_vec) {
-                    Some(value) => change.put(
-                        &row,
-                        [Cell { family: HEAD_FAMILY, qualifier: &[], timestamp, value }],
-                    ),
-                    None => change.delete_family(&row, HEAD_FAMILY, timestamp),
-                }
-                saved.push(space);
-                false
-            });
+        let timestamp = tick_after(*last);
+        // A timestamp from within the lease is older than any that a later writer uses.
+        self.lease.confirm(Version(u64::MAX)).await?;
+        let (mut change, saved) = (Mutations::default(), self.census.take_unsaved(age));
+        for &space in &saved {
+            let row = [&[CENSUS_ROWS], Prefix::of(space).bytes()].concat();
+            let tally = self.census.state.read().tallies.get(&space).map(Message::encode_to_vec);
+            match &tally {
+                Some(value) => change
+                    .put(&row, [Cell { family: HEAD_FAMILY, qualifier: &[], timestamp, value }]),
+                None => change.delete_family(&row, HEAD_FAMILY, timestamp),
+            }
         }
         if saved.is_empty() {
             return Ok(());

@@ -5,6 +5,7 @@
 
 use std::{
     collections::VecDeque,
+    convert::Infallible,
     sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
@@ -15,7 +16,7 @@ use tokio::sync::oneshot;
 
 use crate::{
     error::closed,
-    lease::{LEASE, PATIENCE},
+    lease::{LEASE, Moment, PATIENCE},
     log,
     overlay::Large,
     records::{Commit, Group, Head},
@@ -160,8 +161,11 @@ impl Writer {
             replies.push((Version(head.last), reply));
         }
         (head.tick, head.is_released) = (tick_after(old.tick), false);
-        let (lease, asked) = (&self.shared.lease, Instant::now());
-        let checked = lease.guard(self.append(log::append(old, &head, &record))).await;
+        let (lease, asked) = (&self.shared.lease, Moment::now());
+        let checked = tokio::select! {
+            checked = lease.guard(self.append(log::append(old, &head, &record))) => checked,
+            never = self.watch_queue() => match never {},
+        };
         let deposed = || Error::Deposed { place: self.shared.tables.namespace.clone() };
         let unknown = |cause: &Error| Error::OutcomeUnknown { reason: cause.to_string() };
         let (answer, reason) = match checked {
@@ -184,17 +188,25 @@ impl Writer {
         Err(reason)
     }
 
-    async fn append(&self, change: Mutations) -> Result<Checked> {
-        let client = self.shared.client.with_deadline(LEASE);
-        let (log, mut is_resent) = (log::Log { client: &client, ..self.shared.log() }, false);
+    async fn watch_queue(&self) -> Infallible {
         loop {
+            tokio::time::sleep(HEARTBEAT).await;
+            self.refuse_overdue();
+        }
+    }
+
+    async fn append(&self, change: Mutations) -> Result<Checked> {
+        let mut deadline = LEASE;
+        loop {
+            let client = self.shared.client.with_deadline(deadline);
+            let log = log::Log { client: &client, ..self.shared.log() };
             match log.change(Some(self.claim), &change).await {
-                Ok(Checked::Refused) if is_resent => return Ok(Checked::RefusedAfterResend),
+                Ok(Checked::Refused) if deadline > LEASE => return Ok(Checked::RefusedAfterResend),
                 Ok(checked) => return Ok(checked),
                 Err(error) => self.shared.lease.report(error.to_string()),
             }
-            is_resent = true;
-            self.refuse_overdue();
+            // The first failure is reported soon, but a slow link must get its time.
+            deadline = PATIENCE.min(2 * deadline);
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     }

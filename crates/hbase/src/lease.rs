@@ -3,7 +3,7 @@
 //! A new writer waits out a lease before it commits, so a deposed one that has not noticed gives no
 //! stale answer. A sweep waits out a lease after it raises the floor, so a reader notices in time.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use bennu_kv::{Error, Result, Version};
 use tokio::{runtime::Handle, sync::watch, time::Sleep};
@@ -12,6 +12,16 @@ pub const LEASE: Duration = Duration::from_secs(3);
 /// How long a statement waits for HBase.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
+/// By both clocks, since the one may stand still while a machine is suspended and the other be set back.
+#[derive(Clone, Copy)]
+pub struct Moment(Instant, SystemTime);
+
+impl Moment {
+    pub fn now() -> Self {
+        Self(Instant::now(), SystemTime::now())
+    }
+}
+
 pub struct Lease {
     state: watch::Sender<State>,
     ending: watch::Sender<Option<Error>>,
@@ -19,7 +29,7 @@ pub struct Lease {
 }
 
 struct State {
-    until: Instant,
+    until: Moment,
     floor: Version,
     /// Why the last try to renew it failed.
     trouble: Option<String>,
@@ -27,13 +37,14 @@ struct State {
 
 impl Lease {
     pub fn expired(runtime: Handle) -> Self {
-        let state = State { until: Instant::now(), floor: Version(0), trouble: None };
+        let state = State { until: Moment::now(), floor: Version(0), trouble: None };
         Self { state: watch::Sender::new(state), ending: watch::Sender::new(None), runtime }
     }
 
     /// `asked` is when the request was first sent, since HBase may have answered at once.
-    pub fn renew(&self, asked: Instant, floor: Version) {
-        let old = self.state.send_replace(State { until: asked + LEASE, floor, trouble: None });
+    pub fn renew(&self, asked: Moment, floor: Version) {
+        let until = Moment(asked.0 + LEASE, asked.1 + LEASE);
+        let old = self.state.send_replace(State { until, floor, trouble: None });
         if old.trouble.is_some() {
             tracing::info!("HBase answers again");
         }
@@ -69,7 +80,7 @@ impl Lease {
     }
 
     pub fn lapsed_for(&self) -> Duration {
-        self.state.borrow().until.elapsed()
+        self.state.borrow().until.0.elapsed()
     }
 
     pub fn unavailable(&self) -> Error {
@@ -103,6 +114,6 @@ impl Lease {
 
 impl State {
     fn holds(&self) -> bool {
-        Instant::now() < self.until
+        Instant::now() < self.until.0 && SystemTime::now() < self.until.1
     }
 }

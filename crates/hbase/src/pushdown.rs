@@ -2,6 +2,8 @@
 //!
 //! The result only thins a scan. It keeps every row that the filter keeps, and the caller tests again.
 
+use std::cmp::Reverse;
+
 use bennu_hbase_rpc::{Filter as Pushed, Op};
 use bennu_kv::{ColumnId, Filter, Span};
 
@@ -39,10 +41,17 @@ fn translate(filter: &Filter, depth: usize) -> Option<Pushed> {
     }
 }
 
-/// Keeps the order of the tests, since some guard those after them.
+/// The tests of counts come first, since they guard the others. A family needs only its greatest.
 fn all(parts: impl IntoIterator<Item = Pushed>) -> Option<Pushed> {
     let flat = |part| if let Pushed::And(inner) = part { inner } else { vec![part] };
-    join(parts.into_iter().flat_map(flat).collect(), Pushed::And)
+    let count_of = |part: &Pushed| match part {
+        Pushed::Column { qualifier, offset: None, value, .. } => Some((qualifier[0], value[0])),
+        _ => None,
+    };
+    let mut parts: Vec<_> = parts.into_iter().flat_map(flat).collect();
+    parts.sort_by_key(|part| Reverse(count_of(part)));
+    parts.dedup_by(|a, b| count_of(a).zip(count_of(b)).is_some_and(|(a, b)| a.0 == b.0));
+    join(parts, Pushed::And)
 }
 
 fn join(mut parts: Vec<Pushed>, list: fn(Vec<Pushed>) -> Pushed) -> Option<Pushed> {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bennu_kv::{
-    Batch, Cursor, Filter, Projection, Reader, Result, Scan, Snapshot, SpaceId, Span, StoredRow,
+    Batch, Cursor, Error, Filter, Projection, Reader, Result, Scan, Snapshot, SpaceId, Span,
+    StoredRow,
 };
 
 use crate::{
@@ -14,6 +15,18 @@ use crate::{
     scratch::{Found, Frozen},
     shared::Shared,
 };
+
+/// Whole rows are fetched, so a multi-get takes a few first, and then about this many bytes at a time.
+const FIRST_KEYS: usize = 128;
+const FETCHED_BYTES: usize = 8 << 20;
+
+/// A batch's offsets have 32 bits.
+fn check_size(batch: &Batch) -> Result<()> {
+    match (batch.data_bytes(), i32::MAX as usize) {
+        (size, limit) if size > limit => Err(Error::TooLarge { what: "lookup", size, limit }),
+        _ => Ok(()),
+    }
+}
 
 pub fn view_of(snapshot: &Snapshot) -> Arc<View> {
     snapshot.pin().clone().downcast().expect("a snapshot is used with the store that made it")
@@ -51,16 +64,23 @@ impl Reader for HBaseReader {
         projection: &Projection,
         filter: Option<&Filter>,
     ) -> Result<(Batch, Vec<u32>)> {
-        let mut found = vec![None; keys.len()];
-        self.find(space, keys, &mut found).await?;
         let (mut batch, mut places) = (Batch::new(projection), Vec::new());
-        for (place, (key, found)) in keys.iter().zip(found).enumerate() {
-            if let Some(Some(StoredRow { row, .. })) = found
-                && filter.is_none_or(|filter| filter.matches(row.as_ref()))
-            {
-                batch.push(projection, key, row.as_ref());
-                places.push(place as u32);
+        let (mut done, mut count) = (0, FIRST_KEYS);
+        while done < keys.len() {
+            let some = &keys[done..keys.len().min(done + count)];
+            let (mut found, mut bytes) = (vec![None; some.len()], 1);
+            self.find(space, some, &mut found).await?;
+            for (place, found) in (done..).zip(found) {
+                let Some(Some(StoredRow { row, .. })) = found else { continue };
+                bytes += row.as_ref().bytes().len();
+                if filter.is_none_or(|filter| filter.matches(row.as_ref())) {
+                    batch.push(projection, keys[place], row.as_ref());
+                    places.push(place as u32);
+                    check_size(&batch)?;
+                }
             }
+            done += some.len();
+            count = (FETCHED_BYTES * some.len() / bytes).clamp(1, 8 * count.min(1024));
         }
         Ok((batch, places))
     }

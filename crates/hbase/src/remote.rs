@@ -16,7 +16,7 @@ use crate::{
     overlay::in_order,
     packing::unpack,
     pushdown::push_down,
-    scan::Feed,
+    scan::{Feed, MAX_PAGE_ROWS},
     shared::Shared,
 };
 
@@ -143,7 +143,7 @@ impl Feed for RemoteFeed {
         }
         (self.pages, self.filtered) = (self.pages + 1, self.filtered + page.filtered);
         if self.pages > 1 && !self.has_limit {
-            self.fetch_ahead(0, 1, max_rows);
+            self.fetch_ahead(0, 1, MAX_PAGE_ROWS.min(2 * max_rows));
         }
         self.rows_of(&page)
     }

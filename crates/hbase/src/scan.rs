@@ -9,7 +9,7 @@ use bennu_kv::{Batch, Cursor, Direction, Result, RowBuffer, Scan};
 
 use crate::{overlay::View, shared::Shared};
 
-const MAX_PAGE_ROWS: usize = 8192;
+pub const MAX_PAGE_ROWS: usize = 8192;
 
 /// Rows and tombstones of one source, in the scan's order.
 #[async_trait]
