@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use libtest_mimic::Trial;
 
 use crate::server::{Server, bennu};
+use crate::wire::Connection;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -27,20 +28,28 @@ fn examples_give_what_the_pages_show() {
         docs.filter(|path| path.extension().is_some_and(|kind| kind == "md")).collect();
     let mut shown = 0;
     for page in pages.into_iter().chain([Path::new(ROOT).join("README.md")]) {
-        let text = fs::read_to_string(&page).unwrap();
-        let server = Server::start();
-        let mut client = server.connect();
-        for example in text.split("```sql\n").skip(1) {
-            let (sql, after) = example.split_once("```\n").unwrap();
-            let last = sql.split_inclusive(";\n").map(|statement| client.lines(statement)).last();
-            if let Some(output) = after.strip_prefix("```text\n") {
-                let expected: Vec<_> = output.split_once("```").unwrap().0.lines().collect();
-                assert_eq!(last.unwrap(), expected, "{page:?}: {sql}");
-                shown += 1;
-            }
+        // Its examples need a table in HBase, so the tests of foreign tables run them.
+        if !page.ends_with("foreign-tables.md") {
+            let server = Server::start();
+            shown += run_examples(&fs::read_to_string(&page).unwrap(), &mut server.connect());
         }
     }
     assert!(shown > 0);
+}
+
+/// Returns how many results it has compared.
+pub fn run_examples(page: &str, client: &mut Connection) -> usize {
+    let mut shown = 0;
+    for example in page.split("```sql\n").skip(1) {
+        let (sql, after) = example.split_once("```\n").unwrap();
+        let last = sql.split_inclusive(";\n").map(|statement| client.lines(statement)).last();
+        if let Some(output) = after.strip_prefix("```text\n") {
+            let expected: Vec<_> = output.split_once("```").unwrap().0.lines().collect();
+            assert_eq!(last.unwrap(), expected, "{}: {sql}", page.lines().next().unwrap());
+            shown += 1;
+        }
+    }
+    shown
 }
 
 /// Runs a script, whose output must show these things in this order.

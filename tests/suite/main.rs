@@ -70,6 +70,7 @@ mod damage;
 mod docs;
 mod driver;
 mod dumps;
+mod foreign;
 mod fuzz;
 mod hbase;
 mod kill;
@@ -112,6 +113,7 @@ fn main() -> std::process::ExitCode {
             concurrency::trials(),
             damage::trials(),
             docs::trials(),
+            foreign::trials(),
             fuzz::particular_trials(),
             hbase::trials(),
             kill::trials(),

@@ -82,6 +82,7 @@ fn not_a_table() -> SqlError {
 
 fn dynamic_column(item: &Item, definition: &DynamicDefinition) -> Result<DynamicColumn> {
     let (table, _) = item.table().ok_or_else(not_a_table)?;
+    table.require_own("a dynamic column of")?;
     let (ty, narrowed) = declared_type(definition.ty)?;
     if !ty.is_storable() || ty.needs_catalog() {
         return Err(SqlError::unsupported(format_args!("a dynamic column of type {ty}")));

@@ -17,6 +17,7 @@ mod janitor;
 mod layout;
 mod lease;
 mod log;
+mod mapped;
 mod options;
 mod overlay;
 mod packing;

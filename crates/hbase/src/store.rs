@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bennu_hbase_rpc::{self as rpc, Client};
-use bennu_kv::{Draft, Error, Reader, Result, Snapshot, StorageId, Store};
+use bennu_kv::{Draft, Error, Mapped, Reader, Result, Snapshot, StorageId, Store};
 
 use crate::{
     Options, Url,
@@ -13,6 +13,7 @@ use crate::{
     follower::follow,
     layout::Tables,
     lease::PATIENCE,
+    mapped::OtherTables,
     reader::{HBaseReader, view_of},
     shared::Shared,
     takeover::take_over,
@@ -96,6 +97,10 @@ impl Store for HBaseStore {
 
     fn is_remote(&self) -> bool {
         true
+    }
+
+    fn mapped(&self) -> Option<Arc<dyn Mapped>> {
+        Some(Arc::new(OtherTables::beside(&self.shared.tables, &self.shared.client)))
     }
 
     fn stalled_for(&self) -> Duration {

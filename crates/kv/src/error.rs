@@ -2,6 +2,8 @@
 
 use std::{io, sync::Arc};
 
+use crate::MappingFault;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Cloneable, because one failed sync fails every commit of its group.
@@ -33,4 +35,7 @@ pub enum Error {
     /// The store will not do this, however often it is asked.
     #[error("{reason}")]
     Refused { reason: String },
+    /// Another application's table is not what it was taken for.
+    #[error("{reason}")]
+    Mapping { fault: MappingFault, reason: String },
 }

@@ -14,6 +14,7 @@ pub mod conformance;
 mod error;
 mod filter;
 mod id;
+mod mapped;
 pub mod model;
 mod row;
 mod row_buffer;
@@ -25,6 +26,10 @@ pub use cells::Cells;
 pub use error::{Error, Result};
 pub use filter::Filter;
 pub use id::{ColumnId, SpaceId, StorageId, Version};
+pub use mapped::{
+    Mapped, MappedCell, MappedColumn, MappedFilter, MappedPage, MappedRead, MappedRows,
+    MappingFault,
+};
 pub use row::{Row, RowBuilder, RowRef};
 pub use row_buffer::RowBuffer;
 pub use span::Span;

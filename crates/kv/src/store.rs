@@ -8,7 +8,8 @@ use std::{any::Any, fmt, sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 use crate::{
-    Batch, ColumnId, Filter, Result, Row, RowBuffer, RowRef, SpaceId, Span, StorageId, Version,
+    Batch, ColumnId, Filter, Mapped, Result, Row, RowBuffer, RowRef, SpaceId, Span, StorageId,
+    Version,
 };
 
 #[async_trait]
@@ -47,6 +48,11 @@ pub trait Store: Send + Sync + 'static {
     /// For how long a remote store has made no progress. A large commit may take long without that.
     fn stalled_for(&self) -> Duration {
         Duration::ZERO
+    }
+
+    /// The tables that other applications keep in the same place, if there can be any.
+    fn mapped(&self) -> Option<Arc<dyn Mapped>> {
+        None
     }
 }
 

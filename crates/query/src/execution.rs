@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use bennu_binder::CellRead;
 use bennu_functions::Environment;
 use bennu_kv::{Error, Reader};
-use bennu_table::{Layout, Oid, RowLocker, store_error};
+use bennu_table::{ForeignReader, Layout, Oid, RowLocker, Table, store_error};
 use bennu_types::{Notice, Result, SqlError, SqlState, Value};
 use parking_lot::Mutex;
 
@@ -27,6 +27,7 @@ pub(crate) struct Execution {
     pub lockers: Mutex<Vec<(Oid, RowLocker)>>,
     /// The system relations that it has read.
     pub listings: crate::system::Listings,
+    foreign: Mutex<Vec<(Oid, ForeignReader)>>,
     steps: Mutex<Vec<Arc<Spool>>>,
     /// Of subqueries with no outer variables, which run at most once, and the sets of the others.
     answers: Mutex<Vec<SharedAnswer>>,
@@ -54,6 +55,7 @@ impl Execution {
             profile: None,
             lockers: Mutex::default(),
             listings: Default::default(),
+            foreign: Mutex::default(),
             steps: Mutex::default(),
             answers: Mutex::default(),
             charges: Mutex::default(),
@@ -67,6 +69,17 @@ impl Execution {
 
     pub fn pool(&self) -> &Arc<Pool> {
         &self.context.session.instance.workers.pool
+    }
+
+    /// The statement's one reader of a foreign table.
+    pub fn foreign_reader(&self, table: &Arc<Table>) -> Result<ForeignReader> {
+        let mut readers = self.foreign.lock();
+        if let Some((_, reader)) = readers.iter().find(|(oid, _)| *oid == table.oid) {
+            return Ok(reader.clone());
+        }
+        let reader = ForeignReader::new(table, &**self.context.session.instance.tables.store())?;
+        readers.push((table.oid, reader.clone()));
+        Ok(reader)
     }
 
     /// Holds memory until the statement ends.

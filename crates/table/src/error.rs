@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use bennu_kv::Error;
+use bennu_kv::{Error, MappingFault};
 use bennu_types::{Result, SqlError, SqlState};
 
 #[cold]
@@ -17,6 +17,13 @@ pub fn store_error(error: Error) -> SqlError {
         Error::OutcomeUnknown { .. } => SqlState::TRANSACTION_RESOLUTION_UNKNOWN,
         Error::Deposed { .. } | Error::ReadOnly => SqlState::READ_ONLY_SQL_TRANSACTION,
         Error::SnapshotTooOld => SqlState::SNAPSHOT_TOO_OLD,
+        Error::Mapping { fault, .. } => match fault {
+            MappingFault::InvalidName => SqlState::INVALID_NAME,
+            MappingFault::Forbidden => SqlState::INSUFFICIENT_PRIVILEGE,
+            MappingFault::NoTable => SqlState::UNDEFINED_TABLE,
+            MappingFault::NoFamily => SqlState::UNDEFINED_COLUMN,
+            MappingFault::Unreadable => SqlState::INVALID_BINARY_REPRESENTATION,
+        },
     };
     SqlError::new(state, error.to_string())
 }

@@ -6,6 +6,7 @@
 //! | look up definitions | [`Catalog`] |
 //! | read rows or entries | [`Layout`], [`Decoder`], [`RowKeys`] |
 //! | read cells, or the past | [`CellRows`], [`DynamicColumn`], [`Past`] |
+//! | read another application's table | [`ForeignReader`], [`ForeignCells`] |
 //! | write rows | [`Writer`], and [`Encoder`] for many |
 //! | change definitions | [`Transaction::put`] and the methods beside it |
 //!
@@ -20,6 +21,7 @@ mod entries;
 mod error;
 mod evaluator;
 mod follower;
+mod foreign;
 mod layout;
 mod lock;
 mod references;
@@ -39,6 +41,7 @@ pub use bulk::{Chunk, Encoder};
 pub use catalog::*;
 pub use error::{RowError, store_error};
 pub use evaluator::{Evaluator, RowExpression};
+pub use foreign::{ForeignCells, ForeignReader, shown_bytes};
 pub use layout::{Cell, Decoder, Field, KeyField, Layout, RowKey, RowKeys};
 pub use lock::{AdvisoryLock, AdvisoryLocks, RowLock, TableLock, Tenure, Wait};
 pub use sequence::{Position, Sequences};

@@ -130,6 +130,8 @@ impl SqlState {
     pub const IO_ERROR: Self = Self(*b"58030");
     pub const UNDEFINED_FILE: Self = Self(*b"58P01");
     pub const SNAPSHOT_TOO_OLD: Self = Self(*b"72000");
+    pub const FDW_INVALID_OPTION_NAME: Self = Self(*b"HV00D");
+    pub const FDW_OPTION_NAME_NOT_FOUND: Self = Self(*b"HV00J");
     pub const INTERNAL_ERROR: Self = Self(*b"XX000");
     pub const DATA_CORRUPTED: Self = Self(*b"XX001");
     pub const INDEX_CORRUPTED: Self = Self(*b"XX002");

@@ -40,7 +40,7 @@ pub fn url() -> Option<Url> {
     url.map(|url| url.parse().expect("HBASE_URL is hbase://HOST:PORT"))
 }
 
-fn client() -> &'static Client {
+pub fn client() -> &'static Client {
     static CLIENT: OnceLock<Client> = OnceLock::new();
     let options = Options { deadline: Duration::from_secs(120), ..Options::default() };
     CLIENT.get_or_init(|| block_on(Client::connect(&url().unwrap().seeds, options)).unwrap())

@@ -332,7 +332,8 @@ impl Binder<'_> {
                     groups.value_of(&key).is_some() && !groups.partial.contains(&key)
                 })
             };
-            let is_determined = table.key.iter().all(|part| is_grouped(part.column));
+            let is_determined =
+                table.key_is_unique() && table.key.iter().all(|part| is_grouped(part.column));
             is_determined.then(|| (table.oid, (column.name.clone(), column.ty)))
         });
         let (table, dependent) = dependent.unzip();

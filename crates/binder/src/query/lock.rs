@@ -81,6 +81,7 @@ fn applies(clause: &ast::LockClause, named: Option<&str>, item: &Item) -> Result
     }
     let strength = spelling(clause);
     let what = match item.kind {
+        ItemKind::Table { ref table, .. } if table.is_foreign() => "a foreign table",
         ItemKind::Table { .. } if item.nullable => "the nullable side of an outer join",
         ItemKind::Table { .. } if item.as_of.is_some() => "a table's past",
         ItemKind::Table { .. } if !item.dynamic.is_empty() => "a table with dynamic columns",

@@ -131,8 +131,9 @@ impl Binder<'_> {
             SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE => unfit(),
             _ => error,
         });
-        let WriteTarget { mut item, conditions, .. } = found?;
+        let WriteTarget { table, mut item, conditions, .. } = found?;
         if let Some(time) = named.as_of {
+            table.require_own("AS OF on")?;
             let time = self.seeing(0..0, |binder| {
                 binder.in_level(Clause::FromFunction, |binder| binder.expression(time))
             })?;

@@ -59,6 +59,7 @@ impl Binder<'_> {
         alias: Option<&ast::Ident>,
     ) -> Result<WriteTarget> {
         let target = self.table_behind(name, alias.map(identifier))?;
+        target.table.require_own("writing to")?;
         self.note_table(&target.table, TableUse::Write);
         Ok(target)
     }

@@ -80,7 +80,10 @@ impl Context<'_> {
         if self.kind(oid)? == RelationKind::View && statement.actions.iter().all(sets_default) {
             return Err(SqlError::unsupported("a default for a view's column"));
         }
-        self.require_kind(oid, RelationKind::Table)?;
+        if self.kind(oid)? == RelationKind::ForeignTable {
+            return self.alter_foreign_table(oid, &statement.actions).await;
+        }
+        self.require_kind(oid, statement.kind)?;
         self.transaction.require_no_pending_checks(oid, "ALTER TABLE")?;
         self.transaction.lock_definition(oid).await?;
 
@@ -113,7 +116,7 @@ impl Context<'_> {
         if table.columns == old.columns { Ok(()) } else { self.transaction.put(table).await }
     }
 
-    async fn apply(&mut self, oid: Oid, action: &TableAction) -> Result<()> {
+    pub(super) async fn apply(&mut self, oid: Oid, action: &TableAction) -> Result<()> {
         match action {
             TableAction::AddColumn { column, if_not_exists, .. } => {
                 self.add_column(oid, column, *if_not_exists).await.map(drop)

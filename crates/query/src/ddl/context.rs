@@ -19,6 +19,7 @@ pub struct Context<'a> {
     /// Its catalog is not used: the transaction's is.
     pub names: Names,
     pub evaluator: Arc<dyn Evaluator>,
+    pub user: &'a str,
     pub settings: &'a Values,
     pub notices: &'a mut Vec<Notice>,
     /// What is to be run once the transaction has committed.
@@ -209,6 +210,7 @@ pub(super) fn holder(relation: Relation<'_>) -> Oid {
 
 pub(super) fn kind_of(relation: Relation<'_>) -> RelationKind {
     match relation {
+        Relation::Table(table) if table.is_foreign() => RelationKind::ForeignTable,
         Relation::Table(_) => RelationKind::Table,
         Relation::View(_) => RelationKind::View,
         Relation::Sequence(_) => RelationKind::Sequence,
@@ -219,6 +221,7 @@ pub(super) fn kind_of(relation: Relation<'_>) -> RelationKind {
 pub(super) fn noun(kind: RelationKind) -> &'static str {
     match kind {
         RelationKind::Table => "table",
+        RelationKind::ForeignTable => "foreign table",
         RelationKind::Index => "index",
         RelationKind::View => "view",
         RelationKind::Sequence => "sequence",

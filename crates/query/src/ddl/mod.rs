@@ -14,6 +14,7 @@ mod context;
 mod dependency;
 mod distribution;
 mod drop;
+mod foreign;
 mod foreign_key;
 mod generated;
 mod index;
@@ -34,6 +35,7 @@ use bennu_types::Result;
 
 pub use check::{check, check_columns};
 pub use context::Context;
+pub(crate) use foreign::SERVER;
 pub use index::inherited_regions;
 pub use rebuild::{OnlineBuild, resume_builds};
 pub use table::create_table_as;
@@ -56,6 +58,7 @@ pub async fn run(mut context: Context<'_>, statement: &Ddl) -> Result<()> {
             context.drop_schemas(names, *if_exists, *behavior).await
         }
         Ddl::CreateTable(create) => context.create_table(create).await.map(drop),
+        Ddl::CreateForeignTable(create) => context.create_foreign_table(create).await,
         Ddl::CreateIndex(create) => context.create_index(create).await,
         Ddl::CreateView(create) => context.create_view(create).await,
         Ddl::CreateSequence { name, if_not_exists, options } => {

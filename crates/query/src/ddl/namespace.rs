@@ -1,6 +1,6 @@
 //! Databases and schemas.
 
-use bennu_binder::{ROLES, SYSTEM_SCHEMAS};
+use bennu_binder::{ROLES, SUPERUSER, SYSTEM_SCHEMAS};
 use bennu_syntax::{DropBehavior, Role, SchemaChange};
 use bennu_table::{Comments, Database, Oid, Schema};
 use bennu_types::{Result, SqlError, SqlState};
@@ -24,6 +24,14 @@ fn absent_database(name: &str) -> SqlError {
 }
 
 impl Context<'_> {
+    /// For what reaches past the database, where no privilege on an object could guard it.
+    pub(super) fn require_superuser(&self, action: &str) -> Result<()> {
+        if ROLES.contains(&(SUPERUSER, self.user)) {
+            return Ok(());
+        }
+        fail(SqlState::INSUFFICIENT_PRIVILEGE, format!("must be superuser to {action}"))
+    }
+
     pub(super) fn find_database(&self, name: &str) -> Result<Oid> {
         self.catalog().find_database(name).map(|it| it.oid).ok_or_else(|| absent_database(name))
     }

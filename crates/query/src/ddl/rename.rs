@@ -17,7 +17,7 @@ impl Context<'_> {
             return Ok(());
         };
         // As in PostgreSQL, ALTER TABLE and ALTER INDEX rename relations of any kind.
-        if matches!(statement.kind, RelationKind::View | RelationKind::Sequence) {
+        if !matches!(statement.kind, RelationKind::Table | RelationKind::Index) {
             self.require_kind(oid, statement.kind)?;
         }
         match &statement.change {
@@ -83,6 +83,8 @@ impl Context<'_> {
             rename(view.columns.iter_mut().map(|column| &mut column.name).collect())?;
             view.into()
         } else {
+            // The name of a foreign table's column is its qualifier.
+            catalog.table(oid).map_or(Ok(()), |it| it.require_own("renaming a column of"))?;
             self.require_kind(oid, RelationKind::Table)?;
             let mut table = self.draft(oid)?;
             rename(

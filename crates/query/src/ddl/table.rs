@@ -60,13 +60,7 @@ impl Context<'_> {
             &statement.distribution.wide,
         );
         wide.default_family.iter().for_each(|name| table.name_default_family(name));
-        let names = columns.iter().map(|own| {
-            let has_twin =
-                || columns.iter().any(|it| it.name == own.name && it.family != own.family);
-            column_name(&table, own, own.family.is_some() && has_twin())
-        });
-        let names: Vec<_> = names.collect();
-        require_distinct_columns(names.iter().map(String::as_str))?;
+        let names = column_names(&table, &columns)?;
         for (definition, name) in columns.iter().zip(names) {
             check_new_column(&table, definition)?;
             declare(&mut table, name, definition, &Value::Null)?;
@@ -96,6 +90,16 @@ impl Context<'_> {
         }
         Ok(Some(oid))
     }
+}
+
+pub(super) fn column_names(table: &Table, columns: &[ColumnDefinition]) -> Result<Vec<String>> {
+    let names = columns.iter().map(|own| {
+        let has_twin = || columns.iter().any(|it| it.name == own.name && it.family != own.family);
+        column_name(table, own, own.family.is_some() && has_twin())
+    });
+    let names: Vec<_> = names.collect();
+    require_distinct_columns(names.iter().map(String::as_str))?;
+    Ok(names)
 }
 
 pub(super) fn require_distinct_columns<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<()> {

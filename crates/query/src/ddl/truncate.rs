@@ -5,12 +5,16 @@ use bennu_table::{Oid, TableLock};
 use bennu_types::{Notice, Result, SqlError, SqlState};
 
 use super::Context;
+use super::context::vanished;
 
 impl Context<'_> {
     pub(super) async fn truncate(&mut self, statement: &Truncate) -> Result<()> {
         let mut tables = Vec::new();
         for name in &statement.tables {
-            let oid = self.open_kind(name, RelationKind::Table, TableLock::AccessExclusive).await?;
+            let oid =
+                self.open(name, false, TableLock::AccessExclusive).await?.ok_or_else(vanished)?;
+            self.catalog().table(oid).map_or(Ok(()), |table| table.require_own("truncating"))?;
+            self.require_kind(oid, RelationKind::Table)?;
             if !tables.contains(&oid) {
                 tables.push(oid);
             }

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use bennu_filters::{Comparator, CompareOp, Filter, Options, Scanner, Step};
+use bennu_filters::{Comparator, CompareOp, Filter, Options, Rows, Scanner, Step};
 use bennu_kv::Span;
 use bennu_plan::{Actual, Comparison, Condition, Explained, ScanKind, Term};
-use bennu_table::{CellRequest, CellRows, Table, Waiter};
+use bennu_table::{CellRequest, CellRows, ForeignCells, ForeignReader, Table, Waiter, shown_bytes};
 use bennu_types::{
     Result, SortOrder, SqlError, SqlState, Timestamp, Value, quote_identifier, utf8,
 };
@@ -197,7 +197,12 @@ impl CellScan {
 
     pub fn estimate(&self, frame: &mut Frame) -> f64 {
         let Ok(Request { cells, .. }) = self.request(frame, Deciding::ESTIMATE) else { return 1.0 };
-        let rows = CellRows::new(&self.table, frame.execution.reader.clone(), cells, ()).estimate();
+        let rows = match self.table.is_foreign() {
+            true => ForeignReader::guess_rows(&cells.spans),
+            false => {
+                CellRows::new(&self.table, frame.execution.reader.clone(), cells, ()).estimate()
+            }
+        };
         rows as f64 * self.table.visible_columns().len() as f64
     }
 
@@ -209,22 +214,40 @@ impl CellScan {
             seeks: execution.context.settings.enable_indexscan,
             versions: cells.versions,
         };
-        let rows = CellRows::new(&self.table, execution.reader.clone(), cells, &*execution.context);
-        let mut scanner = Scanner::new(rows, filter.as_ref(), options);
-        let flow = self.feed(&mut scanner, frame, sink);
-        if let Some(profile) = &execution.profile {
-            profile.add(
-                self,
-                Part::Lookup,
-                Actual { read: scanner.rows().examined(), ..Actual::default() },
+        let (context, filter) = (&*execution.context, filter.as_ref());
+        if self.table.is_foreign() {
+            let reader = execution.foreign_reader(&self.table)?;
+            let rows = ForeignCells::new(reader, cells.spans, cells.versions, context);
+            return self.scan(
+                Scanner::new(rows, filter, options),
+                ForeignCells::examined,
+                frame,
+                sink,
             );
+        }
+        let rows = CellRows::new(&self.table, execution.reader.clone(), cells, context);
+        self.scan(Scanner::new(rows, filter, options), CellRows::examined, frame, sink)
+    }
+
+    fn scan<R: Rows<Error = SqlError>>(
+        &self,
+        mut scanner: Scanner<R>,
+        examined: fn(&R) -> u64,
+        frame: &mut Frame,
+        sink: Sink,
+    ) -> Flow {
+        let flow = self.feed(&mut scanner, examined, frame, sink);
+        if let Some(profile) = &frame.execution.profile {
+            let read = examined(scanner.rows());
+            profile.add(self, Part::Lookup, Actual { read, ..Actual::default() });
         }
         flow
     }
 
-    fn feed(
+    fn feed<R: Rows<Error = SqlError>>(
         &self,
-        scanner: &mut Scanner<CellRows<&Context>>,
+        scanner: &mut Scanner<R>,
+        examined: fn(&R) -> u64,
         frame: &mut Frame,
         sink: Sink,
     ) -> Flow {
@@ -234,18 +257,26 @@ impl CellScan {
                 Step::Cell(cell) => cell,
                 Step::End => return MORE,
                 Step::Pause => {
-                    let examined = scanner.rows().examined();
+                    let examined = examined(scanner.rows());
                     frame
                         .execution
                         .spend((examined - std::mem::replace(&mut spent, examined)) as usize + 1)?;
                     continue;
                 }
             };
-            let time = Timestamp::from_micros(cell.version as i64 + Timestamp::UNIX_EPOCH.micros());
+            let micros = i64::try_from(cell.version).map(|it| it + Timestamp::UNIX_EPOCH.micros());
+            let time = micros.ok().and_then(Timestamp::from_micros);
+            let name = |bytes| {
+                utf8(bytes).map(Value::text).map_err(|error| {
+                    let [row, family, qualifier] =
+                        [scanner.key(), &cell.family, &cell.qualifier].map(shown_bytes);
+                    error.with_detail(format!("Row \"{row}\" has a cell \"{family}:{qualifier}\"."))
+                })
+            };
             let row = [
                 Value::Bytes(scanner.key().to_vec()),
-                Value::text(utf8(&cell.family)?),
-                Value::text(utf8(&cell.qualifier)?),
+                name(&cell.family)?,
+                name(&cell.qualifier)?,
                 time.map_or(Value::Null, Value::TimestampTz),
                 Value::Bytes(cell.value),
             ];

@@ -7,7 +7,7 @@ use bennu_plan::{
     Access, Choice, Condition, Enabled, KeyColumn, KeySpans, PathScan, Request, Role, Statistics,
     TABLE, choose,
 };
-use bennu_table::{Past, Regions};
+use bennu_table::{ForeignReader, Past, Regions};
 use bennu_types::{Result, SqlError, SqlState, Value};
 
 use super::TableScan;
@@ -35,6 +35,8 @@ pub(crate) struct ScanDecision {
     stated: usize,
     /// What is read under AS OF, once its time is known. A failure waits for the first read.
     past: Option<Box<Result<Past>>>,
+    /// What is read of a foreign table.
+    foreign: Option<Result<ForeignReader>>,
 }
 
 impl ScanDecision {
@@ -52,10 +54,27 @@ impl ScanDecision {
     }
 
     pub(super) fn reader<'a>(&'a self, execution: &'a Execution) -> Result<&'a dyn Reader> {
-        match self.past.as_deref() {
-            None => Ok(&*execution.reader),
-            Some(Ok(past)) => Ok(past),
-            Some(Err(error)) => Err(error.clone()),
+        match (self.past.as_deref(), &self.foreign) {
+            (None, None) => Ok(&*execution.reader),
+            (Some(Ok(past)), _) => Ok(past),
+            (_, Some(Ok(foreign))) => Ok(foreign),
+            (Some(Err(error)), _) | (_, Some(Err(error))) => Err(error.clone()),
+        }
+    }
+
+    /// Rising keys that cut a span into at most `parts` pieces.
+    pub(super) fn split_points(
+        &self,
+        execution: &Execution,
+        space: SpaceId,
+        span: &Span,
+        parts: usize,
+    ) -> Vec<Vec<u8>> {
+        match &self.foreign {
+            Some(Ok(foreign)) => {
+                execution.context.wait(foreign.region_cuts(span, parts)).unwrap_or_default()
+            }
+            _ => execution.reader.split_points(space, span, parts),
         }
     }
 
@@ -85,12 +104,16 @@ impl TableScan {
             let of_rows = KeySpans::build(&self.paths[TABLE].key, &conditions);
             local_regions = self.sources[TABLE].layout.regions_for(&of_rows.spans);
         }
+        let foreign = self.table.is_foreign().then(|| frame.execution.foreign_reader(&self.table));
+        let mut enabled = enabled(&frame.execution);
+        // A union fetches rows by their keys, which must identify them.
+        enabled.unions &= foreign.is_none() || self.paths[TABLE].is_unique;
         let request = Request {
             paths: &self.paths,
             conjuncts: &conditions,
             order: self.order.as_deref().unwrap_or_default(),
             limit,
-            enabled: enabled(&frame.execution),
+            enabled,
             hints: &self.hints,
         };
         let choice = choose(
@@ -108,6 +131,7 @@ impl TableScan {
             is_ordered,
             stated: conditions.len() - self.derived.len(),
             past,
+            foreign,
             conditions,
             limit: limit.filter(|_| is_ordered),
             local_regions,
@@ -200,6 +224,9 @@ impl Sampler<'_> {
 
 impl Statistics for Sampler<'_> {
     fn rows(&self, path: usize, spans: &[Span]) -> f64 {
+        if self.scan.table.is_foreign() {
+            return ForeignReader::guess_rows(spans) as f64;
+        }
         let layout = &self.scan.sources[path].layout;
         let in_region = |region: u16| self.reader().estimate(layout.space(region), spans) as f64;
         if matches!(layout.regions(), Regions::Single) {
@@ -218,6 +245,9 @@ impl Statistics for Sampler<'_> {
     }
 
     fn rows_per_value(&self, path: usize, columns: usize) -> f64 {
+        if self.scan.table.is_foreign() {
+            return ForeignReader::ROWS_PER_VALUE;
+        }
         let source = &self.scan.sources[path];
         if let Some(&known) = source.rows_per_value[columns].get() {
             return known;
@@ -247,8 +277,10 @@ impl Statistics for Sampler<'_> {
         column: usize,
         at_most: usize,
     ) -> Option<Vec<Value>> {
-        // The values that a column has now say nothing of those that it had.
-        let key = self.scan.as_of.is_none().then_some(&self.scan.paths[path].key)?;
+        // The values that a column has now say nothing of those that it had, or of those that
+        // another application is about to write.
+        let is_settled = self.scan.as_of.is_none() && !self.scan.table.is_foreign();
+        let key = is_settled.then_some(&self.scan.paths[path].key)?;
         let mut values = Vec::new();
         for region in self.scan.regions_of(path, spans, self.local_regions) {
             let space = self.scan.sources[path].layout.space(region);

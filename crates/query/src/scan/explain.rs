@@ -64,7 +64,7 @@ impl TableScan {
                     "AS OF",
                     self.as_of.as_ref().map(|it| printer.print(it)).unwrap_or_default(),
                 );
-                if path.kind == ScanKind::Full && self.as_of.is_none() {
+                if path.kind == ScanKind::Full && self.as_of.is_none() && !self.table.is_foreign() {
                     self.advise(&mut line, decision, path, printer, execution);
                 }
                 line.actual = if path.is_covering {
@@ -138,6 +138,7 @@ impl TableScan {
         let layout = &self.sources[path.path].layout;
         let index = self.index(path.path);
         let mut notes = Vec::new();
+        notes.extend(self.table.is_foreign().then(|| "FOREIGN".to_owned()));
         if let Some(index) = index {
             let kind = if index.kind == IndexKind::Local { "LOCAL" } else { "GLOBAL" };
             notes.push(format!("{kind} INDEX ON {}", self.shown_name()));

@@ -142,6 +142,12 @@ impl TableScan {
             Some(OrderKey { term: scan.terms.of(&key.value)?, order: key.order, nulls: key.nulls })
         };
         scan.order = varying.into_iter().map(key).collect();
+        if !table.key_is_unique() {
+            // The path's key leaves ties, which come in no order.
+            let is_in_key =
+                |it: &OrderKey| scan.paths[TABLE].key.iter().any(|own| own.term == it.term);
+            scan.order = scan.order.take().filter(|order| order.iter().all(is_in_key));
+        }
         if let Some(text) = hints {
             scan.read_hints(text);
         }
@@ -180,6 +186,9 @@ impl TableScan {
             Some(KeyColumn { term, part })
         };
         let mut key: Vec<_> = layout.key().iter().map_while(column).collect();
+        if self.table.is_foreign() {
+            key.truncate(self.table.searchable_key());
+        }
         let searchable = key.len();
         // Entries of a unique index can tie only on NULLs, and then they sort by the table's key.
         let table_key = self.paths.get(TABLE).map_or(&[][..], |table| &table.key);
@@ -191,7 +200,7 @@ impl TableScan {
         self.paths.push(Path {
             key,
             searchable,
-            is_unique: index.is_none_or(|(_, index)| index.unique),
+            is_unique: index.map_or(self.table.key_is_unique(), |(_, index)| index.unique),
             predicate,
             covers_output: false,
             covers_conjunct: Vec::new(),

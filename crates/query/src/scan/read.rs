@@ -361,7 +361,7 @@ impl TableScan {
             match &spans[..] {
                 [span] if cuts > 1 => {
                     let mut start = span.start.clone();
-                    for point in execution.reader.split_points(space, span, cuts) {
+                    for point in decision.split_points(execution, space, span, cuts) {
                         let start = std::mem::replace(&mut start, point.clone());
                         pieces.push((space, vec![Span { start, end: Some(point) }]));
                     }

@@ -215,6 +215,7 @@ impl Session {
             session: &shared,
             names: context.names(),
             evaluator,
+            user: &shared.user,
             settings: &context.settings,
             notices: &mut notices,
             builds: &mut open.builds,
@@ -299,8 +300,13 @@ impl Session {
     fn select_columns(&mut self, table: &Name, columns: &[String]) -> Result<DataStatement> {
         let context = self.context();
         let names = context.names();
-        if let Some(Relation::View(_)) = names.find_relation(table)? {
-            let message = format!("cannot copy from view \"{}\"", table.name);
+        let kind = match names.find_relation(table)? {
+            Some(Relation::View(_)) => Some("view"),
+            Some(Relation::Table(table)) if table.is_foreign() => Some("foreign table"),
+            _ => None,
+        };
+        if let Some(kind) = kind {
+            let message = format!("cannot copy from {kind} \"{}\"", table.name);
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message)
                 .with_hint(format!("COPY (SELECT * FROM {table}) TO STDOUT copies its rows.")));
         }
@@ -326,7 +332,9 @@ impl Session {
         let mut locked = None;
         loop {
             let table = match self.context().names().relation(name).map_err(without_place)? {
-                Relation::Table(table) => table.clone(),
+                Relation::Table(table) => {
+                    table.require_own("writing to").map(|()| table.clone())?
+                }
                 Relation::View(_) => {
                     return Err(SqlError::unsupported(format_args!(
                         "this use of the view \"{name}\""

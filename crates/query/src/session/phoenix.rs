@@ -112,6 +112,7 @@ impl Session {
 /// Phoenix counts an index among the tables.
 fn table_type(relation: Relation) -> Option<&'static str> {
     match relation {
+        Relation::Table(table) if table.is_foreign() => Some("FOREIGN TABLE"),
         Relation::Table(_) => Some("TABLE"),
         Relation::View(_) => Some("VIEW"),
         Relation::Index(..) => Some("INDEX"),

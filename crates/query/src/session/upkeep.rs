@@ -26,6 +26,12 @@ impl Session {
         // A snapshot of ours would keep the very versions that compaction is to drop.
         self.open().transaction.end_statement();
         let store = self.shared.instance.tables.store().clone();
+        if let Upkeep::Flush(name) | Upkeep::Compact(name) = upkeep
+            && let Ok(Some(Relation::Table(table))) = self.context().names().find_relation(name)
+            && table.is_foreign()
+        {
+            return Err(not_for_foreign("flush or compact", table));
+        }
         if let Upkeep::Compact(table) = upkeep {
             self.reclaim(&[UpkeepTarget { table: table.clone(), columns: Vec::new() }]).await?;
         } else if let Upkeep::Vacuum { targets, .. } = upkeep {
@@ -108,6 +114,9 @@ impl Session {
         for name in &statement.tables {
             match self.context().names().find_relation(name)? {
                 Some(Relation::View(view)) => self.lock_view(view.oid, lock, wait).await?,
+                Some(Relation::Table(table)) if table.is_foreign() => {
+                    return Err(not_for_foreign("lock", table));
+                }
                 _ => self.find_and_lock(name, lock, wait).await.map(drop)?,
             }
         }
@@ -169,6 +178,12 @@ impl Session {
             .set_constraints((!names.is_empty()).then_some(&keys[..]), is_deferred)
             .await
     }
+}
+
+fn not_for_foreign(action: &str, table: &Table) -> SqlError {
+    let message = format!("cannot {action} relation \"{}\"", table.name);
+    SqlError::new(SqlState::WRONG_OBJECT_TYPE, message)
+        .with_detail("This operation is not supported for foreign tables.")
 }
 
 /// For each constraint of that name in a schema, its id if it is deferrable.

@@ -19,13 +19,6 @@ empty_relations! {
     pg_enum 3501 (oid oid, enumtypid oid, enumsortorder float4, enumlabel name);
     pg_event_trigger 3466 (oid oid, evtname name, evtevent name, evtowner oid, evtfoid oid,
         evtenabled char, evttags _text);
-    pg_extension 3079 (oid oid, extname name, extowner oid, extnamespace oid, extrelocatable bool,
-        extversion text, extconfig _oid, extcondition _text);
-    pg_foreign_data_wrapper 2328 (oid oid, fdwname name, fdwowner oid, fdwhandler oid,
-        fdwvalidator oid, fdwacl _aclitem, fdwoptions _text);
-    pg_foreign_server 1417 (oid oid, srvname name, srvowner oid, srvfdw oid, srvtype text,
-        srvversion text, srvacl _aclitem, srvoptions _text);
-    pg_foreign_table 3118 (ftrelid oid, ftserver oid, ftoptions _text);
     pg_inherits 2611 (inhrelid oid, inhparent oid, inhseqno int4, inhdetachpending bool);
     pg_language 2612 (oid oid, lanname name, lanowner oid, lanispl bool, lanpltrusted bool,
         lanplcallfoid oid, laninline oid, lanvalidator oid, lanacl _aclitem);

@@ -8,6 +8,7 @@ use bennu_types::{Result, SortOrder, SqlError, SqlState, quote_identifier, quote
 
 use super::definition::Definitions;
 use super::options;
+use crate::ddl::SERVER;
 
 pub(crate) fn create_statement(names: &Names, relation: Relation) -> Result<String> {
     let name = names.shortest_name(relation.oid()).unwrap_or_default();
@@ -31,6 +32,13 @@ pub(crate) fn create_statement(names: &Names, relation: Relation) -> Result<Stri
     let columns =
         table.visible_columns().iter().map(|column| column_definition(table, column, &definitions));
     let mut members = columns.collect::<Result<Vec<_>>>()?;
+    if let Some(foreign) = &table.foreign_name {
+        members.push(primary_key(table));
+        let (members, foreign) = (members.join(", "), quote_literal(foreign));
+        return Ok(format!(
+            "CREATE FOREIGN TABLE {name} ({members}) SERVER {SERVER} OPTIONS (table {foreign})"
+        ));
+    }
     for constraint in table.constraints() {
         let text = match constraint {
             Constraint::NotNull(..) => continue,
@@ -43,7 +51,8 @@ pub(crate) fn create_statement(names: &Names, relation: Relation) -> Result<Stri
 }
 
 fn column_definition(table: &Table, column: &Column, definitions: &Definitions) -> Result<String> {
-    let family = (column.family > 0).then(|| table.family_of(column));
+    let names_family = column.family > 0 || table.is_foreign() && !table.is_in_key(column);
+    let family = names_family.then(|| table.family_of(column));
     let name = family.into_iter().chain([table.qualifier_of(column)]).map(quote_identifier);
     let mut text = format!("{} {}", name.collect::<Vec<_>>().join("."), options::type_name(column));
     if column.not_null {

@@ -154,4 +154,7 @@ pub(super) mod class {
     pub const DEFAULT: Oid = Oid(2604);
     pub const CONSTRAINT: Oid = Oid(2606);
     pub const RULE: Oid = Oid(2618);
+    pub const EXTENSION: Oid = Oid(3079);
+    pub const WRAPPER: Oid = Oid(2328);
+    pub const SERVER: Oid = Oid(1417);
 }

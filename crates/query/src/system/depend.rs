@@ -5,6 +5,7 @@
 use bennu_table::{ColumnNumber, Constraint, Object, Oid, StoredSql, Subject, Table};
 
 use super::declare::{class, relations};
+use super::foreign::memberships;
 use super::members::constrained_columns;
 use super::objects;
 use crate::context::Context;
@@ -15,6 +16,7 @@ type Address = (Oid, Oid, ColumnNumber);
 const NORMAL: char = 'n';
 const AUTOMATIC: char = 'a';
 const INTERNAL: char = 'i';
+const EXTENSION: char = 'e';
 
 relations! { context;
     Table pg_description 2609 for ((class, oid, column), text) in comments(context) => {
@@ -90,6 +92,9 @@ fn dependencies(context: &Context) -> Vec<(Address, Address, char)> {
             }
             Object::Database(_) | Object::Schema(_) => {}
         }
+    }
+    for [member, extension] in memberships(context) {
+        all.add((member.0, member.1, 0), (extension.0, extension.1, 0), EXTENSION);
     }
     all.0.sort_unstable();
     all.0.dedup();

@@ -9,13 +9,14 @@ FROM pg_namespace;
 
 CREATE VIEW tables AS
 SELECT current_database()::name AS table_catalog, nspname AS table_schema, relname AS table_name,
-    (CASE relkind WHEN 'r' THEN 'BASE TABLE' ELSE 'VIEW' END)::varchar AS table_type,
+    (CASE relkind WHEN 'r' THEN 'BASE TABLE' WHEN 'f' THEN 'FOREIGN' ELSE 'VIEW' END)::varchar
+        AS table_type,
     NULL::name AS self_referencing_column_name, NULL::varchar AS reference_generation,
     NULL::name AS user_defined_type_catalog, NULL::name AS user_defined_type_schema,
     NULL::name AS user_defined_type_name,
     (CASE relreplident WHEN 'd' THEN 'YES' ELSE 'NO' END)::varchar(3) AS is_insertable_into,
     'NO'::varchar(3) AS is_typed, NULL::varchar AS commit_action
-FROM pg_class JOIN pg_namespace home ON home.oid = relnamespace WHERE relkind IN ('r', 'v');
+FROM pg_class JOIN pg_namespace home ON home.oid = relnamespace WHERE relkind IN ('r', 'v', 'f');
 
 CREATE VIEW columns AS
 SELECT current_database()::name AS table_catalog, nspname AS table_schema, relname AS table_name,
@@ -71,7 +72,7 @@ FROM pg_attribute
     LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
     LEFT JOIN (pg_sequence JOIN pg_depend ON objid = seqrelid AND deptype = 'i')
         ON refobjid = attrelid AND refobjsubid = attnum::int
-WHERE relkind IN ('r', 'v');
+WHERE relkind IN ('r', 'v', 'f');
 
 CREATE VIEW views AS
 SELECT current_database()::name AS table_catalog, schemaname AS table_schema,
@@ -188,7 +189,7 @@ SELECT DISTINCT current_database()::name AS view_catalog, home.nspname AS view_s
 FROM pg_depend
     JOIN pg_class own ON own.oid = objid AND own.relkind = 'v'
     JOIN pg_namespace home ON home.oid = own.relnamespace
-    JOIN pg_class used ON used.oid = refobjid AND used.relkind IN ('r', 'v')
+    JOIN pg_class used ON used.oid = refobjid AND used.relkind IN ('r', 'v', 'f')
     JOIN pg_namespace used_home ON used_home.oid = used.relnamespace
 WHERE deptype = 'n';
 
@@ -200,7 +201,7 @@ SELECT pg_get_userbyid(relowner) AS grantor, pg_get_userbyid(relowner) AS grante
 FROM pg_class JOIN pg_namespace home ON home.oid = relnamespace,
     (VALUES ('INSERT'), ('SELECT'), ('UPDATE'), ('DELETE'), ('TRUNCATE'), ('REFERENCES'), ('TRIGGER'))
         AS granted (privilege)
-WHERE relkind IN ('r', 'v');
+WHERE relkind IN ('r', 'v', 'f');
 
 CREATE VIEW routines AS
 SELECT current_database()::name AS specific_catalog, nspname AS specific_schema,
@@ -219,3 +220,21 @@ SELECT current_database()::name AS trigger_catalog, nspname AS trigger_schema,
 FROM pg_trigger
     JOIN pg_class ON pg_class.oid = tgrelid
     JOIN pg_namespace home ON home.oid = relnamespace;
+
+CREATE VIEW foreign_tables AS
+SELECT current_database()::name AS foreign_table_catalog, nspname AS foreign_table_schema,
+    relname AS foreign_table_name, current_database()::name AS foreign_server_catalog,
+    srvname AS foreign_server_name
+FROM pg_foreign_table
+    JOIN pg_foreign_server ON pg_foreign_server.oid = ftserver
+    JOIN pg_class ON pg_class.oid = ftrelid
+    JOIN pg_namespace home ON home.oid = relnamespace;
+
+CREATE VIEW foreign_table_options AS
+SELECT current_database()::name AS foreign_table_catalog, nspname AS foreign_table_schema,
+    relname AS foreign_table_name, option_name::name AS option_name,
+    option_value::varchar AS option_value
+FROM pg_foreign_table
+    JOIN pg_class ON pg_class.oid = ftrelid
+    JOIN pg_namespace home ON home.oid = relnamespace,
+    pg_options_to_table(ftoptions);

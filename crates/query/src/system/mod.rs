@@ -2,7 +2,7 @@
 //!
 //! | module | has |
 //! |---|---|
-//! | `relations`, `members`, `depend` | the tables that describe a database's objects |
+//! | `relations`, `members`, `depend`, `foreign` | the tables that describe a database's objects |
 //! | `built_in`, `absent` | those that describe what is built in, and what bennu has none of |
 //! | `reports` | the views of the server's state |
 //! | `views.sql`, `information_schema.sql` | the views over all of these |
@@ -18,6 +18,7 @@ mod create_table;
 mod declare;
 mod definition;
 mod depend;
+mod foreign;
 mod members;
 mod options;
 mod reader;
@@ -41,6 +42,7 @@ fn supplied() -> impl Iterator<Item = &'static Supplied> {
         relations::RELATIONS,
         members::RELATIONS,
         depend::RELATIONS,
+        foreign::RELATIONS,
         built_in::RELATIONS,
         absent::RELATIONS,
         reports::RELATIONS,

@@ -13,7 +13,7 @@ pub(super) type Options = Vec<(String, String)>;
 
 pub(super) fn of(relation: Relation<'_>) -> Result<Options> {
     match relation {
-        Relation::Table(table) => of_table(table),
+        Relation::Table(table) if !table.is_foreign() => of_table(table),
         // pg_dump spells the columns of a constraint itself, without their order.
         Relation::Index(table, index) if index.is_constraint => {
             let parts = index.parts.iter().filter(|part| part.order == SortOrder::Descending);

@@ -48,7 +48,7 @@ relations! { context;
         oid: oid = class.oid, relname: name = class.name, relnamespace: oid = class.schema,
         reltype: oid = 0, reloftype: oid = 0, relowner: oid = SUPERUSER,
         relam: oid = match class.kind { 'r' => HEAP, 'i' => BTREE, _ => Oid(0) },
-        relfilenode: oid = if class.kind == 'v' { Oid(0) } else { class.oid },
+        relfilenode: oid = if matches!(class.kind, 'v' | 'f') { Oid(0) } else { class.oid },
         reltablespace: oid = 0, relpages: int4 = 0, reltuples: float4 = class.rows,
         relallvisible: int4 = 0, relallfrozen: int4 = 0, reltoastrelid: oid = 0,
         relhasindex: bool =
@@ -149,6 +149,7 @@ fn classes(context: &Context) -> Result<Vec<Class<'_>>> {
     let mut classes = Vec::new();
     for relation in relations(context) {
         let (kind, width, rows) = match relation {
+            Relation::Table(table) if table.is_foreign() => ('f', table.columns_ever(), -1),
             Relation::Table(table) => {
                 ('r', table.columns_ever(), estimate(&Layout::of_table(table)))
             }
@@ -171,7 +172,7 @@ fn classes(context: &Context) -> Result<Vec<Class<'_>>> {
             width,
             rows,
             options: options.iter().map(|(name, value)| format!("{name}={value}")).collect(),
-            table: if let Relation::Table(table) = relation { Some(table) } else { None },
+            table: context.catalog.table(relation.oid()).filter(|_| kind == 'r').map(|it| &**it),
         });
     }
     classes.extend(system_columns(context)?.iter().map(|(view, columns)| Class {

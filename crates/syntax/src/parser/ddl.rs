@@ -14,7 +14,7 @@ use crate::{
 pub(super) const MISSING_OBJECTS: &[&str] = &[
     "access method", "aggregate", "cast", "cdc", "collation", "constraint trigger", "conversion",
     "default conversion", "default privileges", "domain", "event trigger", "extension",
-    "foreign data wrapper", "foreign table", "function", "group", "language", "large object",
+    "foreign data wrapper", "function", "group", "language", "large object",
     "materialized view", "operator", "owned", "policy", "procedural language", "procedure",
     "publication", "role", "routine", "rule", "server", "statistics", "subscription", "system",
     "tablespace", "text search", "transform", "trigger", "trusted", "type", "user",
@@ -22,6 +22,7 @@ pub(super) const MISSING_OBJECTS: &[&str] = &[
 
 pub(super) const RELATION_KINDS: &[(&str, RelationKind)] = &[
     ("table", RelationKind::Table),
+    ("foreign table", RelationKind::ForeignTable),
     ("index", RelationKind::Index),
     ("view", RelationKind::View),
     ("sequence", RelationKind::Sequence),
@@ -70,6 +71,8 @@ impl Cursor<'_> {
             return self.create_table(false);
         } else if self.eat("immutable table") {
             return self.create_table(true);
+        } else if self.eat("foreign table") {
+            self.create_foreign_table()?
         } else if self.eat("database") {
             self.create_database()?
         } else if self.eat("schema") {
@@ -139,12 +142,16 @@ impl Cursor<'_> {
         }
         let kind = self.expect_choice(RELATION_KINDS)?;
         let if_exists = self.eat("if exists");
-        let name = if kind == RelationKind::Table { self.table_name()? } else { self.name()? };
+        let name = if kind.is_table() { self.table_name()? } else { self.name()? };
         if let Some(change) = self.name_change(kind)? {
             return Ok(Ddl::AlterRelation(AlterRelation { kind, name, if_exists, change }));
         }
         match kind {
-            RelationKind::Table => self.alter_table(name, if_exists),
+            RelationKind::Table => self.alter_table(kind, name, if_exists),
+            RelationKind::ForeignTable => {
+                self.refuse("ALTER FOREIGN TABLE ...", &["options"])?;
+                self.alter_table(kind, name, if_exists)
+            }
             RelationKind::Index => self.alter_index(name, if_exists),
             RelationKind::View => {
                 self.refuse("ALTER VIEW ...", &["alter", "set", "reset", "add", "drop"])?;
@@ -165,10 +172,10 @@ impl Cursor<'_> {
             NameChange::Owner(self.role()?)
         } else if kind != RelationKind::Index && self.eat("set schema") {
             NameChange::Schema(self.identifier()?)
-        } else if kind == RelationKind::Table && self.eat("rename constraint") {
+        } else if kind.is_table() && self.eat("rename constraint") {
             let (from, to) = self.old_and_new_name()?;
             NameChange::Constraint { from, to }
-        } else if matches!(kind, RelationKind::Table | RelationKind::View) && self.eat("rename") {
+        } else if (kind.is_table() || kind == RelationKind::View) && self.eat("rename") {
             self.eat("column");
             let (from, to) = self.old_and_new_name()?;
             NameChange::Column { from, to }

@@ -5,6 +5,7 @@ mod comment;
 mod constraint;
 mod cursor;
 mod ddl;
+mod foreign;
 mod index;
 mod options;
 mod phoenix;

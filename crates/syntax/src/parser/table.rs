@@ -8,7 +8,7 @@ use super::cursor::{Cursor, malformed};
 use crate::grammar::is_word;
 use crate::{
     AlterTable, ColumnAction, Copied, CreateTable, CreateTableAs, DataStatement, Ddl, Like, Name,
-    SequenceOptions, Statement, TableAction,
+    RelationKind, SequenceOptions, Statement, TableAction,
 };
 
 #[rustfmt::skip]
@@ -138,7 +138,12 @@ impl Cursor<'_> {
         }))
     }
 
-    pub(super) fn alter_table(&mut self, name: Name, if_exists: bool) -> Result<Ddl> {
+    pub(super) fn alter_table(
+        &mut self,
+        kind: RelationKind,
+        name: Name,
+        if_exists: bool,
+    ) -> Result<Ddl> {
         let mut actions = vec![self.table_action(&name)?];
         while self.eat_token(Token::Comma) {
             let is_action =
@@ -161,7 +166,7 @@ impl Cursor<'_> {
             }
             self.refuse("ADD ...", &["cascade index"])?;
         }
-        Ok(Ddl::AlterTable(AlterTable { name, if_exists, actions }))
+        Ok(Ddl::AlterTable(AlterTable { kind, name, if_exists, actions }))
     }
 
     fn added_table_column(&mut self, table: &Name, if_not_exists: bool) -> Result<TableAction> {

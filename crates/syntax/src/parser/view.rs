@@ -22,7 +22,8 @@ impl Cursor<'_> {
         }
         self.refuse("CREATE VIEW ...", &["with"])?;
         if adds_columns && !self.at("as") {
-            return self.unsupported("a view that maps an HBase table");
+            let refusal = self.unsupported("a view that maps an HBase table");
+            return refusal.map_err(|error| error.with_hint("Use CREATE FOREIGN TABLE."));
         }
         self.expect("as")?;
         let query = match self.at_query() {

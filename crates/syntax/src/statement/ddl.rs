@@ -4,8 +4,8 @@ use bennu_types::{Location, SortOrder, Type};
 use sqlparser::ast;
 
 use crate::{
-    AlterIndex, AlterTable, Build, CreateIndex, CreateTable, DataStatement, Distribution, Name,
-    Reindex, Written,
+    AlterIndex, AlterTable, Build, CreateForeignTable, CreateIndex, CreateTable, DataStatement,
+    Distribution, Name, Reindex, Written,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +39,7 @@ pub enum Ddl {
         behavior: DropBehavior,
     },
     CreateTable(CreateTable),
+    CreateForeignTable(CreateForeignTable),
     CreateIndex(CreateIndex),
     CreateView(CreateView),
     CreateSequence {
@@ -96,21 +97,24 @@ impl Ddl {
             Ddl::CreateSchema { .. } => "CREATE SCHEMA",
             Ddl::DropSchemas { .. } => "DROP SCHEMA",
             Ddl::CreateTable(_) => "CREATE TABLE",
+            Ddl::CreateForeignTable(_) => "CREATE FOREIGN TABLE",
             Ddl::CreateIndex(_) => "CREATE INDEX",
             Ddl::CreateView(_) => "CREATE VIEW",
             Ddl::CreateSequence { .. } => "CREATE SEQUENCE",
             Ddl::AlterSequence { .. } => "ALTER SEQUENCE",
-            Ddl::AlterTable(_) => "ALTER TABLE",
             Ddl::AlterIndex(_) => "ALTER INDEX",
             Ddl::Reindex(_) => "REINDEX",
-            Ddl::AlterRelation(alter) => match alter.kind {
+            Ddl::AlterTable(AlterTable { kind, .. })
+            | Ddl::AlterRelation(AlterRelation { kind, .. }) => match kind {
                 RelationKind::Table => "ALTER TABLE",
+                RelationKind::ForeignTable => "ALTER FOREIGN TABLE",
                 RelationKind::Index => "ALTER INDEX",
                 RelationKind::View => "ALTER VIEW",
                 RelationKind::Sequence => "ALTER SEQUENCE",
             },
             Ddl::DropRelations(drop) => match drop.kind {
                 RelationKind::Table => "DROP TABLE",
+                RelationKind::ForeignTable => "DROP FOREIGN TABLE",
                 RelationKind::Index => "DROP INDEX",
                 RelationKind::View => "DROP VIEW",
                 RelationKind::Sequence => "DROP SEQUENCE",
@@ -138,9 +142,16 @@ impl Ddl {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelationKind {
     Table,
+    ForeignTable,
     Index,
     View,
     Sequence,
+}
+
+impl RelationKind {
+    pub(crate) fn is_table(self) -> bool {
+        matches!(self, Self::Table | Self::ForeignTable)
+    }
 }
 
 /// What becomes of the objects that depend on a dropped one.

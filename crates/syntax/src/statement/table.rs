@@ -5,7 +5,7 @@
 use bennu_types::{Location, PhoenixType, Type};
 use sqlparser::ast::Expr;
 
-use crate::{DropBehavior, Name, OrderedColumn, SequenceOptions, Written};
+use crate::{DropBehavior, Name, OrderedColumn, RelationKind, SequenceOptions, Written};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CreateTable {
@@ -16,6 +16,20 @@ pub struct CreateTable {
     /// In the order written.
     pub constraints: Vec<Constraint>,
     pub distribution: Distribution,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CreateForeignTable {
+    pub name: Name,
+    pub if_not_exists: bool,
+    pub columns: Vec<ColumnDefinition>,
+    /// The option `key` is given as a primary key.
+    pub constraints: Vec<Constraint>,
+    pub server: String,
+    /// What the server calls it.
+    pub table: Option<String>,
+    /// Families, each with a column that is in it, as a dump gives them.
+    pub families: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -162,6 +176,8 @@ pub enum Deferral {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct AlterTable {
+    /// Whether it was written as of a table or of a foreign table.
+    pub kind: RelationKind,
     pub name: Name,
     pub if_exists: bool,
     pub actions: Vec<TableAction>,

@@ -41,6 +41,9 @@ pub struct Table {
     pub inert_options: BTreeMap<String, String>,
     /// The families that keep another number of versions than the table does.
     pub family_versions: BTreeMap<String, u32>,
+    /// For a foreign table, what its store calls it.
+    #[serde(default)]
+    pub foreign_name: Option<String>,
     /// By id.
     pub(crate) families: Vec<String>,
     pub(crate) retention: Retention,
@@ -236,6 +239,7 @@ impl Table {
             comments: Comments::default(),
             inert_options: BTreeMap::new(),
             family_versions: BTreeMap::new(),
+            foreign_name: None,
             families: vec![DEFAULT_FAMILY.to_owned()],
             retention: Retention::default(),
             storage: oid,

@@ -103,6 +103,14 @@ impl Layout {
         })
     }
 
+    /// The position of the column that is kept in a cell.
+    pub(crate) fn column_in(&self, id: ColumnId) -> Option<usize> {
+        match self.cells[self.cells.binary_search_by_key(&id, |cell| cell.id).ok()?].field {
+            Field::Column(position) => Some(position),
+            Field::Expression(_) => None,
+        }
+    }
+
     pub(crate) fn cell_ids(&self) -> Vec<ColumnId> {
         self.cells.iter().map(|cell| cell.id).collect()
     }

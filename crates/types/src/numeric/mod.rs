@@ -169,6 +169,19 @@ impl Numeric {
         }
     }
 
+    /// The big-endian integer in `unscaled`, divided by ten to the power of `scale`.
+    pub fn from_twos_complement(unscaled: &[u8], scale: i32) -> Result<Self> {
+        let is_too_long = unscaled.len() as i64 > MAX_WHOLE_DIGITS;
+        if is_too_long || !(-MAX_WHOLE_DIGITS..=MAX_SCALE.into()).contains(&scale.into()) {
+            return Err(overflow());
+        }
+        let coefficient = BigInt::from_signed_bytes_be(unscaled);
+        match u16::try_from(scale) {
+            Ok(scale) => Self::checked(coefficient, scale),
+            Err(_) => Self::checked(coefficient * power_of_ten(scale.unsigned_abs()), 0),
+        }
+    }
+
     /// As `from_big`, for a result that may have more whole digits than the type allows.
     fn checked(coefficient: BigInt, scale: u16) -> Result<Self> {
         let most_digits = MAX_WHOLE_DIGITS + i64::from(scale);

@@ -85,6 +85,7 @@ impl Session {
             session.start_utility().await?;
             let context = session.context();
             let table = context.names().table(&table_name(table)?)?.clone();
+            table.require_own("a codec for")?;
             Ok(Codec::new(table, context.settings.style.clone()))
         })
         .await
@@ -92,7 +93,8 @@ impl Session {
 
     async fn start_reading(&mut self, table: &str) -> Result<Arc<Table>> {
         self.start_statement().await?;
-        self.context().names().table(&table_name(table)?).cloned()
+        let table = self.context().names().table(&table_name(table)?)?.clone();
+        table.require_own("a get or a scan of").map(|()| table)
     }
 
     async fn run_verb<T>(&mut self, verb: impl AsyncFnOnce(&mut Self) -> Result<T>) -> Result<T> {
