@@ -35,11 +35,12 @@
 //! | `statement tag DROP TABLE` | this tag | the same |
 //! | `statement error 23505 [TEXT]` | this SQLSTATE, with TEXT in the message | if given, the whole error |
 //! | `statement blocks` | no answer yet; a later record with the SQL `<resume>` takes it | |
-//! | `query [TYPES] [rowsort] [names] [eventually]` | rows | a row a line, a space between values |
+//! | `query [TYPES] [rowsort] [names] [eventually] [roughly]` | rows | a row a line, a space between values |
 //!
 //! TYPES is a letter for each column. `rowsort` sorts the lines, `names` puts a line of
 //! `name:type` first, and `eventually` retries for a while. The lines of a `COPY TO` count as rows,
-//! and the times in a plan read `*`.
+//! and the times in a plan read `*`. `roughly` matters only on HBase, which estimates from a sample
+//! and reads further ahead in a merge: a plan's estimates and `read=` may be off by a factor of two.
 //!
 //! Before a header, `connection NAME` picks a connection for that record, and `onlyif LABEL` or
 //! `skipif LABEL` tests for `bennu`, `postgres`, `hbase` or `short_route`. Four commands stand alone:

@@ -31,10 +31,36 @@ pub fn judge(run: &Run, answer: Option<&Answer>) -> Result<Vec<String>, String> 
 }
 
 pub fn is_expected(run: &Run, lines: &[String]) -> bool {
+    let is_rough = matches!(&run.expectation, Expectation::Rows(rows) if rows.roughly)
+        && crate::hbase::url().is_some();
     match run.expected {
+        Some(expected) if is_rough => {
+            expected.len() == lines.len()
+                && expected.iter().zip(lines).all(|(a, b)| is_roughly(a.trim_end(), b))
+        }
         Some(expected) => expected.iter().map(|line| line.trim_end()).eq(lines),
         None => lines.is_empty() || !matches!(run.expectation, Expectation::Rows(_)),
     }
+}
+
+/// Whether two lines of a plan are the same, but for estimates and counts of rows read that are
+/// within a factor of two.
+fn is_roughly(expected: &str, found: &str) -> bool {
+    let (expected, found): (Vec<_>, Vec<_>) =
+        (expected.split(' ').collect(), found.split(' ').collect());
+    let is_near = |place: usize| {
+        let is_estimate = expected[..place].contains(&"about");
+        let figure = |word: &str| match word.split_once('=') {
+            Some((label @ ("rows" | "(read"), number)) => {
+                Some((label.to_owned(), number.parse::<u64>().ok()?))
+            }
+            _ => Some((String::new(), word.parse().ok().filter(|_| is_estimate)?)),
+        };
+        let figures = figure(expected[place]).zip(figure(found[place]));
+        figures.is_some_and(|(a, b)| a.0 == b.0 && a.1.max(b.1) <= 2 * a.1.min(b.1))
+    };
+    expected.len() == found.len()
+        && (0..found.len()).all(|place| expected[place] == found[place] || is_near(place))
 }
 
 fn row_lines(rows: &Rows, answer: &Answer) -> Result<Vec<String>, String> {

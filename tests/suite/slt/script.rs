@@ -45,6 +45,7 @@ pub struct Rows {
     pub sorted: bool,
     pub with_names: bool,
     pub eventually: bool,
+    pub roughly: bool,
 }
 
 pub fn parse<'a>(lines: &'a [&'a str]) -> Result<Vec<Record<'a>>, String> {
@@ -124,6 +125,7 @@ fn expectation<'a>(header: &[&'a str]) -> Option<Expectation<'a>> {
                     "rowsort" => rows.sorted = true,
                     "names" => rows.with_names = true,
                     "eventually" => rows.eventually = true,
+                    "roughly" => rows.roughly = true,
                     types if types.chars().all(|letter| letter.is_ascii_uppercase()) => {
                         rows.columns = Some(types.len());
                     }
