@@ -38,6 +38,8 @@ fn filled(memory: &'static str) -> Server {
 
 fn count_files(folder: &Path) -> usize {
     let entries = fs::read_dir(folder).unwrap().filter_map(Result::ok).map(|entry| entry.path());
+    // On HBase, the store has a folder beside the queries', in which some files stay.
+    let entries = entries.filter(|path| !path.ends_with("store"));
     entries.map(|path| if path.is_dir() { count_files(&path) } else { 1 }).sum()
 }
 

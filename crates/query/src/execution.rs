@@ -104,6 +104,11 @@ impl Execution {
         (self.budget.swap(i64::MAX, Ordering::Relaxed) >= 0).then_some(result)
     }
 
+    /// Falls by the number of rows that are handled.
+    pub fn budget(&self) -> i64 {
+        self.budget.load(Ordering::Relaxed)
+    }
+
     /// Accounts for work, and fails if the statement should not go on.
     pub fn spend(&self, rows: usize) -> Result<()> {
         let is_over_budget = self.budget.fetch_sub(rows as i64, Ordering::Relaxed) < rows as i64;

@@ -307,7 +307,14 @@ pub(crate) fn answer(subquery: &Subquery, frame: &mut Frame) -> Result<Answer> {
     frame.execution.spend(8)?;
     match subquery.wanted {
         Wanted::Existence => {
-            Ok(Answer::Value(Value::Bool(run(&decision, frame, &mut |_| ENOUGH)?.is_break())))
+            let budget = frame.execution.budget();
+            let exists = run(&decision, frame, &mut |_| ENOUGH)?.is_break();
+            // Its cost counted on an early match, and rows that cross a network are too dear to miss.
+            if subquery.membership.is_some() && frame.execution.reader.is_remote() {
+                let rows = budget.saturating_sub(frame.execution.budget()).max(0);
+                frame.execution.pay(subquery.number, rows as f64);
+            }
+            Ok(Answer::Value(Value::Bool(exists)))
         }
         Wanted::Value(column) => {
             let mut only = None;
