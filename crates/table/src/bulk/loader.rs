@@ -16,6 +16,9 @@ use crate::{
 
 /// A smaller batch is sorted without another thread.
 const SMALL_BYTES: usize = 64 << 10;
+/// The first batches have this much for each target, so that encoding, sorting and writing soon
+/// overlap and reuse each other's memory. Later ones grow, so that a long load leaves few levels.
+const FIRST_BATCH_BYTES: usize = 12 << 20;
 
 /// What a batch's unique keys are tested against, beside each other.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +37,8 @@ pub(crate) struct Loader {
     /// For each target and region, the chunks' buffers.
     gathered: Vec<Vec<Vec<RowBuffer>>>,
     gathered_bytes: usize,
+    /// Of all earlier batches.
+    passed_bytes: usize,
     sorting: Vec<Work<Vec<Sorted>>>,
 }
 
@@ -83,7 +88,7 @@ impl Sorted {
 impl Loader {
     pub fn new(encoder: Encoder, duplicates: Duplicates) -> Self {
         let gathered = encoder.for_each_space();
-        Self { encoder, duplicates, gathered, gathered_bytes: 0, sorting: Vec::new() }
+        Self { encoder, duplicates, gathered, gathered_bytes: 0, passed_bytes: 0, sorting: Vec::new() }
     }
 
     pub fn encoder(&self) -> &Encoder {
@@ -100,7 +105,9 @@ impl Loader {
             self.gathered_bytes += piece.memory_bytes();
             pieces.push(piece);
         }
-        if self.gathered_bytes >= transaction.tables.0.limits.batch_bytes {
+        let targets = self.gathered.len() - usize::from(!self.encoder.0.stores_rows);
+        let wanted = (FIRST_BATCH_BYTES * targets).max(self.passed_bytes / 4);
+        if self.gathered_bytes >= wanted.min(transaction.tables.0.limits.batch_bytes) {
             self.advance(transaction).await?;
         }
         Ok(())
@@ -127,6 +134,7 @@ impl Loader {
     }
 
     fn start_sorting(&mut self) -> Vec<Work<Vec<Sorted>>> {
+        self.passed_bytes += self.gathered_bytes;
         let is_small = std::mem::take(&mut self.gathered_bytes) < SMALL_BYTES;
         let mut sorting = Vec::new();
         for target in 0..self.gathered.len() {
