@@ -41,6 +41,10 @@ pub(crate) struct Binder<'a> {
     pub upsert_hints: Option<Arc<str>>,
     /// The family of each column of the plans that has one other than `0`, by the column's name.
     pub families: BTreeMap<String, String>,
+    /// The length of each column of the plans that is a `binary(n)`, by the column's name.
+    pub binary_lengths: BTreeMap<String, u32>,
+    /// The tables that the outermost text gives dynamic columns, each with those that it declares.
+    pub widened: BTreeMap<Oid, BTreeSet<ColumnNumber>>,
     /// Present if the text is to be kept in the catalog.
     pub dependencies: Option<Dependencies>,
     /// The least predictable function that has been called.
@@ -91,6 +95,8 @@ impl<'a> Binder<'a> {
             views: Vec::new(),
             upsert_hints: None,
             families: BTreeMap::new(),
+            binary_lengths: BTreeMap::new(),
+            widened: BTreeMap::new(),
             dependencies: None,
             volatility: Volatility::Immutable,
             effects: 0,

@@ -40,6 +40,7 @@ pub use query::CELLS_ARGUMENTS;
 pub use statement::bind;
 pub use stored::{
     BoundExpression, BoundView, Purpose, bind_default, bind_expression, bind_stored, bind_view,
+    rebind_view,
 };
 pub use system::{
     Content as SystemContent, INFORMATION_SCHEMA, PG_CATALOG, ROLES, SUPERUSER, SYSTEM_SCHEMAS,

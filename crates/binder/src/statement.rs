@@ -20,8 +20,8 @@ pub fn bind(
 ) -> Result<Bound> {
     let mut binder = Binder::new(names, ParameterTypes::new(given, parameters));
     let Outcome { body, attributes } = match &*statement.ast {
-        ast::Statement::Query(query) => binder.statement(query, Position::Top, statement.upsert)?,
-        write => binder.write(write, statement.upsert)?,
+        ast::Statement::Query(query) => binder.statement(query, Position::Top)?,
+        write => binder.write(write)?,
     };
     Ok(Bound {
         steps: binder.steps,
@@ -58,12 +58,7 @@ pub(crate) fn write_in(query: &ast::Query) -> Option<&ast::Statement> {
 
 impl Binder<'_> {
     /// Binds a query that may also be a write.
-    pub fn statement(
-        &mut self,
-        query: &ast::Query,
-        position: Position,
-        upsert: bool,
-    ) -> Result<Outcome> {
+    pub fn statement(&mut self, query: &ast::Query, position: Position) -> Result<Outcome> {
         let Some(write) = write_in(query) else {
             let rows = self.query_at(query, position, Tail::default())?;
             let derived = self.finish(rows)?;
@@ -73,6 +68,6 @@ impl Binder<'_> {
         if !Tail::default().merge(query)?.is_empty() {
             return Err(SqlError::unsupported("ORDER BY, LIMIT or FOR UPDATE after a write"));
         }
-        self.with(query, position, |binder| binder.write(write, upsert))
+        self.with(query, position, |binder| binder.write(write))
     }
 }

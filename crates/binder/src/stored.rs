@@ -6,8 +6,10 @@
 use std::sync::Arc;
 
 use bennu_functions::{Volatility, resolve_function};
-use bennu_syntax::{Name, parse_expression};
-use bennu_table::{Catalog, Column, ColumnNumber, Oid, Relation, RelationUse, StoredSql, Table};
+use bennu_syntax::{Name, parse_expression, parse_query};
+use bennu_table::{
+    Catalog, Column, ColumnNumber, Oid, Relation, RelationUse, StoredSql, Table, View,
+};
 use bennu_types::{Result, Style, Type};
 use datafusion_expr::{Expr, lit};
 use sqlparser::ast;
@@ -154,8 +156,22 @@ pub fn bind_view(names: &Names, query: &ast::Query) -> Result<BoundView> {
     let mut binder = recording(names);
     let rows = binder.query_at(query, Position::View, Tail::default())?;
     let columns = binder.finish(rows)?.attributes.into_iter().map(OutputColumn::from).collect();
-    let (relations, spellings) = binder.dependencies.unwrap_or_default().into_parts();
+    let widenings = binder.widenings();
+    let (mut relations, spellings) = binder.dependencies.unwrap_or_default().into_parts();
+    relations.extend(widenings);
     Ok(BoundView { columns, relations, spellings })
+}
+
+/// A view's kept query, with the declared columns that its dynamic ones mean by now.
+pub fn rebind_view(names: &Names, view: &View) -> Result<StoredSql> {
+    let (mut binder, mut sql) = (Binder::new(names, ParameterTypes::none()), view.query.clone());
+    let rows = binder.in_stored(&sql, |binder| binder.query(&parse_query(&sql.text)?))?;
+    if rows.targets.len() < view.columns.len() {
+        return Err(error!(DUPLICATE_COLUMN, "two of its columns would be the same one"));
+    }
+    sql.relations.retain(|used| !used.is_widening());
+    sql.relations.extend(binder.widenings());
+    Ok(sql)
 }
 
 fn recording(names: &Names) -> Binder<'_> {
@@ -203,6 +219,13 @@ impl Purpose<'_> {
 }
 
 impl Binder<'_> {
+    fn widenings(&self) -> Vec<RelationUse> {
+        let widened = self.widened.iter();
+        widened
+            .map(|(oid, own)| RelationUse::widening(*oid, own.iter().copied().collect()))
+            .collect()
+    }
+
     fn for_purpose(&mut self, ast: &ast::Expr, purpose: Purpose) -> Result<Typed> {
         let value = self.expression(ast)?;
         let (from, location) = (type_name(value.ty), value.location);

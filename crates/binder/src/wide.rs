@@ -10,7 +10,7 @@ use std::sync::{Arc, LazyLock};
 use arrow::datatypes::{DataType, FieldRef};
 use bennu_syntax::{DynamicDefinition, declared_type, identifier};
 use bennu_table::{CellName, Column, DEFAULT_FAMILY, DynamicColumn, Table};
-use bennu_types::{Result, SqlError};
+use bennu_types::{PhoenixType, Result, SqlError};
 use datafusion_common::internal_err;
 use datafusion_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
@@ -136,6 +136,12 @@ impl Binder<'_> {
         }
     }
 
+    pub fn note_narrowed(&mut self, field: &FieldRef, narrowed: Option<PhoenixType>) {
+        if let Some(PhoenixType::Binary(length)) = narrowed {
+            self.binary_lengths.insert(field.name().clone(), length);
+        }
+    }
+
     /// Gives a table's item these columns, and returns the position of each in [`Item::row`].
     ///
     /// One that the table declares, or that a view beneath has added, is that very column.
@@ -152,9 +158,9 @@ impl Binder<'_> {
             return Err(error!(TOO_MANY_COLUMNS, "a statement can name at most {message}"));
         }
         let mut uses: BTreeMap<String, usize> = BTreeMap::new();
-        let labels = item.attributes.iter().map(|attribute| &attribute.label);
-        for label in labels.chain(definitions.iter().map(|it| &it.qualifier)) {
-            *uses.entry(label.clone()).or_default() += 1;
+        let known = item.attributes.iter().map(|attribute| self.qualifier_in(item, attribute));
+        for qualifier in known.chain(definitions.iter().map(|it| it.qualifier.as_str())) {
+            *uses.entry(qualifier.to_owned()).or_default() += 1;
         }
         let (mut positions, mut named) = (Vec::new(), BTreeSet::new());
         let (inherited, shown) = (item.dynamic.len(), item.attributes.len());
@@ -172,18 +178,66 @@ impl Binder<'_> {
                 it.label == *qualifier && self.is_in_family(item, it, &column.name.family)
             };
             let same = item.attributes[..shown].iter().find(is_it).filter(|it| it.ty == column.ty);
-            if let Some(position) = same.and_then(|same| item.position(same)) {
+            let same = same.and_then(|same| item.position(same));
+            self.note_widening(item, same.is_none().then_some(&column.name));
+            if let Some(position) = same {
                 positions.push(position);
                 continue;
             }
             let label = match uses[qualifier] {
                 1 => qualifier.clone(),
+                _ if self.free_bare_name(item, &column.name) => qualifier.clone(),
                 _ => qualified(&column.name.family, qualifier),
             };
             let added = self.add_column(item, inherited, column, label);
             positions.push(added.map_err(|error| error.at(place))?);
         }
         Ok(positions)
+    }
+
+    /// `name` is that of a cell, unless the text knows the column by its number.
+    fn note_widening(&mut self, item: &Item, name: Option<&CellName>) {
+        if let Some((table, _)) = item.table().filter(|_| self.views.is_empty()) {
+            let declared = name.and_then(|name| table.position_in(&name.family, &name.qualifier));
+            let declared = declared.map(|position| table.columns[position].number);
+            self.widened.entry(table.oid).or_default().extend(declared);
+        }
+    }
+
+    /// A shared qualifier alone means the default family's column, so one of another family gives
+    /// it up. Says whether the cell of this name is to have it.
+    fn free_bare_name(&self, item: &mut Item, name: &CellName) -> bool {
+        let Some(table) = item.table().map(|(table, _)| Arc::clone(table)) else { return false };
+        let is_default = table.families()[0] == name.family;
+        let Some(holder) = item.attributes.iter().position(|it| it.label == name.qualifier) else {
+            return is_default;
+        };
+        let mut others = table.families()[1..].iter().filter(|family| **family != name.family);
+        let other = others.find(|family| self.is_in_family(item, &item.attributes[holder], family));
+        let Some(other) = other else { return false };
+        item.attributes[holder].label = qualified(other, &name.qualifier);
+        is_default
+    }
+
+    /// An attribute's label, without the family that it has while its qualifier is shared.
+    fn qualifier_in<'i>(&self, item: &Item, attribute: &'i Attribute) -> &'i str {
+        let label = attribute.label.as_str();
+        let mut dots = label.match_indices('.').map(|(at, _)| at);
+        let dot = dots.find(|&at| self.is_in_family(item, attribute, &label[..at]));
+        dot.map_or(label, |at| &label[at + 1..])
+    }
+
+    /// The item's columns that a bare name may mean: those so labelled, or else those of any family.
+    pub fn answering_to<'i>(
+        &self,
+        item: &'i Item,
+        name: &str,
+    ) -> impl Iterator<Item = &'i Attribute> {
+        let is_labelled = item.named(name).next().is_some();
+        let is_twin =
+            move |it: &&Attribute| it.label.ends_with(name) && self.qualifier_in(item, it) == name;
+        let twins = if is_labelled { &[] } else { &item.attributes[..] };
+        item.named(name).chain(twins.iter().filter(is_twin))
     }
 
     /// The first `inherited` of the item's dynamic columns are those of views.
@@ -218,6 +272,7 @@ impl Binder<'_> {
             None => {
                 let field = self.new_field(qualifier, ty);
                 self.note_family(&field, family);
+                self.note_narrowed(&field, column.narrowed);
                 item.dynamic.push((column, Arc::clone(&field)));
                 (field, ty)
             }

@@ -41,6 +41,22 @@ pub fn narrow(ty: Type, to: PhoenixType) -> Arc<Function> {
     Arc::new(Function::new(Kind::Narrow(to), vec![ty], ty, body))
 }
 
+/// For bytes that are compared with a `binary(length)`. Longer ones do not fail, but stay as they are.
+pub fn pad_to_compare(length: u32) -> Arc<Function> {
+    let body = Body::new(|call| {
+        let mut value = call.value(0)?.clone();
+        if let (Kind::Narrow(PhoenixType::Binary(length)), Value::Bytes(bytes)) =
+            (call.function.kind, &mut value)
+        {
+            bytes.resize(bytes.len().max(length as usize), 0);
+        }
+        Ok(value)
+    });
+    let (kind, body) =
+        (Kind::Narrow(PhoenixType::Binary(length)), Body { can_fail: false, ..body });
+    Arc::new(Function::new(kind, vec![Type::Bytea], Type::Bytea, body))
+}
+
 /// The cast of a comparison's operand. A date that no timestamp reaches does not fail, but comes
 /// between the finite timestamps and the infinity.
 pub fn cast_to_compare(from: Type, to: Type) -> Arc<Function> {

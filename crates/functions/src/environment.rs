@@ -35,6 +35,9 @@ pub trait Environment: Send + Sync + Debug {
     /// The qualified name of the sequence behind a serial or identity column.
     fn serial_sequence(&self, table: &str, column: &str) -> Result<Option<String>>;
 
+    /// How often the statement has come to one place in its text with this seed in a row, before now.
+    fn count_draw(&self, place: usize, seed: i64) -> u64;
+
     /// Takes or releases advisory locks. False if the lock was busy, or was not held.
     fn advise(&self, request: crate::Advisory) -> Result<bool>;
 

@@ -39,7 +39,7 @@ pub use constructs::{
     Quantifier, array_of, assign_slice, assign_subscripts, field_of, quantified, record_null_test,
     row_of, slice, subscript,
 };
-pub use conversion::{cast, cast_to_compare, comparable, narrow};
+pub use conversion::{cast, cast_to_compare, comparable, narrow, pad_to_compare};
 pub use datafusion_expr::Volatility;
 pub use environment::{CatalogReader, Defined, Environment, Extent};
 pub use function::{Function, Kind};

@@ -19,13 +19,8 @@ const PREFIXES: [&str; 13] = [
 ];
 
 pub(crate) fn is_missing(name: &str, given: &[Type]) -> bool {
-    // Phoenix's `rand` may take a seed, and its `upper` and `lower` a locale.
-    let lacks_overload = matches!(
-        (name, given),
-        ("timezone", [Type::Time(_)] | [_, Type::Time(_)])
-            | ("rand", [_])
-            | ("upper" | "lower", [_, Type::Unknown | Type::Text | Type::Varchar(_)])
-    );
+    let lacks_overload =
+        matches!((name, given), ("timezone", [Type::Time(_)] | [_, Type::Time(_)]));
     let is_listed = NAMES.split(' ').any(|missing| missing == name)
         || PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     lacks_overload || (is_listed && crate::class_of(name).is_none())

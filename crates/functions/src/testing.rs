@@ -117,6 +117,9 @@ impl Environment for EmptySession {
     fn search_path(&self) -> Vec<String> {
         Vec::new()
     }
+    fn count_draw(&self, _: usize, _: i64) -> u64 {
+        0
+    }
     fn backend_pid(&self) -> i32 {
         1
     }

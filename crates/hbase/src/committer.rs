@@ -127,7 +127,7 @@ impl Writer {
             let pause = due.saturating_duration_since(Instant::now());
             let outcome = if group.is_empty() && head == old && !pause.is_zero() {
                 let woken = tokio::time::timeout(pause, self.wake_committer.notified());
-                lease.guard(async { Ok(drop(woken.await)) }).await
+                lease.guard(async { Ok(woken.await) }).await.map(drop)
             } else {
                 due = Instant::now() + HEARTBEAT;
                 self.commit(group, &old, head).await

@@ -67,6 +67,17 @@ pub(crate) struct Context {
     pub modes: Modes,
     pub transaction_time: Timestamp,
     pub statement_time: Timestamp,
+    pub draws: Draws,
+}
+
+/// For each call of `RAND(seed)`, its last seed and how many numbers it has drawn from that.
+#[derive(Default)]
+pub(crate) struct Draws(Mutex<Vec<(usize, i64, u64)>>);
+
+impl Clone for Draws {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(self.0.lock().clone()))
+    }
 }
 
 /// The catalog's version, the table, and the text with the type that it is assigned to, or else the
@@ -137,7 +148,8 @@ impl Context {
     pub fn idle(session: Arc<Shared>) -> Self {
         let (settings, now) = (session.settings.lock().current().clone(), Timestamp::now());
         let (catalog, modes) = (session.instance.tables.catalog(), Modes::by_default(&settings));
-        Self { session, settings, catalog, modes, transaction_time: now, statement_time: now }
+        let (transaction_time, statement_time, draws) = (now, now, Draws::default());
+        Self { session, settings, catalog, modes, transaction_time, statement_time, draws }
     }
 
     pub fn names(&self) -> Names {
@@ -351,6 +363,14 @@ impl Environment for Context {
             }
             _ => None,
         }))
+    }
+
+    fn count_draw(&self, place: usize, seed: i64) -> u64 {
+        let mut draws = self.draws.0.lock();
+        let last = draws.iter().position(|draw| draw.0 == place).map(|at| draws.swap_remove(at));
+        let earlier = last.filter(|last| last.1 == seed).map_or(0, |last| last.2);
+        draws.push((place, seed, earlier + 1));
+        earlier
     }
 
     fn advise(&self, request: Advisory) -> Result<bool> {

@@ -7,7 +7,7 @@ use bennu_binder::CellRead;
 use bennu_functions::Environment;
 use bennu_kv::{Error, Reader};
 use bennu_table::{ForeignReader, Layout, Oid, RowLocker, Table, store_error};
-use bennu_types::{Notice, Result, SqlError, SqlState, Value};
+use bennu_types::{Notice, Result, SqlError, SqlState, Timestamp, Value};
 use parking_lot::Mutex;
 
 use crate::context::Context;
@@ -21,6 +21,8 @@ pub(crate) struct Execution {
     pub reader: Arc<dyn Reader>,
     /// If `reader` hides expired rows, one that does not.
     pub with_expired: Option<Arc<dyn Reader>>,
+    /// When the reader's snapshot was taken, if that may have been before the statement.
+    pub snapshot_time: Option<Timestamp>,
     pub parameters: Vec<Value>,
     pub profile: Option<Profile>,
     /// For the tables whose rows the statement locks.
@@ -51,6 +53,7 @@ impl Execution {
             context,
             reader,
             with_expired: None,
+            snapshot_time: None,
             parameters,
             profile: None,
             lockers: Mutex::default(),

@@ -14,6 +14,7 @@ mod parser;
 mod sequence_value;
 mod shape;
 mod statement;
+mod widened;
 
 pub use data_type::{data_type, declared_type};
 pub use dynamic::{DynamicDefinition, dynamic_definitions};
@@ -26,3 +27,4 @@ pub use parser::{
 pub use sequence_value::SequenceValue;
 pub use shape::{Literal, LiteralKind, Shape, lift_literals};
 pub use statement::*;
+pub use widened::WidenedQuery;

@@ -208,12 +208,14 @@ impl Printer<'_> {
     pub(super) fn column(&mut self, column: &TracedColumn) -> Printed {
         self.columns_seen += 1;
         let relation = column.relation.and_then(|at| self.printed_relation(at));
-        let origin = column.origin.filter(|_| relation.is_none_or(|it| it.aliases.is_none()));
+        let has_own_names = relation.is_none_or(|it| it.aliases.is_none());
+        let origin = column.origin.filter(|_| has_own_names);
         let present = origin.and_then(|(oid, number)| {
             let columns = current_columns(self.names.catalog.relation(oid)?);
             columns.into_iter().find(|(_, own)| *own == number).map(|(name, _)| name)
         });
-        let name = present.unwrap_or_else(|| column.label.clone());
+        let widened = column.widened.clone().filter(|_| has_own_names);
+        let name = widened.or(present).unwrap_or_else(|| column.label.clone());
         let item = relation.map(|relation| &relation.name).or(column.item.as_ref());
         let item = item.filter(|_| self.scopes.last().is_some_and(|scope| scope.qualifies_columns));
         let text = spaced(item.into_iter().chain([&name]).map(|part| quote_identifier(part)), ".");

@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use bennu_syntax::Name;
 use bennu_table::{ColumnNumber, Oid};
 use bennu_types::{Location, Type};
+use sqlparser::ast::ObjectName;
 
 use crate::binder::Binder;
+use crate::names::current_columns;
 use crate::scope::{Attribute, Content, Item, ItemKind};
+use crate::write::WriteTarget;
 
 /// A line and a column.
 pub(super) type Place = (u32, u32);
@@ -23,6 +26,9 @@ pub(crate) struct Trace {
     pub(super) relations: BTreeMap<Place, TracedRelation>,
     /// Where the relation is named that is now at this depth and position among the FROM items.
     open: BTreeMap<(usize, usize), Place>,
+    /// For the columns of a table with dynamic ones, by their names in the plan: the label that each
+    /// has among today's columns, since a new one may share its qualifier.
+    widened: BTreeMap<String, String>,
 }
 
 #[derive(Clone)]
@@ -35,6 +41,8 @@ pub(super) struct TracedColumn {
     pub relation: Option<Place>,
     /// Only if that item is the relation itself.
     pub origin: Option<(Oid, ColumnNumber)>,
+    /// What it goes by today, if that item is a table with dynamic columns.
+    pub widened: Option<String>,
 }
 
 pub(super) struct TracedRelation {
@@ -68,6 +76,30 @@ impl Binder<'_> {
         trace.open.insert((depth, items.len() - 1), at);
     }
 
+    /// Notes today's labels of an item that was made of this name and its dynamic columns.
+    pub fn trace_widened(&mut self, name: &ObjectName, item: &Item) {
+        if self.context.trace.is_none() {
+            return;
+        }
+        let (catalog, kept) = (&self.names.catalog, self.context.referents.clone());
+        for referent in &mut self.context.referents {
+            let relation = catalog.relation(referent.oid);
+            referent.columns = relation.map(current_columns).unwrap_or_default();
+        }
+        let today = self.table_behind(name, None);
+        self.context.referents = kept;
+        let (Ok(WriteTarget { item: today, .. }), Some(trace)) = (today, &mut self.context.trace)
+        else {
+            return;
+        };
+        let fields: Vec<_> = item.row_fields().collect();
+        for attribute in &today.attributes {
+            if let Some(field) = today.position(attribute).and_then(|at| fields.get(at)) {
+                trace.widened.insert(field.name().clone(), attribute.label.clone());
+            }
+        }
+    }
+
     /// Notes what the name or `*` at `location` stands for, among the items of the query at `level`.
     pub fn trace_columns(&mut self, level: usize, attributes: &[Attribute], location: Location) {
         let (Some(trace), levels) = (&mut self.context.trace, &self.context.levels) else { return };
@@ -85,7 +117,12 @@ impl Binder<'_> {
             let name = item.and_then(|item| item.name.clone());
             let is_hidden = relation.is_none()
                 && nearer.any(|other| other.relation.is_none() && other.name == name);
+            let widened = match (&attribute.content, item.and_then(Item::table)) {
+                (Content::Field(field), Some(_)) => trace.widened.get(field.name()).cloned(),
+                _ => None,
+            };
             TracedColumn {
+                widened,
                 label: attribute.label.clone(),
                 ty: attribute.ty,
                 item: name.filter(|_| !is_hidden),

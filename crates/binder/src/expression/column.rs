@@ -139,7 +139,7 @@ impl Binder<'_> {
                 ));
             }
         };
-        match only_match(item.named(&name), || ambiguous_column(&name))? {
+        match only_match(self.answering_to(item, &name), || ambiguous_column(&name))? {
             Some(attribute) => Ok((level, attribute)),
             None if SYSTEM_COLUMNS.contains(&name.as_str()) && item.table().is_some() => {
                 Err(self.undefined_column(&name))
@@ -155,8 +155,9 @@ impl Binder<'_> {
     fn find_unqualified(&self, name: &str) -> Result<Found<'_, Attribute>> {
         for (position, level) in self.context.levels.iter().enumerate().rev() {
             let items = level.visible_items().filter(|item| item.columns_visible);
-            let matches =
-                items.flat_map(|item| item.named(name).map(move |attribute| (item, attribute)));
+            let matches = items.flat_map(|item| {
+                self.answering_to(item, name).map(move |attribute| (item, attribute))
+            });
             if let Some((item, attribute)) = only_match(matches, || ambiguous_column(name))? {
                 check_not_forbidden(item)?;
                 return Ok((position, attribute));

@@ -3,7 +3,7 @@
 //! Both sides are cast to one type. A constant that has an exact equal in the other side's type
 //! takes that type, which leaves a column bare for the planner to match with a key.
 
-use bennu_functions::{cast_to_compare, common_type, comparison_type, from_scalar};
+use bennu_functions::{cast_to_compare, common_type, comparison_type, from_scalar, pad_to_compare};
 use bennu_types::{Fit, Location, Result, Type};
 use datafusion_expr::expr::{Case, InList};
 use datafusion_expr::{Expr, Operator, binary_expr};
@@ -58,8 +58,17 @@ impl Binder<'_> {
         if let ast::Expr::Tuple(fields) = unparenthesized(left) {
             return self.row_comparison(fields, operator, right);
         }
-        let (first, second) = (self.expression(left)?, self.expression(right)?);
+        let (mut first, mut second) = (self.expression(left)?, self.expression(right)?);
         let (location, next) = (first.location, second.location);
+        // Phoenix compares `ARRAY[...]` with an array of a kindred type, where PostgreSQL fails.
+        if [left, right].iter().any(|side| matches!(side, ast::Expr::Array(_)))
+            && first.ty.is_array()
+            && second.ty.is_array()
+            && comparison_type(first.ty, second.ty, "=").is_err()
+            && let Ok(ty) = common_type("ARRAY", &[first.ty, second.ty])
+        {
+            (first, second) = (self.coerce(first, ty)?, self.coerce(second, ty)?);
+        }
         match self.compare(first, operator, second) {
             Ok(expr) => Ok(Typed::boolean(expr, location)),
             Err(error) => Err(error.at(operator_location(left, symbol(operator), next))),
@@ -91,7 +100,23 @@ impl Binder<'_> {
         let right = self.adapt(right, left.ty)?;
         let left = self.adapt(left, right.ty)?;
         let ty = comparison_type(left.ty, right.ty, symbol(operator))?;
+        let right = self.padded(right, &left)?;
+        let left = self.padded(left, &right)?;
         Ok((self.operand(left, ty)?, self.operand(right, ty)?))
+    }
+
+    /// Pads a value that is compared with a `binary(n)` column, as a write to that would.
+    fn padded(&mut self, value: Typed, other: &Typed) -> Result<Typed> {
+        let length = match (&value.expr, &other.expr) {
+            (Expr::Column(_), _) => None,
+            (_, Expr::Column(column)) if other.ty == Type::Bytea => {
+                self.binary_lengths.get(&column.name).copied()
+            }
+            _ => None,
+        };
+        let Some(length) = length else { return Ok(value) };
+        let location = value.location;
+        self.apply(&pad_to_compare(length), vec![value], location)
     }
 
     fn operand(&mut self, value: Typed, ty: Type) -> Result<Typed> {
@@ -200,7 +225,10 @@ impl Binder<'_> {
         let items = items.collect::<Result<Vec<_>>>()?;
         let mut types = items.iter().map(|item| item.ty);
         let ty = types.try_fold(operand.ty, |ty, next| comparison_type(ty, next, "="))?;
-        let items = items.into_iter().map(|item| Ok(self.operand(item, ty)?.expr));
+        let items = items.into_iter().map(|item| {
+            let item = self.padded(item, &operand)?;
+            Ok(self.operand(item, ty)?.expr)
+        });
         let items = items.collect::<Result<_>>()?;
         Ok((self.operand(operand, ty)?.expr, items))
     }

@@ -325,7 +325,7 @@ impl Binder<'_> {
         }
         let dependent = self.level().items.iter().find_map(|item| {
             let (table, fields) = item.table()?;
-            let column = &table.columns[fields.iter().position(|own| own == field)?];
+            let column = item.column(item.row_fields().position(|own| own == field)?).ok()?;
             let is_grouped = |number| {
                 let key = table.position(number).map(|position| plans::column(&fields[position]));
                 key.is_some_and(|key| {

@@ -77,6 +77,7 @@ impl Binder<'_> {
         let fields = table.columns.iter().map(|column| self.new_field(&column.name, column.ty));
         let fields: Vec<_> = fields.collect();
         for (column, field) in table.columns.iter().zip(&fields) {
+            self.note_narrowed(field, column.narrowed);
             if !table.is_in_key(column) {
                 self.note_family(field, table.family_of(column));
             }
@@ -132,6 +133,7 @@ impl Binder<'_> {
             _ => error,
         });
         let WriteTarget { table, mut item, conditions, .. } = found?;
+        self.trace_widened(named.name, &item);
         if let Some(time) = named.as_of {
             table.require_own("AS OF on")?;
             let time = self.seeing(0..0, |binder| {

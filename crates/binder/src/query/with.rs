@@ -142,8 +142,7 @@ impl Binder<'_> {
             let rule = "must not contain data-modifying statements";
             return Err(error!(INVALID_RECURSION, "recursive query \"{}\" {rule}", name_of(item)));
         }
-        let Outcome { body, mut attributes } =
-            self.statement(&item.query, Position::Nested, false)?;
+        let Outcome { body, mut attributes } = self.statement(&item.query, Position::Nested)?;
         relabel(attributes.as_deref_mut().unwrap_or_default(), item)?;
         Ok(Form::Step { id: self.add_step(body), attributes })
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use bennu_syntax::dynamic_definitions;
+use bennu_syntax::{dynamic_definitions, is_upsert};
 use bennu_table::Column;
 use bennu_types::{Location, Result, SqlError};
 use datafusion_expr::{Expr, LogicalPlan, Operator};
@@ -128,7 +128,8 @@ impl<'t> RowBuilder<'t> {
 }
 
 impl Binder<'_> {
-    pub(super) fn insert(&mut self, insert: &ast::Insert, upsert: bool) -> Result<Outcome> {
+    pub(super) fn insert(&mut self, insert: &ast::Insert) -> Result<Outcome> {
+        let upsert = is_upsert(insert);
         let ast::Insert {
             insert_token: _,
             optimizer_hints,
@@ -200,6 +201,8 @@ impl Binder<'_> {
             self.written_table(name, table_alias.as_ref().map(|it| &it.alias))?;
         let definitions = columns.iter().map(dynamic_definitions).collect::<Result<Vec<_>>>()?;
         let defined = self.add_dynamic(&mut item, &definitions.concat())?;
+        // As in Phoenix, a list of nothing but dynamic columns adds them to the whole row.
+        let columns = if defined.len() == columns.len() { &[] } else { &columns[..] };
         let mut builder =
             RowBuilder::new(self, &item, columns, defined.into_iter(), overriding.as_ref())?;
         let (mut named, mut view) = (Vec::new(), None);

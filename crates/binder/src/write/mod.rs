@@ -36,9 +36,9 @@ fn generated_always(message: String, column: &bennu_table::Column) -> SqlError {
 }
 
 impl Binder<'_> {
-    pub fn write(&mut self, statement: &ast::Statement, upsert: bool) -> Result<Outcome> {
+    pub fn write(&mut self, statement: &ast::Statement) -> Result<Outcome> {
         match statement {
-            ast::Statement::Insert(insert) => self.insert(insert, upsert),
+            ast::Statement::Insert(insert) => self.insert(insert),
             ast::Statement::Update(update) => self.in_level(Clause::From, |it| it.update(update)),
             ast::Statement::Delete(delete) => self.in_level(Clause::From, |it| it.delete(delete)),
             ast::Statement::Merge(_) => Err(SqlError::unsupported("MERGE")),

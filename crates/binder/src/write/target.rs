@@ -207,7 +207,12 @@ impl Binder<'_> {
         let first = parts.next().ok_or_else(|| SqlError::unsupported("a computed name"))?;
         let (column, second, location) =
             (identifier(first), parts.next().map(identifier), start(first.span));
-        let plain = item.named(&column).next();
+        let mut candidates = self.answering_to(item, &column);
+        let plain = candidates.next();
+        if second.is_none() && candidates.next().is_some() {
+            let error = error!(AMBIGUOUS_COLUMN, "column reference \"{column}\" is ambiguous");
+            return Err(error.at(location));
+        }
         let found = match &second {
             Some(qualifier) => {
                 self.in_family(item, &column, qualifier).filter(|_| parts.next().is_none())
@@ -250,9 +255,11 @@ impl Binder<'_> {
             item.attributes.iter().map(|it| (item.position(it), it.clone())).collect();
         for field in fields.iter_mut().filter(|_| !is_own) {
             let family = self.families.get(field.name()).cloned();
+            let length = self.binary_lengths.get(field.name()).copied();
             let label = field.name().rsplit_once('#').map_or("", |(label, _)| label);
             *field = Arc::new((**field).clone().with_name(self.unique_name(label)));
             family.iter().for_each(|family| self.note_family(field, family));
+            self.binary_lengths.extend(length.map(|length| (field.name().clone(), length)));
         }
         let attributes = placed.into_iter().filter_map(|(position, attribute)| {
             Some(Attribute { content: Content::Field(Arc::clone(&fields[position?])), ..attribute })

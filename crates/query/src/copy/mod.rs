@@ -47,11 +47,7 @@ pub(crate) fn listed_positions(table: &Table, names: &[String]) -> Result<Vec<us
     }
     let mut positions = Vec::with_capacity(names.len());
     for name in names {
-        let position = columns.iter().position(|column| column.name == *name).ok_or_else(|| {
-            let message =
-                format!("column \"{name}\" of relation \"{}\" does not exist", table.name);
-            SqlError::new(SqlState::UNDEFINED_COLUMN, message)
-        })?;
+        let position = crate::ddl::column_position(table, name)?;
         if positions.contains(&position) {
             return Err(listed_twice(name));
         }

@@ -7,7 +7,7 @@ use bennu_syntax::{
     AlterTable, ColumnAction, Constraint, ConstraintKind, RelationKind, TableAction,
 };
 use bennu_table::{Oid, TableLock};
-use bennu_types::{Result, SqlError};
+use bennu_types::{Result, SqlError, SqlState};
 
 use super::Context;
 use super::context::column_position;
@@ -131,7 +131,9 @@ impl Context<'_> {
                         )
                         .await
                     }
-                    Err(absent) => self.skip_if(*if_exists, absent),
+                    Err(error) => {
+                        self.skip_if(*if_exists && error.state == SqlState::UNDEFINED_COLUMN, error)
+                    }
                 }
             }
             TableAction::AlterColumn { name, action } => self.alter_column(oid, name, action).await,

@@ -15,7 +15,7 @@ use sqlparser::ast::{self, Expr};
 use super::Context;
 use super::context::{column_position, fail, vanished};
 use super::dependency::Item;
-use super::wide::column_name;
+use super::wide::{column_name, settle_names};
 
 const MAX_COLUMNS: usize = 1600;
 const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "ctid", "xmin", "xmax", "cmin", "cmax"];
@@ -204,47 +204,51 @@ impl Context<'_> {
     ) -> Result<bool> {
         let table = self.table(oid)?;
         let family = definition.family.as_ref().unwrap_or(&table.families()[0]);
-        let name = column_name(&table, definition, table.position_of(&definition.name).is_some());
-        if table.position_in(family, &definition.name).or(table.position_of(&name)).is_some() {
+        if table.position_in(family, &definition.name).is_some() {
             return self
                 .skip_if(if_not_exists, duplicate_column(&table.name, &definition.name))
                 .map(|()| false);
         }
         check_new_column(&table, definition)?;
-        self.store_column(oid, &name, definition).await?;
-        self.adopt_cells(oid, &name).await.map(|()| true)
+        let position = table.visible_columns().len();
+        let may_be_null = self.store_column(oid, definition).await?;
+        self.rebind_widening_views(oid).await?;
+        match definition.default {
+            Some(ColumnDefault::Computed(_)) => self.require_no_cells(oid, position).await?,
+            _ => self.transaction.adopt_cells(oid, position, &*self.evaluator).await?,
+        }
+        if definition.not_null && may_be_null {
+            self.validate_rows(oid).await?;
+        }
+        Ok(true)
     }
 
-    async fn store_column(
-        &mut self,
-        oid: Oid,
-        name: &str,
-        definition: &ColumnDefinition,
-    ) -> Result<()> {
-        let mut table = self.draft(oid)?;
-        let position = table.visible_columns().len();
-        declare(&mut table, name.to_owned(), definition, &Value::Null)?;
+    /// Says whether the rows are left with NULL in it.
+    async fn store_column(&mut self, oid: Oid, definition: &ColumnDefinition) -> Result<bool> {
+        let widened = |mut table: Table, backfill: &Value| {
+            let name = column_name(&table, definition, true);
+            declare(&mut table, name, definition, backfill)?;
+            settle_names(&mut table).map(|()| table)
+        };
+        let mut table = widened(self.draft(oid)?, &Value::Null)?;
+        let position = table.visible_columns().len() - 1;
         let varies = self.give_default(&mut table, position, definition.default.as_ref()).await?;
         if table.columns[position].generation.is_some() {
-            return self.rewrite(table, |_, _| Ok(())).await;
+            return self.rewrite(table, |_, _| Ok(())).await.map(|()| false);
         }
         let source = self.values_for(&table, position)?;
         if varies {
             let fill = |_: &[Value], row: &mut [Value]| {
                 source.evaluate(&[]).map(|value| row[position] = value)
             };
-            return self.rewrite(table, fill).await;
+            return self.rewrite(table, fill).await.map(|()| false);
         }
         let mut backfill = source.evaluate(&[])?;
         definition.narrowed.map_or(Ok(()), |narrowed| narrowed.fit(&mut backfill))?;
         let default = table.columns[position].default.take();
-        let mut table = self.draft(oid)?;
-        declare(&mut table, name.to_owned(), definition, &backfill)?.default = default;
-        self.transaction.put(table).await?;
-        if definition.not_null && backfill.is_null() {
-            self.validate_rows(oid).await?;
-        }
-        Ok(())
+        let mut table = widened(self.draft(oid)?, &backfill)?;
+        table.columns[position].default = default;
+        self.transaction.put(table).await.map(|()| backfill.is_null())
     }
 
     /// What fills a new column. A sequence made for it is too new for the evaluator to know.

@@ -261,8 +261,12 @@ pub(super) fn find_column<'a>(table: &'a Table, name: &str) -> Option<&'a Column
     find_position(table, name).map(|position| &table.columns[position])
 }
 
-pub(super) fn column_position(table: &Table, name: &str) -> Result<usize> {
+pub(crate) fn column_position(table: &Table, name: &str) -> Result<usize> {
     find_position(table, name).ok_or_else(|| {
+        if table.visible_columns().iter().any(|column| table.qualifier_of(column) == name) {
+            let message = format!("column reference \"{name}\" is ambiguous");
+            return SqlError::new(SqlState::AMBIGUOUS_COLUMN, message);
+        }
         let message = format!("column \"{name}\" of relation \"{}\" does not exist", table.name);
         SqlError::new(SqlState::UNDEFINED_COLUMN, message)
     })

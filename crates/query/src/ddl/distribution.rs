@@ -5,7 +5,7 @@
 
 use bennu_syntax::Distribution;
 use bennu_table::{KeyColumn, PrimaryKey, Regions, Table};
-use bennu_types::{Result, SortOrder, SqlError, SqlState, Value};
+use bennu_types::{Result, SortOrder, SqlError, SqlState, Type, Value};
 
 use super::Context;
 use super::column::written;
@@ -61,7 +61,12 @@ impl Context<'_> {
         }
         let columns = table.key.iter().filter_map(|part| table.column(part.column));
         let values = columns.zip(point).map(|(column, text)| {
-            match self.constant(table, column, &written(text.clone())?)? {
+            // In Phoenix a string may run on into the key's next column. The cast cuts that off.
+            let text = match column.ty {
+                Type::Char(Some(length)) => format!("CAST({text} AS char({length}))"),
+                _ => text.clone(),
+            };
+            match self.constant(table, column, &written(text)?)? {
                 Value::Null => {
                     fail(SqlState::NULL_VALUE_NOT_ALLOWED, "a point of SPLIT ON cannot be null")
                 }

@@ -181,6 +181,7 @@ impl Context<'_> {
             table.checks.retain(|check| !goes(Item::Member(oid, check.oid)));
             table.foreign_keys.retain(|key| !goes(Item::Member(oid, key.oid)));
             table.columns.retain(|column| !goes(Item::Column(oid, column.number)));
+            super::wide::settle_names(&mut table)?;
             for column in
                 table.columns.iter_mut().filter(|column| goes(Item::Default(oid, column.number)))
             {

@@ -92,8 +92,10 @@ fn column_number(table: &Table, name: &str) -> Result<ColumnNumber> {
 }
 
 fn regions(table: &Table, statement: &CreateIndex) -> Result<Regions> {
-    if !statement.distribution.split_points.is_empty() {
-        return Err(SqlError::unsupported("SPLIT ON for an index"));
+    // A global index drops its split points, which cannot change a result.
+    if statement.local && !statement.distribution.split_points.is_empty() {
+        let message = "a local index has its table's regions and cannot be split";
+        return fail(SqlState::INVALID_OBJECT_DEFINITION, message);
     }
     match (statement.distribution.salt_buckets, statement.local) {
         (Some(1..), true) => fail(

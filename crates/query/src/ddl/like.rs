@@ -7,8 +7,8 @@ use bennu_syntax::{
     ColumnDefault, ColumnDefinition, Copied, Generated, Identity, Like, OrDefault, SequenceOptions,
 };
 use bennu_table::{
-    Check, ColumnNumber, Index, KeyColumn, Object, PartSource, PrimaryKey, StoredSql, Subject,
-    Table, TableLock,
+    Check, Column, ColumnNumber, DEFAULT_FAMILY, Index, KeyColumn, Object, PartSource, PrimaryKey,
+    StoredSql, Subject, Table, TableLock,
 };
 use bennu_types::{Result, SqlError, SqlState};
 
@@ -18,7 +18,7 @@ use super::context::{placed, vanished};
 use super::index::{distinct_labels, inherited_regions};
 use super::naming::{relation_name, require_free_constraint_name};
 
-/// A table that is being copied into one that has its columns, under the same names.
+/// A table that is being copied into one that has its columns, under the same qualifiers.
 pub(super) struct Model<'a> {
     like: &'a Like,
     table: Arc<Table>,
@@ -30,7 +30,22 @@ impl Model<'_> {
     }
 
     fn number(&self, copy: &Table, number: ColumnNumber) -> Option<ColumnNumber> {
-        Some(copy.columns[copy.position_of(&self.table.column(number)?.name)?].number)
+        Some(copy.columns[self.position(copy, self.table.column(number)?)?].number)
+    }
+
+    fn position(&self, copy: &Table, column: &Column) -> Option<usize> {
+        let family = (column.family > 0).then(|| self.table.family_of(column));
+        copy.position_in(copy.family(family).ok()?, self.table.qualifier_of(column))
+    }
+
+    /// Unless it is the usual one.
+    pub fn default_family(&self) -> Option<&str> {
+        self.table.family(None).ok().filter(|name| *name != DEFAULT_FAMILY)
+    }
+
+    /// Also those that have only dynamic cells.
+    pub fn copy_families(&self, copy: &mut Table) -> Result<()> {
+        self.table.families()[1..].iter().try_for_each(|name| copy.add_family(Some(name)).map(drop))
     }
 
     fn numbers(&self, copy: &Table, numbers: &[ColumnNumber]) -> Vec<ColumnNumber> {
@@ -57,7 +72,7 @@ impl Model<'_> {
     /// What a [`ColumnDefinition`] has no room for.
     pub fn complete_columns(&self, copy: &mut Table) {
         for column in self.table.visible_columns() {
-            let Some(position) = copy.position_of(&column.name) else { continue };
+            let Some(position) = self.position(copy, column) else { continue };
             let copied = |sql: &Option<StoredSql>, part| {
                 sql.as_ref().filter(|_| self.includes(part)).map(|sql| self.sql(copy, sql))
             };
@@ -83,9 +98,9 @@ impl Context<'_> {
         let found = self.open(&like.source, false, TableLock::AccessShare).await;
         let oid =
             found.map_err(|error| placed(error, like.source.location))?.ok_or_else(vanished)?;
-        let plain = |name: &String, ty| ColumnDefinition {
+        let plain = |name: &str, ty| ColumnDefinition {
             family: None,
-            name: name.clone(),
+            name: name.to_owned(),
             ty,
             narrowed: None,
             not_null: false,
@@ -105,7 +120,7 @@ impl Context<'_> {
                         narrowed: column.narrowed,
                         not_null: column.not_null,
                         default,
-                        ..plain(&column.name, column.ty)
+                        ..plain(table.qualifier_of(column), column.ty)
                     }
                 });
                 Ok((columns.collect(), Some(model)))

@@ -29,12 +29,14 @@ mod table;
 mod truncate;
 mod view;
 mod wide;
+mod widened_view;
 
 use bennu_syntax::Ddl;
 use bennu_types::Result;
 
 pub use check::{check, check_columns};
 pub use context::Context;
+pub(crate) use context::column_position;
 pub(crate) use foreign::SERVER;
 pub use index::inherited_regions;
 pub use rebuild::{OnlineBuild, resume_builds};
@@ -68,6 +70,7 @@ pub async fn run(mut context: Context<'_>, statement: &Ddl) -> Result<()> {
             context.alter_sequence(name, *if_exists, options).await
         }
         Ddl::AlterTable(alter) => context.alter_table(alter).await,
+        Ddl::AlterView(alter) => context.alter_view(alter).await,
         Ddl::AlterIndex(alter) => context.alter_index(alter).await,
         Ddl::Reindex(reindex) => context.reindex(reindex).await,
         Ddl::AlterRelation(alter) => context.rename(alter).await,

@@ -98,6 +98,7 @@ impl Context<'_> {
             IndexAction::Disable => self.switch(oid, IndexState::Disabled).await,
             IndexAction::Unusable => self.switch(oid, IndexState::Unusable).await,
             IndexAction::Usable => self.switch(oid, IndexState::Ready).await,
+            IndexAction::SetOptions => Ok(()),
         }
     }
 

@@ -6,8 +6,9 @@ use bennu_types::{Result, SqlError, SqlState};
 
 use super::Context;
 use super::column::{check_column_name, duplicate_column};
-use super::context::{absent_schema, fail, vanished};
+use super::context::{absent_schema, column_position, fail, vanished};
 use super::naming::{find_constraint, require_free_constraint_name};
+use super::wide::settle_names;
 
 impl Context<'_> {
     pub(super) async fn rename(&mut self, statement: &AlterRelation) -> Result<()> {
@@ -22,7 +23,12 @@ impl Context<'_> {
         }
         match &statement.change {
             NameChange::Relation(name) => self.rename_relation(oid, name).await,
-            NameChange::Column { from, to } => self.rename_column(oid, from, to).await,
+            NameChange::Column { from, family, to } => match self.kind(oid)? {
+                RelationKind::View => {
+                    self.rename_view_column(oid, from, family.is_some(), to).await
+                }
+                _ => self.rename_column(oid, from, family.as_deref(), to).await,
+            },
             NameChange::Constraint { from, to } => self.rename_constraint(oid, from, to).await,
             NameChange::Schema(schema) => self.move_relation(oid, schema).await,
             NameChange::Owner(role) => super::namespace::require_owner(role),
@@ -63,43 +69,55 @@ impl Context<'_> {
         self.transaction.put(with_member_renamed(&table, constraint, to.to_owned())?).await
     }
 
-    async fn rename_column(&mut self, oid: Oid, from: &str, to: &str) -> Result<()> {
-        let (catalog, relation) = (self.catalog(), self.relation_name(oid));
-        let rename = |mut names: Vec<&mut String>| {
-            let Some(position) = names.iter().position(|name| *name == from) else {
-                return fail(
-                    SqlState::UNDEFINED_COLUMN,
-                    format!("column \"{from}\" does not exist"),
-                );
-            };
-            if names.iter().any(|name| *name == to) {
-                return Err(duplicate_column(&relation, to));
-            }
-            to.clone_into(names[position]);
-            Ok(())
-        };
-        let renamed: Object = if let Some(view) = catalog.view(oid) {
-            let mut view = View::clone(view);
-            rename(view.columns.iter_mut().map(|column| &mut column.name).collect())?;
-            view.into()
-        } else {
-            // The name of a foreign table's column is its qualifier.
-            catalog.table(oid).map_or(Ok(()), |it| it.require_own("renaming a column of"))?;
-            self.require_kind(oid, RelationKind::Table)?;
-            let mut table = self.draft(oid)?;
-            rename(
-                table
-                    .columns
-                    .iter_mut()
-                    .filter(|column| !column.hidden)
-                    .map(|column| &mut column.name)
-                    .collect(),
-            )?;
-            check_column_name(to)?;
-            table.into()
-        };
-        self.transaction.put(renamed).await?;
-        if catalog.table(oid).is_some() { self.adopt_cells(oid, to).await } else { Ok(()) }
+    async fn rename_view_column(
+        &mut self,
+        oid: Oid,
+        from: &str,
+        names_family: bool,
+        to: &str,
+    ) -> Result<()> {
+        let mut view = View::clone(self.catalog().view(oid).ok_or_else(vanished)?);
+        let position = view.columns.iter().position(|column| column.name == from);
+        let position = position.ok_or_else(|| absent_column(from))?;
+        if names_family {
+            return Err(SqlError::unsupported("a family in the new name of a view's column"));
+        } else if view.columns.iter().any(|column| column.name == to) {
+            return Err(duplicate_column(&view.name, to));
+        }
+        to.clone_into(&mut view.columns[position].name);
+        self.transaction.put(view).await
+    }
+
+    async fn rename_column(
+        &mut self,
+        oid: Oid,
+        from: &str,
+        family: Option<&str>,
+        to: &str,
+    ) -> Result<()> {
+        // The name of a foreign table's column is its qualifier.
+        self.catalog().table(oid).map_or(Ok(()), |it| it.require_own("renaming a column of"))?;
+        self.require_kind(oid, RelationKind::Table)?;
+        let mut table = self.draft(oid)?;
+        let position = column_position(&table, from).map_err(|error| match error.state {
+            SqlState::UNDEFINED_COLUMN => absent_column(from),
+            _ => error,
+        })?;
+        let column = &table.columns[position];
+        let (number, own) = (column.number, table.family_of(column));
+        if family.is_some_and(|family| family != own) {
+            return Err(SqlError::unsupported("moving a column to another family"));
+        } else if table.position_in(own, to).is_some() {
+            return Err(duplicate_column(&table.name, to));
+        }
+        check_column_name(to)?;
+        self.require_not_in_widening_view(oid, number)?;
+        table.columns[position].name = table.full_name(column.family, to);
+        settle_names(&mut table)?;
+        self.transaction.put(table).await?;
+        self.require_no_cells(oid, position).await?;
+        self.rebind_widening_views(oid).await?;
+        self.require_not_in_widening_view(oid, number)
     }
 
     async fn move_relation(&mut self, oid: Oid, schema_name: &str) -> Result<()> {
@@ -141,6 +159,10 @@ impl Context<'_> {
         }
         Ok(())
     }
+}
+
+fn absent_column(name: &str) -> SqlError {
+    SqlError::new(SqlState::UNDEFINED_COLUMN, format!("column \"{name}\" does not exist"))
 }
 
 /// The table with an index or a constraint renamed.

@@ -11,8 +11,9 @@ use super::Context;
 use super::column::{check_new_column, declare};
 use super::context::{fail, first_repeated};
 use super::distribution::distribute;
+use super::like::Model;
 use super::naming::identify_columns;
-use super::wide::{column_name, widen};
+use super::wide::{column_name, settle_names, widen};
 
 /// Makes the empty table for a query's rows. `None` if `IF NOT EXISTS` found one already.
 pub async fn create_table_as(
@@ -59,13 +60,19 @@ impl Context<'_> {
             Table::new(self.transaction.new_oid(), schema, &statement.name.name),
             &statement.distribution.wide,
         );
-        wide.default_family.iter().for_each(|name| table.name_default_family(name));
+        let default_family = wide.default_family.as_deref();
+        if let Some(name) = default_family.or_else(|| models.iter().find_map(Model::default_family))
+        {
+            table.name_default_family(name);
+        }
+        models.iter().try_for_each(|model| model.copy_families(&mut table))?;
         let names = column_names(&table, &columns)?;
         for (definition, name) in columns.iter().zip(names) {
             check_new_column(&table, definition)?;
             declare(&mut table, name, definition, &Value::Null)?;
         }
         widen(&mut table, wide)?;
+        settle_names(&mut table)?;
         models.iter().for_each(|model| model.complete_columns(&mut table));
         for (position, definition) in columns.iter().enumerate() {
             self.give_default(&mut table, position, definition.default.as_ref()).await?;

@@ -1,7 +1,7 @@
 //! `TRUNCATE`.
 
 use bennu_syntax::{DropBehavior, OrDefault, RelationKind, SequenceOptions, Truncate};
-use bennu_table::{Oid, TableLock};
+use bennu_table::{Oid, Regions, TableLock};
 use bennu_types::{Notice, Result, SqlError, SqlState};
 
 use super::Context;
@@ -38,6 +38,11 @@ impl Context<'_> {
             SequenceOptions { restart: Some(OrDefault::Default), ..SequenceOptions::default() };
         for table in tables {
             self.transaction.truncate(table).await?;
+            if statement.drops_splits && matches!(self.table(table)?.regions, Regions::Split(_)) {
+                let mut whole = self.draft(table)?;
+                whole.regions = Regions::Single;
+                self.transaction.put(whole).await?;
+            }
             if statement.restart_identity {
                 for sequence in self.owned_sequences(table) {
                     self.change_sequence(sequence.oid, &restart).await?;

@@ -4,6 +4,7 @@ use bennu_binder::{BoundView, bind_view};
 use bennu_syntax::{CreateView, RelationKind};
 use bennu_table::{TableLock, View, ViewColumn};
 use bennu_types::{Result, SqlError, SqlState};
+use sqlparser::ast::Query;
 
 use super::Context;
 use super::column::check_view_column_type;
@@ -12,7 +13,7 @@ use super::table::require_distinct_columns;
 
 impl Context<'_> {
     pub(super) async fn create_view(&mut self, statement: &CreateView) -> Result<()> {
-        let bound = self.bind_under_locks(statement).await?;
+        let bound = self.bind_under_locks(&statement.query.ast).await?;
         if statement.columns.len() > bound.columns.len() {
             return fail(
                 SqlState::SYNTAX_ERROR,
@@ -47,16 +48,16 @@ impl Context<'_> {
         };
         let query = bound.stored(&statement.query.text);
         let comments = self.catalog().view(oid).map(|old| old.comments.clone()).unwrap_or_default();
-        self.transaction
-            .put(View { oid, schema, name: name.clone(), columns, query, comments })
-            .await
+        let view = View { oid, schema, name: name.clone(), columns, query, comments };
+        self.transaction.put(view).await?;
+        self.rebind_widening_views(oid).await
     }
 
     /// Binds the query to relations that cannot change until the view is committed.
-    async fn bind_under_locks(&mut self, statement: &CreateView) -> Result<BoundView> {
+    pub(super) async fn bind_under_locks(&mut self, query: &Query) -> Result<BoundView> {
         loop {
             let names = self.names();
-            let bound = bind_view(&names, &statement.query.ast)?;
+            let bound = bind_view(&names, query)?;
             for used in &bound.relations {
                 self.lock(used.oid, TableLock::AccessShare).await?;
             }

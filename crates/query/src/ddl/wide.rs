@@ -1,11 +1,12 @@
 //! Families, and the options that say what a table keeps.
 
-use bennu_syntax::{ColumnDefinition, WideOptions};
+use bennu_syntax::{ColumnDefinition, MAX_NAME_BYTES, WideOptions};
 use bennu_table::{Oid, Retention, Table};
 use bennu_types::{Result, SqlError, SqlState};
 
 use super::Context;
-use super::context::{column_position, fail};
+use super::column::duplicate_column;
+use super::context::{column_position, fail, first_repeated};
 
 /// The name of a new column: its qualifier, unless a column of another family has that too.
 pub(super) fn column_name(table: &Table, definition: &ColumnDefinition, is_shared: bool) -> String {
@@ -14,6 +15,25 @@ pub(super) fn column_name(table: &Table, definition: &ColumnDefinition, is_share
             format!("{family}.{}", definition.name)
         }
         _ => definition.name.clone(),
+    }
+}
+
+/// For after a column has come, gone or been renamed.
+pub(super) fn settle_names(table: &mut Table) -> Result<()> {
+    table.settle_names();
+    let names = || table.visible_columns().iter().map(|column| column.name.as_str());
+    if let Some(name) = first_repeated(names()) {
+        return Err(duplicate_column(&table.name, name));
+    }
+    // A longer one would be cut wherever it is written, as in a dump.
+    let mut in_families = table.visible_columns().iter().filter(|column| column.family > 0);
+    match in_families.find(|column| column.name.len() > MAX_NAME_BYTES) {
+        Some(column) => Err(SqlError::new(
+            SqlState::NAME_TOO_LONG,
+            format!("column name \"{}\" is longer than {MAX_NAME_BYTES} bytes", column.name),
+        )
+        .with_detail("Columns that share a qualifier have their families in their names.")),
+        None => Ok(()),
     }
 }
 
@@ -92,9 +112,13 @@ impl Context<'_> {
         self.transaction.set_retention(oid, retention, &*self.evaluator).await
     }
 
-    /// For a column that has just been added or renamed.
-    pub(super) async fn adopt_cells(&mut self, oid: Oid, name: &str) -> Result<()> {
-        let position = column_position(&*self.table(oid)?, name)?;
-        self.transaction.adopt_cells(oid, position, &*self.evaluator).await
+    /// For a column that has just got its name, and has values of its own.
+    pub(super) async fn require_no_cells(&mut self, oid: Oid, position: usize) -> Result<()> {
+        if !self.transaction.hides_cells(oid, position).await? {
+            return Ok(());
+        }
+        let table = self.table(oid)?;
+        Err(duplicate_column(&table.name, &table.columns[position].name)
+            .with_detail("Some rows have a dynamic cell of that name."))
     }
 }

@@ -148,13 +148,14 @@ impl TableScan {
                 "the time of AS OF cannot be null",
             ));
         };
-        let Execution { context, reader, with_expired, .. } = &*frame.execution;
+        let Execution { context, reader, with_expired, snapshot_time, .. } = &*frame.execution;
         let stored = with_expired.as_ref().unwrap_or(reader).clone();
         context.wait(Past::of(
             &self.table,
             stored,
             time,
             context.statement_time,
+            *snapshot_time,
             &context.settings.style,
         ))?
     }

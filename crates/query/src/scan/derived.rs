@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use bennu_plan::{Awaited, Comparison, Condition, Term, ValueSet};
-use bennu_types::{Fit, Result, Type, Value};
+use bennu_types::{Fit, Result, Value};
 
 use super::predicate::Predicate;
 use super::{Conjunct, TableScan};
@@ -14,6 +14,8 @@ use crate::scalar::{Operator, RowScope, Scalar};
 
 /// With more combinations of inputs, nothing is derived.
 const MAX_COMBINATIONS: usize = 100_000;
+/// Spans pair each alternative of a condition with each of those derived from it.
+const MAX_PAIRED_ALTERNATIVES: usize = 128;
 
 #[derive(Debug)]
 pub(super) struct Derived {
@@ -33,9 +35,7 @@ impl TableScan {
             let inputs: Vec<_> = inputs.collect();
             // Values that are equal but not the same, as 1.0 and 1.00, may generate different ones.
             let is_usable = |&input: &usize| {
-                let ty = table.columns[input].ty;
-                ty.key_is_lossless()
-                    && !matches!(ty, Type::Char(_))
+                table.columns[input].ty.key_is_lossless()
                     && self.conjuncts.iter().any(|conjunct| conjunct.columns.contains(&input))
             };
             let is_keyed =
@@ -62,20 +62,41 @@ impl TableScan {
     /// Fills in the last of the conditions from the others.
     pub(super) fn derive(&self, conditions: &mut [Condition], context: &Context) {
         let (given, derived) = conditions.split_at_mut(conditions.len() - self.derived.len());
-        let known = match Condition::all(given.iter().cloned()) {
-            Condition::And(parts) => parts,
-            only => vec![only],
-        };
+        let all = Condition::all(given.iter().cloned());
+        let known: Vec<_> = conjuncts(&all).iter().collect();
         for (condition, column) in derived.iter_mut().zip(&self.derived) {
-            *condition =
-                self.derive_one(column, &known, context).unwrap_or(Condition::Constant(true));
+            *condition = self
+                .derive_one(column, &known, context)
+                .or_else(|| self.derive_by_alternatives(column, &known, context))
+                .unwrap_or(Condition::Constant(true));
         }
+    }
+
+    /// For an OR, such as `(a, b) IN (...)`, in each alternative of which the inputs are fixed.
+    fn derive_by_alternatives(
+        &self,
+        derived: &Derived,
+        known: &[&Condition],
+        context: &Context,
+    ) -> Option<Condition> {
+        known.iter().find_map(|condition| {
+            let Condition::Or(alternatives) = condition else { return None };
+            let each = alternatives.iter().map(|alternative| {
+                let own = conjuncts(alternative).iter().chain(known.iter().copied());
+                let found = self.derive_one(derived, &own.collect::<Vec<_>>(), context)?;
+                Some(match alternatives.len() <= MAX_PAIRED_ALTERNATIVES {
+                    true => Condition::all([found, alternative.clone()]),
+                    false => found,
+                })
+            });
+            each.collect::<Option<Vec<_>>>().map(Condition::any)
+        })
     }
 
     fn derive_one(
         &self,
         derived: &Derived,
-        known: &[Condition],
+        known: &[&Condition],
         context: &Context,
     ) -> Option<Condition> {
         let (mut choices, mut combinations, mut awaited) = (Vec::new(), 1_usize, None);
@@ -106,6 +127,13 @@ impl TableScan {
         let values: Vec<_> = all.map(generate).collect::<Option<_>>()?;
         let set = ValueSet::among(self.terms.ty(derived.position), &values)?;
         Some(Condition::within(derived.position, set))
+    }
+}
+
+fn conjuncts(condition: &Condition) -> &[Condition] {
+    match condition {
+        Condition::And(parts) => parts,
+        only => std::slice::from_ref(only),
     }
 }
 

@@ -346,6 +346,15 @@ impl Test {
             },
             Self::Prefix { operand, is_pattern, is_padded, whole } => {
                 let operand = operand.evaluate(scope).ok()?;
+                if let (Value::Bytes(pattern), true, false) = (&operand, is_pattern, is_negated) {
+                    let prefix = pattern.iter().copied().take_while(|it| !b"%_\\".contains(it));
+                    let prefix = Some(prefix.collect::<Vec<_>>()).filter(|it| !it.is_empty());
+                    let range = prefix.map(|prefix| ValueSet::starting_with(Value::Bytes(prefix)));
+                    let range = range.map(|range| Condition::Within(term, range));
+                    return Some(Condition::all(
+                        range.into_iter().chain([Condition::Opaque(*whole)]),
+                    ));
+                }
                 let (prefix, matching) = match operand.as_str() {
                     None => return operand.is_null().then_some(Condition::Constant(false)),
                     Some(pattern) if *is_pattern => like_prefix(pattern),

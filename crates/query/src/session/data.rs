@@ -77,6 +77,7 @@ impl Session {
             if transaction.catalog().version() == context.catalog.version() {
                 let mut execution = Execution::new(Arc::new(context), transaction.reader(), values);
                 execution.with_expired = transaction.reader_with_expired();
+                execution.snapshot_time = transaction.snapshot_time();
                 return Ok((compiled, execution));
             }
         }

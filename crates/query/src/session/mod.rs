@@ -195,6 +195,7 @@ impl Session {
             modes: *modes,
             transaction_time,
             statement_time,
+            draws: Default::default(),
         }
     }
 }

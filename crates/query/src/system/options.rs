@@ -2,6 +2,7 @@
 //!
 //! pg_dump copies these from `reloptions`, which is how they survive a dump and a restore.
 
+use bennu_syntax::MAX_NAME_BYTES;
 use bennu_table::{
     Column, ColumnNumber, DEFAULT_FAMILY, Index, IndexKind, Regions, Relation, Retention, Table,
 };
@@ -50,7 +51,18 @@ fn of_table(table: &Table) -> Result<Options> {
         members.extend((members.len() == before).then(|| quoted.into_owned()));
     }
     options.extend((!members.is_empty()).then(|| ("families".into(), members.join(", "))));
-    options.extend(wide(table));
+
+    // pg_dump ends an option's name at the first `=`, and writes it as one identifier.
+    let (plain, awkward): (Options, Options) = wide(table)
+        .into_iter()
+        .partition(|(name, _)| name.len() <= MAX_NAME_BYTES && !name.contains('='));
+    options.extend(plain);
+    let awkward = awkward.iter().filter_map(|(name, value)| {
+        let (family, name) = name.rsplit_once('.')?;
+        Some(format!("{}.{name}={}", quote_identifier(family), quote_literal(value)))
+    });
+    let awkward = awkward.collect::<Vec<_>>().join(", ");
+    options.extend((!awkward.is_empty()).then(|| ("family_options".into(), awkward)));
     Ok(options)
 }
 

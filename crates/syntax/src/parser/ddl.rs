@@ -153,10 +153,7 @@ impl Cursor<'_> {
                 self.alter_table(kind, name, if_exists)
             }
             RelationKind::Index => self.alter_index(name, if_exists),
-            RelationKind::View => {
-                self.refuse("ALTER VIEW ...", &["alter", "set", "reset", "add", "drop"])?;
-                self.unexpected()
-            }
+            RelationKind::View => self.alter_view(name, if_exists),
             RelationKind::Sequence if self.at_end() => self.unexpected(),
             RelationKind::Sequence => {
                 self.refuse("ALTER SEQUENCE ...", &["set logged", "set unlogged"])?;
@@ -173,12 +170,15 @@ impl Cursor<'_> {
         } else if kind != RelationKind::Index && self.eat("set schema") {
             NameChange::Schema(self.identifier()?)
         } else if kind.is_table() && self.eat("rename constraint") {
-            let (from, to) = self.old_and_new_name()?;
-            NameChange::Constraint { from, to }
+            let from = self.identifier()?;
+            self.expect("to")?;
+            NameChange::Constraint { from, to: self.identifier()? }
         } else if (kind.is_table() || kind == RelationKind::View) && self.eat("rename") {
             self.eat("column");
-            let (from, to) = self.old_and_new_name()?;
-            NameChange::Column { from, to }
+            let from = self.column_name()?;
+            self.expect("to")?;
+            let (family, to) = self.family_and_name()?;
+            NameChange::Column { from, family, to }
         } else {
             return Ok(None);
         };
@@ -190,12 +190,6 @@ impl Cursor<'_> {
             true => Ok(Role::Current),
             false => self.identifier().map(Role::Named),
         }
-    }
-
-    fn old_and_new_name(&mut self) -> Result<(String, String)> {
-        let from = self.identifier()?;
-        self.expect("to")?;
-        Ok((from, self.identifier()?))
     }
 
     fn drop_objects(&mut self) -> Result<Ddl> {
@@ -239,10 +233,10 @@ impl Cursor<'_> {
     fn truncate(&mut self) -> Result<Ddl> {
         self.eat("table");
         let tables = self.list(Self::table_name)?;
-        self.refuse("TRUNCATE ...", &["drop splits"])?;
-        self.eat("preserve splits");
+        let drops_splits = !self.eat("preserve splits") && self.eat("drop splits");
         let restart_identity =
             self.choose(&[("restart identity", true), ("continue identity", false)]) == Some(true);
-        Ok(Ddl::Truncate(Truncate { tables, restart_identity, behavior: self.drop_behavior() }))
+        let behavior = self.drop_behavior();
+        Ok(Ddl::Truncate(Truncate { tables, drops_splits, restart_identity, behavior }))
     }
 }

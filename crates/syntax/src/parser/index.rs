@@ -118,16 +118,15 @@ impl Cursor<'_> {
         self.refuse(
             "ALTER INDEX ...",
             &[
-                "set",
+                "set tablespace",
                 "reset",
                 "attach partition",
                 "depends on",
                 "no depends on",
                 "alter",
-                "consistency",
             ],
         )?;
-        let action = self.expect_choice(&[
+        let action = self.choose(&[
             ("disable", IndexAction::Disable),
             ("unusable", IndexAction::Unusable),
             ("usable", IndexAction::Usable),
@@ -136,7 +135,13 @@ impl Cursor<'_> {
             ("rebuild async", IndexAction::Rebuild(Build::Async)),
             ("rebuild all", IndexAction::Rebuild(Build::Blocking)),
             ("rebuild", IndexAction::Rebuild(Build::Blocking)),
-        ])?;
+        ]);
+        if self.eat("set") || matches!(self.peek(1), Token::Eq | Token::Period) {
+            self.changed_options()?.check_for_index()?;
+        } else if action.is_none() {
+            return self.unexpected();
+        }
+        let action = action.unwrap_or(IndexAction::SetOptions);
         Ok(Ddl::AlterIndex(AlterIndex { name, table, if_exists, action }))
     }
 

@@ -135,9 +135,8 @@ impl Cursor<'_> {
     }
 
     fn data_statement(&mut self) -> Result<DataStatement> {
-        let upsert = self.at("upsert");
         let read = match () {
-            () if upsert || self.at("insert") => Parser::parse_insert,
+            () if self.at("upsert") || self.at("insert") => Parser::parse_insert,
             () if self.at("update") => Parser::parse_update,
             () if self.at("delete") => Parser::parse_delete,
             () => {
@@ -147,6 +146,6 @@ impl Cursor<'_> {
         };
         let first = self.advance();
         let ast = self.tree(|parser| read(parser, first))?;
-        Ok(DataStatement { ast: Box::new(ast), upsert })
+        Ok(DataStatement { ast: Box::new(ast) })
     }
 }

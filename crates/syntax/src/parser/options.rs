@@ -188,7 +188,7 @@ impl WideOptions {
                 Some(_) => self.inert.push((full_name, value)),
                 None => {
                     let known = ONLY_BY_DEFAULT.iter().find(|(own, _)| *own == name);
-                    let (_, default) = known.ok_or_else(|| unrecognized(name))?;
+                    let (_, default) = known.ok_or_else(|| unrecognized(&full_name))?;
                     if value.is_some()
                         && (default.is_empty() || !default.eq_ignore_ascii_case(text))
                     {

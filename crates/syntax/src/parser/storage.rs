@@ -161,6 +161,17 @@ impl Cursor<'_> {
                     (points.map_err(unreadable)?, true);
                 Ok(())
             }
+            "family_options" => {
+                let option = |cursor: &mut Cursor| {
+                    let (family, name) = cursor.option_name()?;
+                    cursor.expect_token(Token::Eq)?;
+                    Ok((family, name, cursor.constant()?))
+                };
+                let options = read_all(&value, |cursor| cursor.list(option)).map_err(unreadable)?;
+                options.into_iter().try_for_each(|(family, name, value)| {
+                    distribution.wide.set(family, &name, Some(value))
+                })
+            }
             "descending" => {
                 let columns = read_all(&value, |cursor| cursor.list(Cursor::label));
                 distribution.descending = columns.map_err(unreadable)?;

@@ -164,9 +164,17 @@ impl Cursor<'_> {
             if matches!(self.peek(1), Token::Eq | Token::Period) {
                 actions.push(TableAction::SetOptions(Box::new(self.changed_options()?)));
             }
-            self.refuse("ADD ...", &["cascade index"])?;
+            self.cascade_index()?;
         }
         Ok(Ddl::AlterTable(AlterTable { kind, name, if_exists, actions }))
+    }
+
+    /// Any index may serve a query that names the new columns, so none has to gain them.
+    pub(super) fn cascade_index(&mut self) -> Result<()> {
+        if self.eat("cascade index") && !self.eat("all") {
+            self.list(Self::name)?;
+        }
+        Ok(())
     }
 
     fn added_table_column(&mut self, table: &Name, if_not_exists: bool) -> Result<TableAction> {

@@ -159,7 +159,7 @@ impl Cursor<'_> {
             self.expect("to")?;
             CopyDirection::QueryOut(query)
         } else {
-            let (table, columns) = (self.name()?, self.optional_list(Self::identifier)?);
+            let (table, columns) = (self.name()?, self.optional_list(Self::column_name)?);
             match self.expect_choice(&[("from", true), ("to", false)])? {
                 true => CopyDirection::In { table, columns },
                 false => CopyDirection::Out { table, columns },

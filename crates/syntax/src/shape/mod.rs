@@ -100,6 +100,23 @@ impl Shape {
         let last = self.tokens.strip_suffix(&[TOKEN_END]).unwrap_or_default();
         let last = last.strip_suffix(b"insert").or_else(|| last.strip_suffix(b"upsert"));
         last.is_some_and(|before| matches!(before, [] | [.., b'(' | b')', TOKEN_END]))
+            && !self.is_in_select()
+    }
+
+    /// Whether a SELECT has begun within the present brackets, where any word may be a label.
+    fn is_in_select(&self) -> bool {
+        let mut depth = 0;
+        for token in self.tokens.rsplit(|&byte| byte == TOKEN_END) {
+            // The mark of a literal has no end of its own.
+            match token {
+                [.., b')'] => depth += 1,
+                [.., b'('] if depth == 0 => return false,
+                [.., b'('] => depth -= 1,
+                b"select" if depth == 0 => return true,
+                _ => {}
+            }
+        }
+        false
     }
 
     fn push_literal(&mut self, range: Range<usize>, kind: LiteralKind) {

@@ -53,6 +53,7 @@ pub enum Ddl {
         options: SequenceOptions,
     },
     AlterTable(AlterTable),
+    AlterView(AlterView),
     AlterIndex(AlterIndex),
     Reindex(Reindex),
     AlterRelation(AlterRelation),
@@ -102,6 +103,7 @@ impl Ddl {
             Ddl::CreateView(_) => "CREATE VIEW",
             Ddl::CreateSequence { .. } => "CREATE SEQUENCE",
             Ddl::AlterSequence { .. } => "ALTER SEQUENCE",
+            Ddl::AlterView(_) => "ALTER VIEW",
             Ddl::AlterIndex(_) => "ALTER INDEX",
             Ddl::Reindex(_) => "REINDEX",
             Ddl::AlterTable(AlterTable { kind, .. })
@@ -184,7 +186,7 @@ pub struct AlterRelation {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NameChange {
     Relation(String),
-    Column { from: String, to: String },
+    Column { from: String, family: Option<String>, to: String },
     Constraint { from: String, to: String },
     Schema(String),
     Owner(Role),
@@ -219,6 +221,37 @@ pub struct CreateView {
     pub query: Written<ast::Query>,
 }
 
+/// Phoenix's forms of `ALTER VIEW`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AlterView {
+    pub name: Name,
+    pub if_exists: bool,
+    pub action: ViewAction,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ViewAction {
+    Add {
+        columns: Vec<AddedColumn>,
+        if_not_exists: bool,
+    },
+    Drop {
+        columns: Vec<String>,
+        if_exists: bool,
+    },
+    /// None of a view's options has an effect.
+    SetOptions,
+}
+
+/// A column that a view adds to its table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AddedColumn {
+    pub family: Option<String>,
+    pub name: String,
+    /// As it was written.
+    pub ty: String,
+}
+
 /// `None` where the statement is silent.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct SequenceOptions {
@@ -251,6 +284,7 @@ pub enum SequenceOwner {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Truncate {
     pub tables: Vec<Name>,
+    pub drops_splits: bool,
     pub restart_identity: bool,
     pub behavior: DropBehavior,
 }

@@ -63,6 +63,8 @@ pub enum IndexAction {
     Unusable,
     Usable,
     Rebuild(Build),
+    /// Only options were given, and none of an index's has an effect.
+    SetOptions,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -59,13 +59,16 @@ pub enum Statement {
 pub struct DataStatement {
     /// A `Query`, `Insert`, `Update` or `Delete`. A write that follows `WITH` is a `Query`'s body.
     pub ast: Box<ast::Statement>,
-    /// Whether the outermost `Insert` was spelled `UPSERT`.
-    pub upsert: bool,
+}
+
+/// Whether it was spelled `UPSERT`.
+pub fn is_upsert(insert: &ast::Insert) -> bool {
+    crate::grammar::is_word(&insert.insert_token.0.token, "upsert")
 }
 
 impl From<ast::Query> for DataStatement {
     fn from(query: ast::Query) -> Self {
-        DataStatement { ast: Box::new(ast::Statement::Query(Box::new(query))), upsert: false }
+        DataStatement { ast: Box::new(ast::Statement::Query(Box::new(query))) }
     }
 }
 

@@ -18,6 +18,7 @@ use crate::{
     error::FromStore,
     references::Events,
     violation::Occasion,
+    wide::check_key_size,
     write::Rules,
 };
 
@@ -106,6 +107,7 @@ impl Chunk {
             self.events.note_child(rules, None, row)?;
         }
         self.entry.set_to_row(rules.rows(), row);
+        check_key_size(&self.entry.key)?;
         mark(&mut self.entry);
         add(&mut self.buffers[0], &self.entry, tag)?;
         self.push_entries(row, self.entry.space.region, tag)

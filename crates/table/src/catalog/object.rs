@@ -53,7 +53,8 @@ pub struct StoredSql {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RelationUse {
     pub oid: Oid,
-    /// The parts of the name as the text has them.
+    /// The parts of the name as the text has them. Empty in the further entry for a table to which
+    /// the text gives dynamic columns, whose `used` are those that the table declares by now.
     pub written: Vec<String>,
     /// Every column that the relation had then, under the name that it had then.
     pub columns: Vec<(String, ColumnNumber)>,
@@ -62,6 +63,17 @@ pub struct RelationUse {
     /// Whether the text reads a column that it does not group, having grouped the primary key.
     #[serde(default)]
     pub needs_key: bool,
+}
+
+impl RelationUse {
+    /// The entry for a table that gets dynamic columns, some of which it may declare.
+    pub fn widening(oid: Oid, declared: Vec<ColumnNumber>) -> Self {
+        Self { oid, written: Vec::new(), columns: Vec::new(), used: declared, needs_key: false }
+    }
+
+    pub fn is_widening(&self) -> bool {
+        self.written.is_empty()
+    }
 }
 
 impl StoredSql {

@@ -47,6 +47,9 @@ pub struct Table {
     /// By id.
     pub(crate) families: Vec<String>,
     pub(crate) retention: Retention,
+    /// How often a new column has taken over dynamic cells, which older snapshots still hold as such.
+    #[serde(default)]
+    pub(crate) adoptions: u32,
     pub(crate) storage: Oid,
     pub(crate) last_column: ColumnNumber,
     /// Counts committed changes, so that a stale copy cannot be stored over a newer one.
@@ -242,6 +245,7 @@ impl Table {
             foreign_name: None,
             families: vec![DEFAULT_FAMILY.to_owned()],
             retention: Retention::default(),
+            adoptions: 0,
             storage: oid,
             last_column: 0,
             revision: 0,

@@ -1,7 +1,9 @@
 //! The wide-column part of a table's definition: its families, and how long it keeps what.
 //!
 //! A family is never dropped, as dynamic cells may be in it. Columns keep unique names: one that
-//! shares its qualifier with another family's column is called `family.qualifier`.
+//! shares its qualifier with another is called `family.qualifier`, unless its family is the default.
+
+use std::collections::BTreeMap;
 
 use bennu_types::{Result, SqlError, SqlState, Type};
 use serde::{Deserialize, Serialize};
@@ -110,6 +112,32 @@ impl Table {
     pub fn qualifier_of<'a>(&self, column: &'a Column) -> &'a str {
         let rest = column.name.strip_prefix(self.family_of(column)).filter(|_| column.family > 0);
         rest.and_then(|rest| rest.strip_prefix('.')).unwrap_or(&column.name)
+    }
+
+    /// The name that a column has while another shares its qualifier.
+    pub fn full_name(&self, family: u8, qualifier: &str) -> String {
+        match family {
+            0 => qualifier.to_owned(),
+            _ => format!("{}.{qualifier}", self.families[usize::from(family)]),
+        }
+    }
+
+    /// Gives each column the name that the others leave it, after one has come, gone or been renamed.
+    pub fn settle_names(&mut self) {
+        let mut uses: BTreeMap<&str, usize> = BTreeMap::new();
+        for column in self.visible_columns() {
+            *uses.entry(self.qualifier_of(column)).or_default() += 1;
+        }
+        let name = |column: &Column| {
+            let qualifier = self.qualifier_of(column);
+            let looks_full = qualifier.starts_with(&format!("{}.", self.family_of(column)));
+            match uses[qualifier] > 1 || looks_full {
+                true => self.full_name(column.family, qualifier),
+                false => qualifier.to_owned(),
+            }
+        };
+        let names: Vec<_> = self.visible_columns().iter().map(name).collect();
+        self.columns.iter_mut().zip(names).for_each(|(column, name)| column.name = name);
     }
 
     pub fn position_in(&self, family: &str, qualifier: &str) -> Option<usize> {

@@ -14,7 +14,7 @@ mod written;
 use std::{sync::Arc, time::Duration};
 
 use bennu_kv::{Draft, Mark, Reader, RowRef, Snapshot, SpaceId, StoredRow};
-use bennu_types::{Result, SqlError, SqlState};
+use bennu_types::{Result, SqlError, SqlState, Timestamp};
 use imbl::OrdMap;
 
 pub(crate) use define::check_soundness;
@@ -127,11 +127,18 @@ impl Transaction {
     /// Takes the statement's snapshot and catalog. Under REPEATABLE READ the first call fixes the
     /// snapshot.
     pub async fn start_statement(&mut self) -> Result<()> {
+        let pins = self.isolation == Isolation::RepeatableRead && self.pinned.is_none();
+        let time = pins.then(Timestamp::now);
         self.start_utility().await?;
-        if self.isolation == Isolation::RepeatableRead && self.pinned.is_none() {
-            self.pinned = Some(Box::new(Pinned::new(self.committed.clone())));
+        if let Some(time) = time {
+            self.pinned = Some(Box::new(Pinned::new(self.committed.clone(), time)));
         }
         Ok(())
+    }
+
+    /// When the snapshot was taken, if it is the whole transaction's.
+    pub fn snapshot_time(&self) -> Option<Timestamp> {
+        self.pinned.as_ref().map(|pinned| pinned.time)
     }
 
     /// For a statement that reads no rows, such as LOCK TABLE, and so fixes no snapshot.

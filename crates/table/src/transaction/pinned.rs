@@ -6,11 +6,15 @@
 
 use std::sync::Arc;
 
+use bennu_types::Timestamp;
+
 use crate::{Catalog, Index, IndexState, Object, Oid, Table};
 
 pub(super) struct Pinned {
     /// The committed catalog that the snapshot holds.
     original: Catalog,
+    /// When the snapshot was taken.
+    pub time: Timestamp,
     /// What statements see, unless that is just the newest catalog.
     fitted: Option<Catalog>,
     outdated: Vec<Oid>,
@@ -19,8 +23,8 @@ pub(super) struct Pinned {
 }
 
 impl Pinned {
-    pub fn new(original: Catalog) -> Self {
-        Self { original, fitted: None, outdated: Vec::new(), hidden: Vec::new() }
+    pub fn new(original: Catalog, time: Timestamp) -> Self {
+        Self { original, time, fitted: None, outdated: Vec::new(), hidden: Vec::new() }
     }
 
     pub fn catalog(&self) -> Option<&Catalog> {
@@ -86,6 +90,7 @@ impl Pinned {
 fn describes_rows_of(now: &Table, then: &Table) -> bool {
     now.storage == then.storage
         && now.retention == then.retention
+        && now.adoptions == then.adoptions
         && now.columns.iter().filter(|column| column.not_null).all(|column| {
             then.column(column.number).map_or(column.backfill.is_some(), |old| old.not_null)
         })

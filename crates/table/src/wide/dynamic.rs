@@ -8,11 +8,13 @@ use bennu_types::{
     Fit, KeyPart, PhoenixType, Result, SortOrder, SqlError, SqlState, Timestamp, Type, Value,
 };
 
-use super::{CELLS, Marks, VALUE, beside, history::get_as_of, keys::Keys, past::version_at};
-use crate::{
-    Column, Evaluator, Locked, Oid, ROW_ID, RowKey, RowLock, Table, Transaction,
-    error::{FromStore, concurrent_definition},
+use super::{
+    CELLS, Marks, VALUE, beside,
+    history::{check_key_size, get_as_of},
+    keys::Keys,
+    past::version_at,
 };
+use crate::{Column, ROW_ID, RowKey, Table, Transaction, error::FromStore};
 
 const NAME_PART: KeyPart = KeyPart { ty: Type::Bytea, order: SortOrder::Ascending, nulls: None };
 
@@ -151,6 +153,7 @@ impl Transaction {
         let mut stored = RowBuilder::default();
         for (name, bytes) in writes {
             let (cell, mut marks) = (name.under(row), Marks::default());
+            check_key_size(&cell.bytes)?;
             if table.keeps_old_versions()
                 && let Some(old) = self.get_newest(cell.space, &cell.bytes).await?
             {
@@ -225,54 +228,12 @@ impl Transaction {
             keys.warm(reader).await.or_sql()?;
             let Some(cell) = reader.get(space, &key).await.or_sql()? else { continue };
             let key = [&to.bytes, &key[from.bytes.len()..]].concat();
+            check_key_size(&key)?;
             copy.clear();
             cell.row.as_ref().get(VALUE).into_iter().for_each(|bytes| copy.push(VALUE, bytes));
             self.write(beside(to.space, CELLS), &key, Some(copy.row()))?;
             self.pause_if_due().await?;
         }
         Ok(())
-    }
-
-    /// Moves into a column that has just got its name the dynamic cells of that name, so that no
-    /// row has two cells called alike. The caller holds the table's exclusive lock.
-    pub async fn adopt_cells(
-        &mut self,
-        table: Oid,
-        position: usize,
-        evaluator: &dyn Evaluator,
-    ) -> Result<()> {
-        let table = self.catalog().table(table).cloned().ok_or_else(concurrent_definition)?;
-        let (reader, column) = (self.newest_reader(), &table.columns[position]);
-        if !table.has_dynamic_cells(&*reader).await? {
-            return Ok(());
-        }
-        let (family, qualifier) = (table.family_of(column), table.qualifier_of(column));
-        let name = CellName { family: family.to_owned(), qualifier: qualifier.to_owned() };
-        let dynamic = DynamicColumn { name, ty: column.ty, narrowed: column.narrowed };
-        let mut writer = self.writer(table.oid, evaluator).await?;
-        writer.targets_are_distinct();
-        // A schema change renews no row.
-        writer.rules.last_write = None;
-        for space in table.layouts().rows.spaces() {
-            let mut keys = Keys::rising(&*reader, space, Span::all());
-            while let Some(bytes) = keys.next().await.or_sql()? {
-                if let Some(coming) = keys.take_cold(&*reader) {
-                    writer.expect_changes(&coming, std::slice::from_ref(&dynamic.name)).await?;
-                }
-                let key = RowKey { space, bytes };
-                let value = dynamic.read(&*reader, &key).await?;
-                if !value.is_null()
-                    && let Locked::Unchanged(old) | Locked::Changed(old) =
-                        writer.lock_row(&key, RowLock::NoKeyUpdate).await?
-                {
-                    let mut new = old.values.clone();
-                    new[position] = value;
-                    writer.stage_cells(vec![(dynamic.name.clone(), None)]);
-                    writer.update(&old, &mut new).await?;
-                }
-                tokio::task::consume_budget().await;
-            }
-        }
-        writer.finish().await
     }
 }

@@ -4,13 +4,20 @@
 //! version in the store says until when. Nothing is trimmed here: readers obey the table's limits,
 //! and `reclaim` frees what is past them.
 
-use bennu_kv::{Reader, RowBuilder, SpaceId, Span, StoredRow, Version};
+use bennu_kv::{Error, MAX_KEY_BYTES, Reader, RowBuilder, SpaceId, Span, StoredRow, Version};
 use bennu_types::Result;
 
 use super::{CELLS, Marks, OLD_CELLS, OLD_ROWS, VALUE, beside, keys::Keys, version_of};
 use crate::{Table, Transaction, error::FromStore};
 
 pub(super) const VERSION_BYTES: usize = size_of::<u64>();
+
+/// The key of a row or a dynamic cell must leave room for a version, which any table may come to keep.
+#[inline]
+pub(crate) fn check_key_size(key: &[u8]) -> Result<()> {
+    let (size, limit) = (key.len(), MAX_KEY_BYTES - VERSION_BYTES);
+    if size > limit { Err(Error::TooLarge { what: "key", size, limit }).or_sql() } else { Ok(()) }
+}
 
 /// Where the old versions of a space of rows or of dynamic cells are.
 pub(super) fn old_versions(space: SpaceId) -> SpaceId {

@@ -8,6 +8,7 @@
 //! | [`CELLS`] | the row's key, the family, the qualifier | the cell's |
 //! | [`OLD_ROWS`], [`OLD_CELLS`] | the same key, then the inverted version | when it was replaced |
 
+mod adoption;
 mod cells;
 mod dynamic;
 mod expiry;
@@ -23,6 +24,7 @@ pub use cells::{CellRequest, CellRows, Waiter};
 pub use dynamic::{CellName, CellWrite, DynamicColumn};
 pub use expiry::Clock;
 pub(crate) use expiry::{Unexpired, evict};
+pub(crate) use history::check_key_size;
 pub use past::Past;
 
 const CELLS: u32 = 1;

@@ -34,12 +34,14 @@ pub(super) fn version_at(time: Timestamp) -> Version {
 }
 
 impl Past {
-    /// Fails unless the table keeps that time. `stored` must still show expired rows.
+    /// Fails unless the table keeps that time. `stored` must still show expired rows, and knows
+    /// of nothing after `snapshot_time`.
     pub async fn of(
         table: &Table,
         stored: Arc<dyn Reader>,
         time: Timestamp,
         now: Timestamp,
+        snapshot_time: Option<Timestamp>,
         style: &Style,
     ) -> Result<Self> {
         let shown = |time: Timestamp| Value::TimestampTz(time).to_text(style);
@@ -56,6 +58,10 @@ impl Past {
             return Err(
                 refusal(SqlState::INVALID_PARAMETER_VALUE).with_detail("That time is yet to come.")
             );
+        }
+        if let Some(taken) = snapshot_time.filter(|taken| time > *taken) {
+            let detail = format!("This transaction's snapshot was taken at {}.", shown(taken));
+            return Err(refusal(SqlState::INVALID_PARAMETER_VALUE).with_detail(detail));
         }
         let window = Version(version_at(now).0.saturating_sub(history));
         let earliest = horizon(&*stored, table).await?.max(window);

@@ -26,7 +26,7 @@ use crate::{
     lock::{KeyLock, KeyRequest},
     references::Watch,
     violation::Occasion,
-    wide::Marks,
+    wide::{Marks, check_key_size},
 };
 
 /// One statement's writes to one table. It must end with [`Writer::finish`].
@@ -148,6 +148,7 @@ impl<'a> Writer<'a> {
 
     /// `new` keeps the old row id, if the table has one. Its key may differ.
     pub async fn update(&mut self, old: &LockedRow, new: &mut [Value]) -> Result<()> {
+        self.read_clock();
         self.rules.complete(new)?;
         self.row.set_to_row(self.rules.rows(), new);
         self.find_changes(Some(old), Some(new))?;
@@ -184,9 +185,18 @@ impl<'a> Writer<'a> {
         if let (Some(id), Some(place)) = (self.rules.reserve_row_ids(1), row.last_mut()) {
             *place = Value::Int8(id);
         }
+        self.read_clock();
         self.rules.complete(row)?;
         self.row.set_to_row(self.rules.rows(), row);
         self.find_changes(None, Some(row))
+    }
+
+    /// Dates the next row. The statement may have waited for a rival that wrote it more lately.
+    #[inline]
+    fn read_clock(&mut self) {
+        if let Some((_, time)) = &mut self.rules.last_write {
+            *time = self.transaction.tables.clock().now();
+        }
     }
 
     /// `self.row` must hold `new`.
@@ -207,6 +217,7 @@ impl<'a> Writer<'a> {
             self.give_up_keys(old, !stays).await?;
         }
         if new.is_some() {
+            check_key_size(&self.row.key)?;
             self.take_keys(old, !stays).await?;
         }
         let marks = self.marks(old, stays);

@@ -39,6 +39,14 @@ overloads! { call;
     };
     "regexp_replace"(text: &str, pattern: &str) -> Option<String> =
         present(regexp::without_matches(call, text, pattern)?);
+    "upper"(text: &str, locale: &str) -> Option<String> [total] = present(match is_turkic(locale) {
+        true => text.replace('i', "İ").to_uppercase(),
+        false => text.to_uppercase(),
+    });
+    "lower"(text: &str, locale: &str) -> Option<String> [total] = present(match is_turkic(locale) {
+        true => text.replace('I', "ı").replace('İ', "i").to_lowercase(),
+        false => text.to_lowercase(),
+    });
 
     "array_elem"(array: AnyArray, position: i64) -> Value = item(array, position)?;
     "array_length"(array: AnyArray) -> i32 [total] = array.0.items().len() as i32;
@@ -79,6 +87,12 @@ pub fn takes_literal_as_text(name: &str, literal: &str) -> bool {
 
 fn present<T: AsRef<[u8]>>(string: T) -> Option<T> {
     (!string.as_ref().is_empty()).then_some(string)
+}
+
+/// Whether the locale's language has an `i` with a dot and one without, in both cases.
+fn is_turkic(locale: &str) -> bool {
+    let language = locale.split(['_', '-']).next().unwrap_or_default();
+    ["tr", "az"].iter().any(|own| own.eq_ignore_ascii_case(language))
 }
 
 fn item(array: AnyArray, position: i64) -> Result<Value> {

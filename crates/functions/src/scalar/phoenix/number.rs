@@ -3,6 +3,7 @@
 use bennu_types::{Numeric, Result, SqlError, Style, Timestamp, Type, Value};
 
 use super::present;
+use crate::Function;
 use crate::declare::{Instant, Optional, overloads};
 
 /// How many digits after the point `to_char` keeps.
@@ -19,6 +20,11 @@ overloads! { call;
     "ceil"(x: i64, scale: i32) -> Numeric = ceil(&x.into(), scale)?;
 
     "rand"() -> f64 [volatile, total] = fastrand::f64();
+    "rand"(seed: i64) -> f64 [volatile, total] = {
+        // Each call in a statement is bound to a function of its own.
+        let place = std::ptr::from_ref::<Function>(call.function).addr();
+        java_double(seed, call.session.count_draw(place, seed))
+    };
 
     "to_number"(text: &str) -> Option<Numeric> = present(text).map(parse).transpose()?;
     // Phoenix takes a pattern here, and has no use for it.
@@ -88,4 +94,25 @@ fn grouped(number: &str) -> String {
         "" => out,
         fraction => format!("{out}.{fraction}"),
     }
+}
+
+/// What `java.util.Random` gives as its next double, after so many earlier ones.
+fn java_double(seed: i64, earlier: u64) -> f64 {
+    const MULTIPLIER: u64 = 0x5_DEEC_E66D;
+    const INCREMENT: u64 = 11;
+    let apply =
+        |(times, plus): (u64, u64), state: u64| state.wrapping_mul(times).wrapping_add(plus);
+    // A double takes two steps. Those before it are taken in powers of two.
+    let (mut state, mut leap) = (seed as u64 ^ MULTIPLIER, (MULTIPLIER, INCREMENT));
+    for bit in 0..u64::BITS - earlier.leading_zeros() {
+        leap = (leap.0.wrapping_mul(leap.0), apply(leap, leap.1));
+        if earlier >> bit & 1 == 1 {
+            state = apply(leap, state);
+        }
+    }
+    let mut next = |bits: u32| {
+        state = apply((MULTIPLIER, INCREMENT), state);
+        state << 16 >> (u64::BITS - bits)
+    };
+    (next(26) << 27 | next(27)) as f64 / (1_u64 << 53) as f64
 }

@@ -68,7 +68,7 @@ pub(super) fn rewrite(input: Tokens, sql: &str) -> Result<Tokens> {
             && *input.get(index.wrapping_sub(1)) != Token::Period
         {
             rewriter.refuse_missing(index)?;
-            rewriter.dynamic_columns(index);
+            rewriter.table_extras(index);
             if !rewriter.starred_operand(index) {
                 with_folded(word, |folded| rewriter.respell(folded, index, sql));
             }
@@ -171,6 +171,7 @@ impl Rewriter<'_> {
                 self.duplicate_key(index)
             }
             b"delete" if self.begins_write(index) => self.delete_tail(index),
+            b"upsert" if index > self.statement => self.inner_upsert(index),
             b"join" => self.nested_join(index),
             b"update" => self.in_update = true,
             b"set" if self.in_update => self.assignment_targets(index),
