@@ -152,7 +152,8 @@ fn compare(client: &mut Connection, rng: &mut Rng, rows: &Rows, versions: usize)
             _ => word(rng, 2),
         });
         let (low, high) = (one.as_bytes(), other.as_bytes());
-        let (test, holds): (_, &dyn Fn(&[u8]) -> bool) = match rng.u8(..5) {
+        type Holds<'a> = &'a dyn Fn(&[u8]) -> bool;
+        let (test, holds): (_, Holds) = match rng.u8(..5) {
             0 => (format!("IN ('{one}', '{other}')"), &|it| it == low || it == high),
             1 => (format!("BETWEEN '{one}' AND '{other}'"), &|it| low <= it && it <= high),
             2 => (format!("> '{one}'"), &|it| it > low),

@@ -337,14 +337,16 @@ fn below_projection(
     let Operation::Project(computed) = &input.operation else {
         return Arc::new(Node::new(operation, vec![input], needed));
     };
-    let (early, late): (Vec<_>, Vec<_>) =
-        computed.iter().cloned().partition(|(variable, _)| is_used(variable));
-    if late.is_empty() {
+    // A subquery's volatile values depend on how many were drawn before, and in which order.
+    let is_sort = matches!(operation, Operation::Sort { .. });
+    let skips = matches!(&operation, Operation::Limit(count) if count.skip.is_some());
+    let (early, late): (Vec<_>, Vec<_>) = (computed.iter().cloned())
+        .partition(|(variable, it)| is_used(variable) || ((is_sort || skips) && it.is_volatile()));
+    if late.is_empty() || !(is_sort || early.is_empty()) {
         return Arc::new(Node::new(operation, vec![input], needed));
     }
     let mut carried = needed.clone();
     late.iter().for_each(|(_, definition)| definition.add_variables(&mut carried));
-    let is_sort = matches!(operation, Operation::Sort { .. });
     let moved = if is_sort {
         let provided = carried.iter().chain(&input.outputs).copied().collect();
         let early = Node::new(Operation::Project(early), input.inputs.clone(), &provided);

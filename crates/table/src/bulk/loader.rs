@@ -88,7 +88,14 @@ impl Sorted {
 impl Loader {
     pub fn new(encoder: Encoder, duplicates: Duplicates) -> Self {
         let gathered = encoder.for_each_space();
-        Self { encoder, duplicates, gathered, gathered_bytes: 0, passed_bytes: 0, sorting: Vec::new() }
+        Self {
+            encoder,
+            duplicates,
+            gathered,
+            gathered_bytes: 0,
+            passed_bytes: 0,
+            sorting: Vec::new(),
+        }
     }
 
     pub fn encoder(&self) -> &Encoder {
