@@ -98,7 +98,11 @@ impl Bank {
             if let Ok(mut client) = Connection::open(address)
                 && client.start_up(PROTOCOL_3_0, &[("user", "postgres")]).status.is_some()
             {
-                while self.is_open.load(Relaxed) && self.transfer(&mut client, &mut random) {}
+                while self.transfer(&mut client, &mut random) {
+                    if !self.is_open.load(Relaxed) {
+                        return;
+                    }
+                }
             }
             thread::sleep(Duration::from_millis(50));
         }
