@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bennu_hbase_rpc::{self as rpc, Client};
-use bennu_kv::{Draft, Error, Mapped, Reader, Result, Snapshot, StorageId, Store};
+use bennu_kv::{Draft, Error, Mapped, Reader, Result, Snapshot, StorageId, Store, Version};
 
 use crate::{
     Options, Url,
@@ -105,5 +105,9 @@ impl Store for HBaseStore {
 
     fn stalled_for(&self) -> Duration {
         self.writer.as_ref().map_or(self.shared.lease.lapsed_for(), |writer| writer.stalled_for())
+    }
+
+    async fn await_current(&self) -> Result<()> {
+        self.shared.lease.confirm(Version(u64::MAX)).await
     }
 }

@@ -50,6 +50,12 @@ pub trait Store: Send + Sync + 'static {
         Duration::ZERO
     }
 
+    /// Waits until a remote store is in touch again. A snapshot from before that may lack what was
+    /// committed meanwhile.
+    async fn await_current(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The tables that other applications keep in the same place, if there can be any.
     fn mapped(&self) -> Option<Arc<dyn Mapped>> {
         None

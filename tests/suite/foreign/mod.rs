@@ -136,6 +136,14 @@ fn values_and_cells_are_read_as_java_wrote_them() {
     assert_eq!(cells(", start_row => 'r3')"), [r"r3 g late NULL \x31"]);
     assert_eq!(cells(", 'FirstKeyOnlyFilter()', stop_row => 'r3')").len(), 2);
     assert_eq!(cells(", 'PrefixFilter(''r2'')')").len(), 1);
+    legacy.put_at("t", 5, &[(b"r3", &[("g:late", b"0")])]);
+    for (nulls, values) in [("FIRST", [r"\x31", r"\x30"]), ("LAST", [r"\x30", r"\x31"])] {
+        let sql = format!(
+            "SELECT value FROM cells('t', start_row => 'r3', versions => 2)
+             ORDER BY row_key, family, qualifier, version DESC NULLS {nulls}"
+        );
+        assert_eq!(client.lines(&sql), values);
+    }
 
     // There is no snapshot.
     client.lines("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT * FROM t");

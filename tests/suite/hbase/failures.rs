@@ -170,7 +170,7 @@ fn replace_while_paused(old: &Server, start: impl Fn() -> Server, bank: &Bank) -
     for answer in [defining.run("COMMIT"), late.run("SELECT * FROM accounts WHERE id = 1")] {
         assert!(answer.state() == "25006" && says_why(&answer), "{answer:?}");
     }
-    assert_eq!(defining.run("TABLE stillborn").state(), "42P01");
+    assert_eq!(defining.run("TABLE stillborn").state(), "25006");
     assert_eq!(new.connect().run("TABLE stillborn").state(), "42P01");
     // The transfers that were under way learn their fate before the process is killed.
     bank.await_business();
@@ -210,7 +210,8 @@ fn an_outage_fails_statements_cleanly_and_passes() {
     holding.lines("BEGIN; LOCK TABLE other");
     hasty.lines("BEGIN; UPDATE t SET v = 1 WHERE id = 1; SET statement_timeout = 300");
     patient.lines("BEGIN; UPDATE t SET v = 2 WHERE id = 2");
-    defining.lines("BEGIN; CREATE TABLE late AS SELECT 1; SET statement_timeout = 300");
+    defining.lines("BEGIN; CREATE TABLE late AS SELECT 1 AS n; CREATE INDEX ON late (n) ASYNC");
+    defining.lines("SET statement_timeout = 300");
 
     let outage = Killed::all();
     let began = Instant::now();
@@ -258,12 +259,15 @@ fn an_outage_fails_statements_cleanly_and_passes() {
     assert!((55..90).contains(&began.elapsed().as_secs()), "{:?}", began.elapsed());
 
     let mut client = writer.connect();
+    // What the catalog says now may be out of date by the time that HBase is back.
+    expect_promptly("57014", "a query of the catalog", || impatient(&reader).run("TABLE pg_class"));
     drop(outage);
     let deadline = Instant::now() + Duration::from_secs(200);
     while client.run("UPDATE t SET v = v + 10 WHERE id <= 2").state() == "58030" {
         assert!(Instant::now() < deadline, "the server has not recovered");
     }
     client.lines("SELECT nextval('s'); CREATE TABLE IF NOT EXISTS late AS SELECT 1");
+    await_rows(&mut client, "SELECT count(*) FROM pg_index WHERE NOT indisvalid", &["0"]);
     client.lines("CHECKPOINT");
     let rows =
         "SELECT (SELECT string_agg(v::text, ' ' ORDER BY id) FROM t WHERE id <= 2), * FROM late";

@@ -34,7 +34,7 @@ impl OnlineBuild {
         self.tables.build_index_online(self.index, &*self.evaluator, self.rows_per_second).await
     }
 
-    fn spawn(self) {
+    pub fn spawn(self) {
         tokio::spawn(async move {
             if let Err(error) = self.build().await {
                 tracing::warn!(index = self.index.0, %error, "a background index build failed");

@@ -10,7 +10,7 @@ use bennu_kv::Span;
 use bennu_plan::{Actual, Comparison, Condition, Explained, ScanKind, Term};
 use bennu_table::{CellRequest, CellRows, ForeignCells, ForeignReader, Table, Waiter, shown_bytes};
 use bennu_types::{
-    Result, SortOrder, SqlError, SqlState, Timestamp, Value, quote_identifier, utf8,
+    NullsOrder, Result, SortOrder, SqlError, SqlState, Timestamp, Value, quote_identifier, utf8,
 };
 
 use super::predicate::{Predicate, Terms};
@@ -128,9 +128,13 @@ impl CellScan {
             |key: &&SortKey| !columns.iter().any(|it| key.value == (*it).into() && is_fixed(it));
         let mut given = columns.iter().zip(ORDER).filter(|(column, _)| !is_fixed(column));
         let is_ordered = order.iter().filter(is_varying).all(|key| {
-            given
-                .next()
-                .is_some_and(|(column, order)| key.value == (*column).into() && key.order == order)
+            given.next().is_some_and(|(column, order)| {
+                // A foreign cell's version is NULL if it is too large, so those come first.
+                let may_be_null = table.is_foreign() && order == SortOrder::Descending;
+                key.value == (*column).into()
+                    && key.order == order
+                    && (!may_be_null || key.nulls == NullsOrder::First)
+            })
         });
         let conditions = conditions.into_iter().map(|test| (terms.predicate(&test), test));
         let conditions = conditions.map(|(predicate, test)| (test, predicate)).collect();

@@ -2,6 +2,7 @@
 //!
 //! The session stops waiting, but the commit goes on and keeps its locks until it has an outcome.
 
+use std::mem::take;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -10,13 +11,18 @@ use bennu_types::{Result, SqlError, SqlState};
 use tokio::time::sleep;
 
 use super::Session;
+use crate::ddl::OnlineBuild;
 
 /// An unknown outcome is a hard error to handle, so neither a short timeout nor a late cancel
 /// request makes one of a commit that is merely under way.
 const LEAST_WAIT: Duration = Duration::from_secs(1);
 
 impl Session {
-    pub(super) async fn commit_remotely(&self, mut transaction: Transaction) -> Result<()> {
+    pub(super) async fn commit_remotely(
+        &self,
+        mut transaction: Transaction,
+        builds: &mut Vec<OnlineBuild>,
+    ) -> Result<()> {
         let (interrupt, timeout) = (&self.shared.interrupt, self.settings().statement_timeout);
         if transaction.awaits_checks() {
             self.start_clock();
@@ -34,11 +40,22 @@ impl Session {
                 () = interrupt.cancelled() => "the wait for the store was cancelled".to_owned(),
             }
         };
-        tokio::select! {
+        let mut commit = Box::pin(transaction.commit());
+        let reason = tokio::select! {
             biased;
-            outcome = transaction.commit() => outcome,
-            reason = patience => Err(unknown_outcome(&reason)),
+            outcome = &mut commit => return outcome,
+            reason = patience => reason,
+        };
+        // If it does commit, nobody else would fill the indexes that it made.
+        let builds = take(builds);
+        if !builds.is_empty() {
+            tokio::spawn(async move {
+                if commit.await.is_ok() {
+                    builds.into_iter().for_each(OnlineBuild::spawn);
+                }
+            });
         }
+        Err(unknown_outcome(&reason))
     }
 }
 
@@ -46,5 +63,7 @@ fn unknown_outcome(reason: &str) -> SqlError {
     let message = format!("it is unknown whether the transaction committed: {reason}");
     SqlError::new(SqlState::TRANSACTION_RESOLUTION_UNKNOWN, message)
         .with_detail("The commit goes on, and its rows stay locked until it has an outcome.")
-        .with_hint("Before running the transaction again, lock or read what it wrote.")
+        .with_hint(
+            "To learn the outcome, LOCK the tables that it wrote IN SHARE MODE, then read them.",
+        )
 }

@@ -181,14 +181,16 @@ impl Session {
     }
 
     async fn commit(&mut self) -> Result<()> {
-        let Some(Open { transaction, start, builds, .. }) = self.open.take() else { return Ok(()) };
+        let Some(Open { transaction, start, mut builds, .. }) = self.open.take() else {
+            return Ok(());
+        };
         let mut committed = Ok(());
         if self.portals.values().any(|portal| portal.is_held) {
             committed = Box::pin(self.keep_held_cursors()).await;
         }
         if committed.is_ok() {
             committed = match transaction.has_writes() && transaction.tables().store().is_remote() {
-                true => Box::pin(self.commit_remotely(transaction)).await,
+                true => Box::pin(self.commit_remotely(transaction, &mut builds)).await,
                 false => transaction.commit().await,
             };
         }

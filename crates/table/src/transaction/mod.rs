@@ -127,6 +127,9 @@ impl Transaction {
     /// Takes the statement's snapshot and catalog. Under REPEATABLE READ the first call fixes the
     /// snapshot.
     pub async fn start_statement(&mut self) -> Result<()> {
+        if self.pinned.is_none() && self.tables.store().is_remote() {
+            self.tables.store().await_current().await.or_sql()?;
+        }
         let pins = self.isolation == Isolation::RepeatableRead && self.pinned.is_none();
         let time = pins.then(Timestamp::now);
         self.start_utility().await?;
