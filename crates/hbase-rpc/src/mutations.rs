@@ -47,6 +47,9 @@ impl Mutations {
     }
 
     /// Deletes a family's cells up to and including a timestamp.
+    ///
+    /// The marker sorts among the cells of the empty qualifier, and HBase may skip it with their
+    /// older versions. So a row that has that qualifier must have no other.
     pub fn delete_family(&mut self, row: &[u8], family: &[u8], through: u64) {
         let marker = Cell { family, qualifier: &[], timestamp: through, value: &[] };
         self.add(DELETE_FAMILY, row, [marker]);

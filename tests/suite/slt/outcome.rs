@@ -31,8 +31,10 @@ pub fn judge(run: &Run, answer: Option<&Answer>) -> Result<Vec<String>, String> 
 }
 
 pub fn is_expected(run: &Run, lines: &[String]) -> bool {
-    let is_rough = matches!(&run.expectation, Expectation::Rows(rows) if rows.roughly)
-        && crate::hbase::url().is_some();
+    // While its commit is being applied, a row meets a filter both in memory and in HBase.
+    let may_read_twice = lines.iter().any(|line| line.contains("SERVER FILTER BY"));
+    let is_rough = crate::hbase::url().is_some()
+        && matches!(&run.expectation, Expectation::Rows(rows) if rows.roughly || may_read_twice);
     match run.expected {
         Some(expected) if is_rough => {
             expected.len() == lines.len()

@@ -79,17 +79,22 @@ async fn compare(fixture: &Fixture, seed: u64, is_over: &AtomicBool) {
         for is_reverse in [false, true] {
             let max_rows = pick(rng, &[1, 3, 20, 20, 1000, usize::MAX]);
             let found = scan_all(client, table, range.clone(), is_reverse, max_rows, &read).await;
-            let keys = |rows: &[OwnedRow]| rows.iter().map(|row| row.0.clone()).collect::<Vec<_>>();
             assert!(
                 found == expected,
                 "SEED={seed}, round {round}: {range:?}, reverse {is_reverse}, by {max_rows}, \
                  {read:?}\nfound {:?}\nexpected {:?}",
-                keys(&found),
-                keys(&expected),
+                outline(&found),
+                outline(&expected),
             );
             expected.reverse();
         }
     }
+}
+
+/// Without the values, which may be huge.
+fn outline(rows: &[OwnedRow]) -> Vec<String> {
+    let cells = rows.iter().flat_map(|(key, cells)| cells.iter().map(move |cell| (key, cell)));
+    cells.map(|(key, cell)| format!("{key:?} {:?}:{:?} at {}", cell.0, cell.1, cell.2)).collect()
 }
 
 fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
@@ -101,8 +106,9 @@ fn key(rng: &mut Rng) -> Vec<u8> {
     (0..rng.usize(1..4)).map(|_| pick(rng, b"\0,:\xff")).collect()
 }
 
+/// Never the empty qualifier, which HBase gets wrong: see [`Mutations::delete_family`].
 fn column(rng: &mut Rng) -> (&'static [u8], &'static [u8]) {
-    (pick(rng, &[b"a", b"b"]), pick(rng, &[&b""[..], b"q"]))
+    (pick(rng, &[b"a", b"b"]), pick(rng, &[b"p", b"q"]))
 }
 
 fn change(rng: &mut Rng, model: &mut Model, timestamp: u64) -> Mutations {
