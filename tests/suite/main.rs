@@ -62,7 +62,9 @@ macro_rules! trials {
     };
 }
 
+mod access;
 mod api;
+mod backup;
 mod cells;
 mod chance;
 mod cli;
@@ -73,10 +75,13 @@ mod docs;
 mod driver;
 mod dumps;
 mod foreign;
+mod formats;
 mod fuzz;
 mod hbase;
 mod kill;
+mod limits;
 mod memory;
+mod monitoring;
 mod programs;
 mod protocol;
 mod reclaiming;
@@ -109,17 +114,22 @@ fn main() -> std::process::ExitCode {
         let particular = [
             protocol::particular_trials(),
             copy::particular_trials(),
+            access::trials(),
             api::trials(),
+            backup::trials(),
             cells::trials(),
             cli::trials(),
             concurrency::trials(),
             damage::trials(),
             docs::trials(),
             foreign::trials(),
+            formats::trials(),
             fuzz::particular_trials(),
             hbase::trials(),
             kill::trials(),
+            limits::trials(),
             memory::trials(),
+            monitoring::trials(),
             reclaiming::trials(),
         ];
         trials.extend(particular.into_iter().flatten());

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -27,6 +27,8 @@ pub struct Server {
     process: Child,
     pub address: SocketAddr,
     home: TempDir,
+    /// What it printed up to the psql command.
+    pub greeting: String,
     arguments: Vec<String>,
     namespace: Option<Arc<Namespace>>,
 }
@@ -40,6 +42,16 @@ impl Server {
         Server::launch(Namespace::fresh(), &["--memory", memory])
     }
 
+    /// With further flags. An argument such as `BENNU_PASSWORD=x` sets that variable.
+    pub fn with(arguments: &[&str]) -> Server {
+        Server::launch(Namespace::fresh(), &[&["--memory", "256MB"], arguments].concat())
+    }
+
+    /// On the embedded store, in a folder that the caller owns.
+    pub fn in_folder(folder: &Path) -> Server {
+        Server::launch(None, &["--memory", "256MB", "--data", folder.to_str().unwrap()])
+    }
+
     /// One of the servers of a namespace.
     pub fn on(namespace: &Arc<Namespace>, arguments: &[&str]) -> Server {
         Server::launch(Some(namespace.clone()), &[&["--memory", "256MB"], arguments].concat())
@@ -49,9 +61,9 @@ impl Server {
         let mut arguments: Vec<_> = arguments.iter().map(|&it| it.to_owned()).collect();
         arguments.extend(namespace.iter().map(|namespace| format!("--store={}", namespace.url())));
         let home = TempDir::new().unwrap();
-        let (process, address) =
+        let (process, address, greeting) =
             spawn(&home, &arguments).unwrap_or_else(|log| panic!("no start: {log}"));
-        Server { process, address, home, arguments, namespace }
+        Server { process, address, home, greeting, arguments, namespace }
     }
 
     pub fn spill_folder(&self) -> PathBuf {
@@ -62,8 +74,12 @@ impl Server {
         log(&self.home)
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.process)
+    }
+
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.process), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
     }
 
     pub fn data(&self) -> PathBuf {
@@ -90,7 +106,7 @@ impl Server {
 
     /// Starts a stopped server again. The error is what it printed.
     pub fn start_again(&mut self) -> Result<(), String> {
-        (self.process, self.address) = spawn(&self.home, &self.arguments)?;
+        (self.process, self.address, self.greeting) = spawn(&self.home, &self.arguments)?;
         Ok(())
     }
 
@@ -118,10 +134,15 @@ fn log(home: &TempDir) -> String {
 }
 
 /// The server picks its port, and names it in the psql command that it prints.
-fn spawn(home: &TempDir, arguments: &[String]) -> Result<(Child, SocketAddr), String> {
+fn spawn(home: &TempDir, arguments: &[String]) -> Result<(Child, SocketAddr, String), String> {
+    let (variables, flags): (Vec<_>, Vec<_>) =
+        arguments.iter().partition(|argument| argument.starts_with("BENNU_"));
+    let has_folder = flags.iter().any(|flag| *flag == "--data");
     let mut process = bennu()
-        .args(["serve", "--data", "data", "--listen", "127.0.0.1:0"])
-        .args(arguments)
+        .args(["serve", "--listen", "127.0.0.1:0"])
+        .args((!has_folder).then_some("--data=data"))
+        .args(flags)
+        .envs(variables.iter().filter_map(|variable| variable.split_once('=')))
         .env("BENNU_TEST_CLOCK", home.path().join(CLOCK))
         .current_dir(home)
         .stdout(Stdio::piped())
@@ -129,12 +150,14 @@ fn spawn(home: &TempDir, arguments: &[String]) -> Result<(Child, SocketAddr), St
         .spawn()
         .unwrap();
     let lines = BufReader::new(process.stdout.as_mut().unwrap()).lines();
+    let mut greeting = String::new();
     let port = lines.map_while(Result::ok).find_map(|line| {
+        greeting.extend([line.as_str(), "\n"]);
         let (_, rest) = line.split_once("psql -h 127.0.0.1 -p ")?;
         rest.split(' ').next()?.parse().ok()
     });
     match port {
-        Some(port) => Ok((process, SocketAddr::from(([127, 0, 0, 1], port)))),
+        Some(port) => Ok((process, SocketAddr::from(([127, 0, 0, 1], port)), greeting)),
         None => Err(format!("{}\n{}", process.wait().unwrap(), log(home))),
     }
 }

@@ -12,6 +12,7 @@ mod batch;
 mod cells;
 pub mod conformance;
 mod error;
+mod figures;
 mod filter;
 mod id;
 mod mapped;
@@ -24,6 +25,7 @@ mod store;
 pub use batch::Batch;
 pub use cells::Cells;
 pub use error::{Error, Result};
+pub use figures::Figures;
 pub use filter::Filter;
 pub use id::{ColumnId, SpaceId, StorageId, Version};
 pub use mapped::{

@@ -8,8 +8,8 @@ use std::{any::Any, fmt, sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 use crate::{
-    Batch, ColumnId, Filter, Mapped, Result, Row, RowBuffer, RowRef, SpaceId, Span, StorageId,
-    Version,
+    Batch, ColumnId, Figures, Filter, Mapped, Result, Row, RowBuffer, RowRef, SpaceId, Span,
+    StorageId, Version,
 };
 
 #[async_trait]
@@ -53,6 +53,15 @@ pub trait Store: Send + Sync + 'static {
     /// Waits until a remote store is in touch again. A snapshot from before that may lack what was
     /// committed meanwhile.
     async fn await_current(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn figures(&self) -> Figures {
+        Figures::default()
+    }
+
+    /// Why the store cannot do its job now, if it cannot. It answers at once.
+    fn health(&self) -> Result<()> {
         Ok(())
     }
 

@@ -1,0 +1,1 @@
+//! What an operator sees over HTTP: metrics, health and the status page.

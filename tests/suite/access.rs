@@ -1,0 +1,5 @@
+//! Passwords, TLS and who may connect.
+
+pub fn trials() -> Vec<libtest_mimic::Trial> {
+    trials![]
+}

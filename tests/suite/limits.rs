@@ -1,0 +1,5 @@
+//! Statements and values at and past each stated limit.
+
+pub fn trials() -> Vec<libtest_mimic::Trial> {
+    trials![]
+}
