@@ -8,6 +8,7 @@ use std::sync::{
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
+use bennu_kv::Counter;
 use quick_cache::Weighter;
 
 use crate::block::Block;
@@ -17,6 +18,8 @@ const TYPICAL_ENTRY_BYTES: usize = 32 << 10;
 pub struct Cache {
     blocks: quick_cache::sync::Cache<u64, (Arc<Block>, usize), ByRecordedWeight>,
     next_key: AtomicU64,
+    pub hits: Counter,
+    pub misses: Counter,
 }
 
 #[derive(Clone)]
@@ -38,7 +41,13 @@ impl Cache {
                 ByRecordedWeight,
             ),
             next_key: AtomicU64::new(0),
+            hits: Counter::default(),
+            misses: Counter::default(),
         }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.blocks.weight()
     }
 
     /// The first of `count` keys that nobody else uses.
@@ -48,7 +57,9 @@ impl Cache {
 
     #[inline]
     pub fn get(&self, key: u64) -> Option<Arc<Block>> {
-        self.blocks.get(&key).map(|(block, _)| block)
+        let found = self.blocks.get(&key).map(|(block, _)| block);
+        (if found.is_some() { &self.hits } else { &self.misses }).add(1);
+        found
     }
 
     pub fn insert(&self, key: u64, block: &Arc<Block>) {

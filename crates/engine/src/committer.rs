@@ -101,6 +101,7 @@ fn commit_group(shared: &Shared, group: &[(Commit, Reply)]) -> Result<u64> {
             *published = version;
         }
     });
+    shared.counts.commits.fetch_add(group.len() as u64, Relaxed);
     let before = shared.unflushed_bytes.fetch_add(effects.bytes, Relaxed);
     let threshold = shared.folder.limits.flush_bytes;
     if effects.changed_runs || (before..before + effects.bytes).contains(&threshold) {

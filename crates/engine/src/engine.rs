@@ -3,7 +3,7 @@
 use std::{path::Path, sync::Arc, thread::JoinHandle};
 
 use async_trait::async_trait;
-use bennu_kv::{Draft, Reader, Result, Snapshot, StorageId, Store};
+use bennu_kv::{Draft, Figures, Reader, Result, Snapshot, StorageId, Store};
 use parking_lot::Mutex;
 
 use crate::{
@@ -121,5 +121,13 @@ impl Store for Engine {
             if stop_threads(shared, &mut threads) { shared.flush_and_release() } else { Ok(()) }
         })
         .await
+    }
+
+    fn figures(&self) -> Figures {
+        self.shared.figures()
+    }
+
+    fn health(&self) -> Result<()> {
+        self.shared.check_open()
     }
 }

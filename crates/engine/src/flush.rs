@@ -48,6 +48,7 @@ impl Shared {
         if segment > self.first_segment() {
             self.settle(LogStart { segment, exists: true })?;
             self.unflushed_bytes.fetch_sub(bytes, Relaxed);
+            self.counts.flushes.fetch_add(1, Relaxed);
             self.compaction_wanted.raise();
         }
         Ok(())

@@ -17,6 +17,7 @@ pub mod disk;
 mod draft;
 mod engine;
 mod estimate;
+mod figures;
 mod flush;
 mod folder;
 mod level;

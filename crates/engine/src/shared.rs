@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use crate::{
     background::Signal,
     committer::Queue,
+    figures::Counts,
     folder::{Folder, closed},
     log::Log,
     manifest::{LogStart, Manifest},
@@ -41,6 +42,7 @@ pub struct Shared {
     pub draft_bytes: AtomicUsize,
     pub flush_wanted: Signal,
     pub compaction_wanted: Signal,
+    pub counts: Counts,
     is_closing: AtomicBool,
 }
 
@@ -61,6 +63,7 @@ impl Shared {
             draft_bytes: 0.into(),
             flush_wanted: Signal::default(),
             compaction_wanted: Signal::default(),
+            counts: Counts::default(),
             is_closing: false.into(),
         }
     }

@@ -4,7 +4,7 @@
 //! it drops a layer, and a read consults its overlay first, so an entry no newer than a snapshot is
 //! right for it. A read fills the cache only if nothing newer than its snapshot may have been applied.
 
-use bennu_kv::{Row, RowRef, SpaceId, StoredRow, Version};
+use bennu_kv::{Counter, Row, RowRef, SpaceId, StoredRow, Version};
 use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use quick_cache::Weighter;
@@ -32,6 +32,8 @@ pub struct Cache {
     /// For each, the last version applied to any of its keys. Its lock orders their updates.
     stripes: Vec<Mutex<Version>>,
     spaces: RwLock<HashMap<SpaceId, Space>>,
+    pub hits: Counter,
+    pub misses: Counter,
 }
 
 #[derive(Default)]
@@ -65,7 +67,13 @@ impl Cache {
             rows: quick_cache::sync::Cache::with_weighter(items, bytes as u64, ByBytes),
             stripes: (0..STRIPES).map(|_| Mutex::default()).collect(),
             spaces: RwLock::default(),
+            hits: Counter::default(),
+            misses: Counter::default(),
         }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.rows.weight()
     }
 
     fn stripe(&self, key: &[u8]) -> &Mutex<Version> {
@@ -73,8 +81,9 @@ impl Cache {
     }
 
     pub fn get(&self, key: &[u8], snapshot: Version) -> Found {
-        let (version, row) = self.rows.get(key).filter(|(version, _)| *version <= snapshot)?;
-        Some(row.map(|row| StoredRow { version, row }))
+        let found = self.rows.get(key).filter(|(version, _)| *version <= snapshot);
+        (if found.is_some() { &self.hits } else { &self.misses }).add(1);
+        found.map(|(version, row)| row.map(|row| StoredRow { version, row }))
     }
 
     pub fn fill(&self, key: Vec<u8>, version: Version, row: Option<RowRef>, snapshot: Version) {

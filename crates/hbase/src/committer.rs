@@ -173,6 +173,7 @@ impl Writer {
                 if !replies.is_empty() {
                     self.publish(record.commits.into_iter().zip(larges));
                 }
+                self.commits.fetch_add(replies.len() as u64, Relaxed);
                 lease.renew(asked, Version(head.floor));
                 self.logged.send_replace(head);
                 replies.into_iter().for_each(|(version, reply)| drop(reply.send(Ok(version))));

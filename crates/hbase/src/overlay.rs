@@ -47,12 +47,12 @@ impl Entry {
 pub struct Large {
     pub rows: Frozen,
     /// Keeps its memory charged to the budget.
-    _writes: Writes,
+    writes: Writes,
 }
 
 impl Large {
     pub fn new(mut writes: Writes) -> Arc<Self> {
-        Arc::new(Self { rows: writes.freeze(), _writes: writes })
+        Arc::new(Self { rows: writes.freeze(), writes })
     }
 }
 
@@ -67,6 +67,9 @@ pub struct Layer {
     /// Of its last commit.
     pub version: Version,
     pub content: Content,
+    pub commits: u64,
+    /// The weight of its commits' writes.
+    pub bytes: usize,
 }
 
 impl Layer {
@@ -119,8 +122,8 @@ pub struct Overlay {
 
 #[derive(Default)]
 struct State {
-    /// The size of the newest layer, while further commits may join it.
-    open_bytes: Option<usize>,
+    /// Whether further commits may join the newest layer.
+    is_open: bool,
     applied: Version,
     /// Every view that may be in use, oldest first.
     views: Vec<Weak<View>>,
@@ -171,17 +174,18 @@ impl Overlay {
         self.change(|view, state| {
             for (version, pieces, large) in commits {
                 view.version = version;
-                state.open_bytes.take_if(|bytes| large.is_some() || *bytes >= self.layer_bytes);
                 if let Some(large) = large {
-                    view.layers.push_front(Layer { version, content: Content::Large(large) });
+                    let (bytes, content) = (large.writes.bytes(), Content::Large(large));
+                    view.layers.push_front(Layer { version, content, commits: 1, bytes });
+                    state.is_open = false;
                     continue;
                 }
-                let bytes = state.open_bytes.get_or_insert_with(|| {
-                    view.layers
-                        .push_front(Layer { version, content: Content::Small(OrdMap::new()) });
-                    0
-                });
-                *bytes += add(&mut view.layers[0], version, pieces);
+                if !state.is_open {
+                    let content = Content::Small(OrdMap::new());
+                    view.layers.push_front(Layer { version, content, commits: 0, bytes: 0 });
+                }
+                add(&mut view.layers[0], version, pieces);
+                state.is_open = view.layers[0].bytes < self.layer_bytes;
             }
         });
     }
@@ -190,7 +194,7 @@ impl Overlay {
     pub fn seal_oldest(&self) -> Option<Layer> {
         let mut state = self.state.lock();
         let view = self.view.load();
-        state.open_bytes.take_if(|_| view.layers.len() == 1);
+        state.is_open &= view.layers.len() != 1;
         view.layers.back().cloned()
     }
 
@@ -204,19 +208,17 @@ impl Overlay {
     }
 }
 
-/// Returns the weight of the writes.
-fn add(layer: &mut Layer, version: Version, pieces: Vec<Piece>) -> usize {
+fn add(layer: &mut Layer, version: Version, pieces: Vec<Piece>) {
     let Content::Small(spaces) = &mut layer.content else { unreachable!("it would not be open") };
-    let mut bytes = 0;
     layer.version = version;
+    layer.commits += 1;
     for piece in pieces {
         let entries = spaces.entry(piece.space.id()).or_default();
         for write in piece.writes {
-            bytes += weight(&write.key, write.row.as_deref().unwrap_or_default());
+            layer.bytes += weight(&write.key, write.row.as_deref().unwrap_or_default());
             entries.insert(write.key, Entry { version, row: write.row });
         }
     }
-    bytes
 }
 
 struct SmallFeed {

@@ -1,18 +1,24 @@
 //! A namespace as a [`Store`]: opening, as its writer or as a reader, and closing.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use bennu_hbase_rpc::{self as rpc, Client};
-use bennu_kv::{Draft, Error, Mapped, Reader, Result, Snapshot, StorageId, Store, Version};
+use bennu_kv::{
+    Draft, Error, Figures, Mapped, Reader, Result, Snapshot, StorageId, Store, Version,
+};
 
 use crate::{
     Options, Url,
+    cache::Cache,
     draft::HBaseDraft,
     error::{FromRpc, closed},
     follower::follow,
     layout::Tables,
-    lease::PATIENCE,
+    lease::{LEASE, PATIENCE},
     mapped::OtherTables,
     reader::{HBaseReader, view_of},
     shared::Shared,
@@ -105,6 +111,32 @@ impl Store for HBaseStore {
 
     fn stalled_for(&self) -> Duration {
         self.writer.as_ref().map_or(self.shared.lease.lapsed_for(), |writer| writer.stalled_for())
+    }
+
+    fn figures(&self) -> Figures {
+        let (view, cache) = (self.shared.overlay.view(), self.shared.cache.as_ref());
+        Figures {
+            commits: self.writer.as_ref().map_or(0, |writer| writer.commits.load(Relaxed)),
+            cache_bytes: cache.map_or(0, Cache::bytes),
+            cache_hits: cache.map_or(0, |cache| cache.hits.total()),
+            cache_misses: cache.map_or(0, |cache| cache.misses.total()),
+            backlog_commits: view.layers.iter().map(|layer| layer.commits).sum(),
+            backlog_bytes: view.layers.iter().map(|layer| layer.bytes as u64).sum(),
+            ..Figures::default()
+        }
+    }
+
+    fn health(&self) -> Result<()> {
+        let lease = &self.shared.lease;
+        lease.check()?;
+        match &self.writer {
+            _ if !lease.lapsed_for().is_zero() => Err(lease.unavailable()),
+            // A slow region alone holds up nothing until the overlay is full.
+            Some(writer) if self.shared.overlay.is_full() && writer.stalled_for() > LEASE => {
+                Err(writer.stalled())
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn await_current(&self) -> Result<()> {

@@ -27,6 +27,8 @@ pub struct Writer {
     /// The last head that HBase has confirmed.
     pub logged: watch::Sender<Head>,
     pub wanted_floor: AtomicU64,
+    /// How many commits this writer has logged.
+    pub commits: AtomicU64,
     pub queue: Mutex<Queue>,
     pub stages: Mutex<Stages>,
     /// When the applier's oldest unanswered request was sent.
@@ -44,6 +46,7 @@ impl Writer {
             claim,
             logged: watch::Sender::new(head),
             wanted_floor: AtomicU64::new(head.floor),
+            commits: AtomicU64::new(0),
             queue: Mutex::default(),
             stages: Mutex::default(),
             applying_since: Mutex::default(),

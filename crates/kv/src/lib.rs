@@ -25,7 +25,7 @@ mod store;
 pub use batch::Batch;
 pub use cells::Cells;
 pub use error::{Error, Result};
-pub use figures::Figures;
+pub use figures::{Counter, Figures};
 pub use filter::Filter;
 pub use id::{ColumnId, SpaceId, StorageId, Version};
 pub use mapped::{

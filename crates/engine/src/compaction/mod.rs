@@ -6,7 +6,10 @@
 
 mod plan;
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{
+    cmp::Reverse,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use bennu_kv::{Direction, Error, Result, SpaceId, Span, StorageId};
 pub use plan::Pace;
@@ -215,6 +218,10 @@ impl Shared {
                 }
             }
         });
-        self.write_manifest(None)
+        self.write_manifest(None)?;
+        let written = outcomes.iter().flat_map(|outcome| &outcome.written).map(|run| run.bytes());
+        self.counts.compacted_bytes.fetch_add(written.sum(), Relaxed);
+        self.counts.compactions.fetch_add(outcomes.len() as u64, Relaxed);
+        Ok(())
     }
 }

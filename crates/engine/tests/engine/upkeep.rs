@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bennu_engine::{Options, disk::SimulatedDisk};
-use bennu_kv::{StorageId, Store};
+use bennu_kv::{Figures, StorageId, Store};
 
 use crate::support::*;
 
@@ -193,4 +193,36 @@ async fn a_draft_that_is_read_merges_its_parts_after_the_last_mark() {
         draft.commit().await.unwrap();
         assert_eq!(read(&*latest(&engine), 1).await.unwrap(), expected, "seed {seed}");
     }
+}
+
+#[tokio::test]
+async fn figures_follow_the_work() {
+    let disk = SimulatedDisk::new(0);
+    let engine = open(&disk, &manual(1 << 24, 16)).unwrap();
+    assert_eq!(engine.figures(), Figures::default());
+    for round in 0..3 {
+        put(&engine, 1, 0..160, Some(round)).await.unwrap();
+        assert!(engine.figures().memtable_bytes > 160 * 16);
+        engine.checkpoint().await.unwrap();
+    }
+    let run_bytes = bytes(&disk, ".runs") as u64;
+    assert_eq!(
+        engine.figures(),
+        Figures { commits: 3, flushes: 3, run_bytes, ..Figures::default() }
+    );
+
+    engine.compact(&[StorageId(1)]).await.unwrap();
+    let (figures, run_bytes) = (engine.figures(), bytes(&disk, ".runs") as u64);
+    assert_eq!((figures.compactions, figures.compacted_bytes), (1, run_bytes));
+    assert_eq!(figures.run_bytes, run_bytes);
+
+    for hits in [0, 10] {
+        read(&*latest(&engine), 1).await.unwrap();
+        let figures = engine.figures();
+        assert_eq!((figures.cache_hits, figures.cache_misses), (hits, 10));
+        assert!(figures.cache_bytes > 160 * 8);
+    }
+    engine.health().unwrap();
+    engine.close().await.unwrap();
+    engine.health().unwrap_err();
 }

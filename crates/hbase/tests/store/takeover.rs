@@ -36,8 +36,10 @@ pub async fn a_busy_writer_is_deposed_and_loses_nothing(namespace: &Namespace) {
     });
     assert_eq!(rows(&*now(&*new)).await.unwrap(), counts);
     assert!(matches!(rows(&*now(&*old)).await, Err(Error::Deposed { .. })));
+    assert!(matches!(old.health(), Err(Error::Deposed { .. })));
     old.close().await.unwrap();
     set(&*new, 0, 0).await.unwrap();
+    new.health().unwrap();
 }
 
 pub async fn unapplied_commits_of_any_size_are_taken_over(namespace: &Namespace) {
@@ -47,6 +49,9 @@ pub async fn unapplied_commits_of_any_size_are_taken_over(namespace: &Namespace)
     set(&*old, 0, -1).await.unwrap();
     write(&*old, SPACE, (0..60_000).map(|key| (key, Some(key.into())))).await.unwrap();
     write(&*old, SPACE, [(1, None), (2, Some(-2))]).await.unwrap();
+    let figures = old.figures();
+    assert_eq!((figures.commits, figures.backlog_commits), (3, 3));
+    assert!(figures.backlog_bytes > 60_000 * 12);
     drop(old);
     assert_eq!(namespace.stored("data").await.0, 0);
 
@@ -55,6 +60,8 @@ pub async fn unapplied_commits_of_any_size_are_taken_over(namespace: &Namespace)
     let new = namespace.writer().await;
     assert!(rows(&*now(&*new)).await.unwrap() == expected);
     new.checkpoint().await.unwrap();
+    let figures = new.figures();
+    assert_eq!((figures.commits, figures.backlog_commits, figures.backlog_bytes), (0, 0, 0));
     let reader = namespace.reader().await;
     assert!(rows(&*now(&*reader)).await.unwrap() == expected);
     let is_tidy = async || namespace.stored("log").await.1 < 100_000;
