@@ -41,6 +41,7 @@ pub(crate) struct Shared {
     pub advisory_locks: Arc<AdvisoryLocks>,
     pub drawn: Mutex<Drawn>,
     pub holdings: Holdings,
+    pub activity: crate::statistics::Activity,
     pub notices: Mutex<Vec<Notice>>,
 }
 

@@ -45,8 +45,8 @@ pub struct Instance {
     pub(crate) stored_scalars: Cache<StoredKey, Arc<Scalar>>,
     pub(crate) copies: Copies,
     pub(crate) listings: crate::system::Listings,
-    /// The database of each open session, by process id.
-    connected: Mutex<HashMap<i32, Oid>>,
+    /// The open sessions, by process id.
+    connected: Mutex<HashMap<i32, Arc<Shared>>>,
     last_process_id: AtomicI32,
     background: AbortHandle,
 }
@@ -100,7 +100,7 @@ impl Instance {
         };
         let oid = catalog.find_database(database).ok_or_else(missing)?.oid;
         let shared = self.shared(user, oid, database, startup)?;
-        self.connected.lock().insert(shared.process_id, oid);
+        self.connected.lock().insert(shared.process_id, shared.clone());
         Ok(Session::new(shared))
     }
 
@@ -146,6 +146,7 @@ impl Instance {
             advisory_locks: AdvisoryLocks::new(&self.tables),
             drawn: Mutex::default(),
             holdings: Default::default(),
+            activity: Default::default(),
             notices: Mutex::default(),
         }))
     }
@@ -158,13 +159,24 @@ impl Instance {
     /// Gives sessions that are closing a moment to go.
     pub(crate) async fn await_no_sessions(&self, database: &Database) -> Result<()> {
         for _ in 0..CLOSING_CHECKS {
-            if !self.connected.lock().values().any(|own| *own == database.oid) {
+            if !self.connected.lock().values().any(|own| own.database == database.oid) {
                 return Ok(());
             }
             tokio::time::sleep(CLOSING_CHECK_INTERVAL).await;
         }
         let message = format!("database \"{}\" is being accessed by other users", database.name);
         Err(SqlError::new(SqlState::OBJECT_IN_USE, message))
+    }
+
+    /// Oldest first.
+    pub(crate) fn sessions(&self) -> Vec<Arc<Shared>> {
+        let mut sessions: Vec<_> = self.connected.lock().values().cloned().collect();
+        sessions.sort_unstable_by_key(|session| session.process_id);
+        sessions
+    }
+
+    pub(crate) fn session(&self, process_id: i32) -> Option<Arc<Shared>> {
+        self.connected.lock().get(&process_id).cloned()
     }
 
     pub(crate) fn disconnect(&self, process_id: i32) {

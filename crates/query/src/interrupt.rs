@@ -1,4 +1,4 @@
-//! Stopping a statement: cancel requests, statement_timeout, and outages of the store.
+//! Stopping a statement: cancel requests, termination, statement_timeout, and outages of the store.
 //!
 //! Code that computes calls [`Interrupt::check`] between batches; code that waits races its future
 //! against [`Interrupt::raised`]. A statement that never has to wait arms no timer.
@@ -12,18 +12,23 @@ use std::time::{Duration, Instant};
 
 use bennu_table::store_error;
 use bennu_types::{Result, SqlError, SqlState};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 
 use crate::outage::OutageWatch;
 
 #[derive(Debug)]
 pub(crate) struct Interrupt {
     is_cancelled: AtomicBool,
+    /// Unlike a cancel request, it is never forgotten.
+    is_terminated: AtomicBool,
     /// In microseconds after `origin`; zero for none.
     deadline: AtomicU64,
     origin: Instant,
     changed: Notify,
+    /// Those who wait for termination. They poll for each message, which on these takes no lock.
+    watchers: Mutex<Vec<oneshot::Sender<()>>>,
     outages: Option<OutageWatch>,
 }
 
@@ -42,6 +47,8 @@ impl Interrupt {
     pub fn new(outages: Option<OutageWatch>) -> Self {
         Self {
             is_cancelled: false.into(),
+            is_terminated: false.into(),
+            watchers: Mutex::default(),
             deadline: 0.into(),
             origin: Instant::now(),
             changed: Notify::new(),
@@ -57,12 +64,46 @@ impl Interrupt {
         self.is_cancelled.store(false, Ordering::Relaxed);
     }
 
+    /// Stops this statement and every later one, and asks the session's owner to drop it.
+    pub fn terminate(&self) {
+        self.is_terminated.store(true, Ordering::Release);
+        for watcher in std::mem::take(&mut *self.watchers.lock()) {
+            let _ = watcher.send(());
+        }
+        self.changed.notify_waiters();
+    }
+
+    pub fn terminated(&self) -> impl Future<Output = ()> + Send + use<> {
+        let (watcher, told) = oneshot::channel();
+        let mut watchers = self.watchers.lock();
+        watchers.retain(|watcher| !watcher.is_closed());
+        match self.is_terminated.load(Ordering::Acquire) {
+            true => _ = watcher.send(()),
+            false => watchers.push(watcher),
+        }
+        async {
+            if told.await.is_err() {
+                pending().await
+            }
+        }
+    }
+
+    #[inline]
+    pub fn refuse_if_terminated(&self) -> Result<()> {
+        if self.is_terminated.load(Ordering::Acquire) {
+            let message = "terminating connection due to administrator command";
+            return Err(SqlError::new(SqlState::ADMIN_SHUTDOWN, message));
+        }
+        Ok(())
+    }
+
     fn deadline(&self) -> Option<Instant> {
         let micros = self.deadline.load(Ordering::Relaxed);
         (micros > 0).then(|| self.origin + Duration::from_micros(micros))
     }
 
     pub fn check(&self) -> Result<()> {
+        self.refuse_if_terminated()?;
         let cause = if self.is_cancelled.load(Ordering::Acquire) {
             "user request"
         } else if self.deadline().is_some_and(|deadline| deadline <= Instant::now()) {
@@ -73,11 +114,11 @@ impl Interrupt {
         Err(SqlError::new(SqlState::QUERY_CANCELED, format!("canceling statement due to {cause}")))
     }
 
-    /// Waits for a cancel request, whatever the deadline.
+    /// Waits for a cancel request or termination, whatever the deadline.
     pub async fn cancelled(&self) {
         loop {
             let changed = self.changed.notified();
-            if self.is_cancelled.load(Ordering::Acquire) {
+            if self.is_cancelled.load(Ordering::Acquire) || self.refuse_if_terminated().is_err() {
                 return;
             }
             changed.await;

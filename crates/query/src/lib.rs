@@ -35,6 +35,7 @@ mod scan;
 mod session;
 mod settings;
 mod statement;
+mod statistics;
 mod system;
 mod vector;
 mod workers;

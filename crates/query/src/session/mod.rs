@@ -15,6 +15,7 @@ mod upkeep;
 mod variables;
 pub mod verbs;
 
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -73,6 +74,17 @@ impl Session {
 
     pub fn canceller(&self) -> Canceller {
         Canceller(self.shared.interrupt.clone())
+    }
+
+    /// Ready once `pg_terminate_backend` or a forced DROP DATABASE has asked for the session's end.
+    /// Its owner must then drop it; until then its statements fail with 57P01.
+    pub fn terminated(&self) -> impl Future<Output = ()> + Send + use<> {
+        self.shared.interrupt.terminated()
+    }
+
+    /// Says where the client is, for `pg_stat_activity`.
+    pub fn set_peer(&self, peer: SocketAddr) {
+        self.shared.activity.set_peer(peer);
     }
 
     pub fn status(&self) -> Status {
