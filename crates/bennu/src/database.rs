@@ -7,6 +7,7 @@ use std::{env, fs, io};
 
 use bennu_query::Instance;
 
+use crate::advice::advised;
 use crate::memory::Memory;
 use crate::remote::Remote;
 use crate::scratch::Scratch;
@@ -28,7 +29,7 @@ impl Database {
     ) -> Result<Self, Error> {
         memory.limit_allocator();
         let (instance, scratch) = match &remote.store {
-            None => (store::open(folder, memory.bytes()).await?, None),
+            None => (store::open(folder, memory.bytes(), advised).await?, None),
             Some(url) => tokio::select! {
                 opened = remote.open(url, folder, memory.bytes()) => {
                     opened.map(|(instance, scratch)| (instance, Some(scratch)))?

@@ -11,7 +11,7 @@ const LARGE_BLOCK_DIVISOR: usize = 64;
 pub struct Memory {
     /// Memory for the cache, writes and queries together, such as 256MB or 4GB [default: a quarter
     /// of the machine's or the container's]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    #[arg(long, env = "BENNU_MEMORY", value_name = "SIZE", value_parser = parse_size)]
     memory: Option<usize>,
 }
 

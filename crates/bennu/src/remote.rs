@@ -9,6 +9,7 @@ use bennu_hbase::Url;
 use bennu_query::Instance;
 
 use crate::Error;
+use crate::advice::advised;
 use crate::scratch::Scratch;
 use crate::store::query_bytes;
 
@@ -19,13 +20,13 @@ const LONGEST_PURGE_DELAY_DAYS: u64 = 3650;
 pub struct Remote {
     /// Keep the data in Apache HBase: hbase://HOST:PORT[,HOST:PORT...][/NAMESPACE], with masters or
     /// region servers. Without --read-only, this deposes any other writer of the namespace
-    #[arg(long, value_name = "URL")]
+    #[arg(long, env = "BENNU_STORE", value_name = "URL")]
     pub store: Option<Url>,
     /// Only answer queries, on what the namespace's writer commits
-    #[arg(long, requires = "store")]
+    #[arg(long, env = "BENNU_READ_ONLY", requires = "store")]
     pub read_only: bool,
     /// How long replaced and deleted rows stay in HBase, such as 90s, 10m or 1h [default: 1h]
-    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    #[arg(long, env = "BENNU_PURGE_DELAY", value_name = "DURATION", value_parser = parse_duration)]
     #[arg(requires = "store", conflicts_with = "read_only")]
     purge_delay: Option<Duration>,
 }
@@ -57,24 +58,6 @@ impl Remote {
         let store = bennu_hbase::open(url, options).await.map_err(advised)?;
         Ok((Instance::open(store, query_options).await?, scratch))
     }
-}
-
-fn advised(error: bennu_kv::Error) -> Error {
-    let advice = match error {
-        bennu_kv::Error::Unavailable { .. } => Some(
-            "Check that HBase is running, and that --store gives the RPC port of a master (usually \
-             16000) or a region server (16020), not ZooKeeper's.",
-        ),
-        bennu_kv::Error::Deposed { .. } => {
-            Some("Start one writer for a namespace, and the other servers with --read-only.")
-        }
-        _ => None,
-    };
-    let error = bennu_table::store_error(error);
-    Error::Sql(match advice {
-        Some(advice) => error.with_hint(advice),
-        None => error,
-    })
 }
 
 fn parse_duration(text: &str) -> Result<Duration, String> {

@@ -8,7 +8,6 @@ use std::{fs, io};
 
 use bennu_engine::Engine;
 use bennu_query::Instance;
-use bennu_table::store_error;
 use bennu_types::{Result, SqlError, SqlState};
 
 pub const LEAST_BYTES: usize = 32 << 20;
@@ -17,11 +16,16 @@ pub const LEAST_BYTES: usize = 32 << 20;
 const USUAL_BYTES: usize = 1 << 30;
 
 /// Opens a data folder, which is made if it is missing. Only one process can have it open.
-pub async fn open(folder: &Path, total_bytes: usize) -> Result<Arc<Instance>> {
+/// `explain` words a refusal of the engine's.
+pub async fn open(
+    folder: &Path,
+    total_bytes: usize,
+    explain: fn(bennu_kv::Error) -> SqlError,
+) -> Result<Arc<Instance>> {
     let query_bytes = query_bytes(total_bytes);
     let options =
         bennu_engine::Options { memory_bytes: total_bytes - query_bytes, ..Default::default() };
-    let engine = Engine::open(folder, options).map_err(store_error)?;
+    let engine = Engine::open(folder, options).map_err(explain)?;
 
     // The folder is ours now, so whatever was spilled belongs to a process that crashed.
     let spill_folder = folder.join("bennu-spill");

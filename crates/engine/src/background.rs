@@ -94,6 +94,9 @@ pub fn flush_continually(shared: &Shared) {
             has_failed =
                 shared.flush().inspect_err(|e| tracing::warn!("flush failed: {e}")).is_err();
         }
+        if !has_failed {
+            shared.look_for_room();
+        }
     }
 }
 

@@ -78,6 +78,7 @@ pub fn run(shared: &Shared) {
     let mut group = Vec::new();
     while shared.queue.take(&mut group) {
         let outcome = shared.make_room().and_then(|()| commit_group(shared, &group));
+        shared.note_room(outcome.as_ref().err());
         for (index, (_, reply)) in group.drain(..).enumerate() {
             reply.send(outcome.clone().map(|first| Version(first + index as u64))).ok();
         }
@@ -86,7 +87,7 @@ pub fn run(shared: &Shared) {
 
 /// Returns the version of the first commit; the others follow it.
 fn commit_group(shared: &Shared, group: &[(Commit, Reply)]) -> Result<u64> {
-    let mut log = shared.log.lock();
+    let mut log = shared.begun_log()?;
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64;
     let first = now.max(shared.view.load().version.0 + 1);
     let versioned = || group.iter().map(|(commit, _)| commit).zip((first..).map(Version));

@@ -3,16 +3,17 @@
 use std::{path::Path, sync::Arc, thread::JoinHandle};
 
 use async_trait::async_trait;
-use bennu_kv::{Draft, Figures, Reader, Result, Snapshot, StorageId, Store};
+use bennu_kv::{Draft, Export, Figures, Reader, Result, Snapshot, SpaceTest, StorageId, Store};
 use parking_lot::Mutex;
 
 use crate::{
     Options, background, committer,
     disk::{Directory, Disk},
     draft::EngineDraft,
+    export::ViewExport,
     folder::{Folder, io_error},
     options::Limits,
-    recovery::recover,
+    recovery::{Access, recover},
     shared::Shared,
     view::View,
 };
@@ -22,6 +23,7 @@ pub struct Engine {
     shared: Arc<Shared>,
     /// Held for the whole of a stop, so that a second one waits for the first.
     threads: Arc<Mutex<Vec<JoinHandle<()>>>>,
+    access: Access,
 }
 
 impl Engine {
@@ -31,11 +33,36 @@ impl Engine {
         Self::open_on(Arc::new(Directory::new(dir).map_err(failed)?), options)
     }
 
+    /// Opens a stopped store as a start would find it, and changes nothing in its folder. A run file
+    /// that is missing fails only its reads.
+    pub fn open_read_only(dir: &Path, options: Options) -> Result<Self> {
+        let failed = |error| io_error("open the folder", dir.display().to_string(), error);
+        Self::open_read_only_on(Arc::new(Directory::read_only(dir).map_err(failed)?), options)
+    }
+
+    pub fn open_read_only_on(disk: Arc<dyn Disk>, options: Options) -> Result<Self> {
+        let engine = Self::recover(disk, &options, Access::ReadOnly)?;
+        engine.shared.begin_closing();
+        engine.shared.folder.refuse_changes();
+        Ok(engine)
+    }
+
+    fn recover(disk: Arc<dyn Disk>, options: &Options, access: Access) -> Result<Self> {
+        let (folder, names) = Folder::claim(disk, Limits::new(options))?;
+        let recovered = recover(&folder, &names, access)?;
+        Ok(Self {
+            shared: Arc::new(Shared::new(folder, recovered)),
+            threads: Arc::default(),
+            access,
+        })
+    }
+
     pub fn open_on(disk: Arc<dyn Disk>, options: Options) -> Result<Self> {
-        let (folder, names) = Folder::claim(disk, Limits::new(&options))?;
-        let recovered = recover(&folder, &names)?;
-        let shared = Arc::new(Shared::new(folder, recovered));
-        let engine = Self { shared, threads: Arc::default() };
+        let engine = Self::recover(disk, &options, Access::Write)?;
+        match engine.shared.begun_log() {
+            Err(error) if error.is_out_of_room() => engine.shared.note_room(Some(&error)),
+            begun => drop(begun?),
+        }
         engine.shared.folder.end_recovery();
         engine.spawn("bennu-log", committer::run)?;
         if options.background_upkeep {
@@ -94,6 +121,10 @@ impl Store for Engine {
         Box::new(EngineDraft::new(self.shared.clone()))
     }
 
+    fn export(&self, snapshot: &Snapshot, is_wanted: SpaceTest) -> Box<dyn Export> {
+        Box::new(ViewExport::new(View::shared(snapshot), is_wanted))
+    }
+
     async fn flush(&self, storages: &[StorageId]) -> Result<()> {
         let (first_segment, view) = (self.shared.first_segment(), self.shared.view.load_full());
         let is_in_log = view.tree.spaces().iter().any(|(space, layers)| {
@@ -123,11 +154,15 @@ impl Store for Engine {
         .await
     }
 
+    fn is_read_only(&self) -> bool {
+        self.access == Access::ReadOnly
+    }
+
     fn figures(&self) -> Figures {
         self.shared.figures()
     }
 
     fn health(&self) -> Result<()> {
-        self.shared.check_open()
+        self.shared.health()
     }
 }

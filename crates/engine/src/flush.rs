@@ -36,7 +36,7 @@ impl Shared {
     /// Flushes unless, once an earlier flush has ended, there is less than this to flush.
     fn flush_from(&self, least_bytes: usize) -> Result<()> {
         let _flushing = self.flushing.lock();
-        let mut log = self.log.lock();
+        let mut log = self.begun_log()?;
         let bytes = self.unflushed_bytes.load(Relaxed);
         if bytes < least_bytes {
             return Ok(());
@@ -54,14 +54,20 @@ impl Shared {
         Ok(())
     }
 
-    /// Leaves no log and releases the folder. The committer must have ended.
+    /// Leaves no log, if there is room for that, and releases the folder. The committer must have ended.
     pub fn flush_and_release(&self) -> Result<()> {
         let _locks = (self.compacting.lock(), self.flushing.lock());
-        let segment = self.log.lock().segment + 1;
+        let segment = self.log.lock().end();
         let outcome = self.folder.check_writable();
         let outcome = outcome.and_then(|()| self.settle(LogStart { segment, exists: false }));
         self.folder.release();
-        outcome
+        match outcome {
+            Err(error) if error.is_out_of_room() => {
+                tracing::warn!("the last commits stay in the log, for the next start: {error}");
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     /// Does away with the segments before `log`, to which nothing is written any more.

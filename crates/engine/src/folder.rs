@@ -21,8 +21,13 @@ use crate::{
     options::Limits,
 };
 
+/// The file on which the folder's lock is held.
+pub const LOCK: &str = "LOCK";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Name {
+    /// Marks a copy that is being made.
+    Unfinished,
     Manifest,
     NewManifest,
     Log(u64),
@@ -31,8 +36,9 @@ pub enum Name {
 }
 
 impl Name {
-    fn text(self) -> String {
+    pub fn text(self) -> String {
         match self {
+            Self::Unfinished => "UNFINISHED".into(),
             Self::Manifest => "MANIFEST".into(),
             Self::NewManifest => "MANIFEST.new".into(),
             Self::Log(number) => format!("{number:08}.log"),
@@ -41,10 +47,11 @@ impl Name {
         }
     }
 
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let number = text.split('.').next().and_then(|stem| stem.parse().ok()).unwrap_or(0);
-        [Self::Manifest, Self::NewManifest, Self::Log(number), Self::NewLog, Self::Runs(number)]
+        [Self::Unfinished, Self::Manifest, Self::NewManifest, Self::NewLog]
             .into_iter()
+            .chain([Self::Log(number), Self::Runs(number)])
             .find(|name| name.text() == text)
     }
 }
@@ -112,8 +119,16 @@ impl Folder {
         }
     }
 
+    pub fn refuse_changes(&self) {
+        self.stopped.get_or_init(|| "it was opened only to be read".into());
+    }
+
     pub fn check_writable(&self) -> Result<()> {
         self.stopped.get().map_or(Ok(()), |reason| Err(Error::Stopped { reason: reason.clone() }))
+    }
+
+    pub fn place(&self) -> String {
+        self.disk.describe("")
     }
 
     pub fn damaged(&self, name: Name, reason: impl Into<String>) -> Error {
@@ -200,7 +215,7 @@ impl NamedFile {
         self.file.size().map_err(|error| self.failed("measure", error))
     }
 
-    fn read_at(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
+    pub fn read_at(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
         let mut bytes = vec![0; length];
         self.file.read_at(offset, &mut bytes).map_err(|error| match error.kind() {
             ErrorKind::UnexpectedEof => self.damaged("it is cut short"),

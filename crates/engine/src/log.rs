@@ -22,10 +22,12 @@ const MAX_GROWTH: usize = 1 << 20;
 const KEPT_BUFFER: usize = 1 << 20;
 static ZEROS: [u8; 64 << 10] = [0; 64 << 10];
 
-/// The segment that is being written.
+/// The segment that is being written, or that is the next to be.
 pub struct Log {
     pub segment: u64,
-    file: NamedFile,
+    previous_length: usize,
+    /// `None` until it is begun.
+    file: Option<NamedFile>,
     /// Random, so that no user's data can pass for the header of a group.
     salt: u64,
     length: usize,
@@ -34,24 +36,48 @@ pub struct Log {
     group: Vec<u8>,
 }
 
+const BEGUN: &str = "the log is begun before it is written";
+
 impl Log {
-    pub fn create(folder: &Folder, segment: u64, previous_length: usize) -> Result<Self> {
-        let (salt, mut header) = (fastrand::u64(1..), MAGIC.to_vec());
+    /// Touches no file.
+    pub fn next(segment: u64, previous_length: usize) -> Self {
+        let (salt, length, group) = (fastrand::u64(1..), SEGMENT_HEADER, Vec::new());
+        Self { segment, previous_length, file: None, salt, length, allocated: length, group }
+    }
+
+    pub fn is_begun(&self) -> bool {
+        self.file.is_some()
+    }
+
+    /// The first segment that does not exist.
+    pub fn end(&self) -> u64 {
+        self.segment + u64::from(self.is_begun())
+    }
+
+    /// This segment, made afresh.
+    pub fn begin(&self, folder: &Folder) -> Result<Self> {
+        let (log, mut header) = (Self::next(self.segment, self.previous_length), MAGIC.to_vec());
         header.put_u32(FORMAT_VERSION);
-        header.put_u64(segment);
-        header.put_u64(previous_length as u64);
-        header.put_u64(salt);
+        header.put_u64(log.segment);
+        header.put_u64(log.previous_length as u64);
+        header.put_u64(log.salt);
         header.put_u32(checksum(&header));
-        let file = folder.put_in_place(Name::NewLog, Name::Log(segment), &header)?;
-        let length = SEGMENT_HEADER;
-        Ok(Self { segment, file, salt, length, allocated: length, group: Vec::new() })
+        let file = folder.put_in_place(Name::NewLog, Name::Log(log.segment), &header)?;
+        Ok(Self { file: Some(file), ..log })
     }
 
     /// Goes on in a new segment, unless this one is empty.
     pub fn rotate(&mut self, folder: &Folder) -> Result<()> {
         if self.length > SEGMENT_HEADER {
-            *self = Self::create(folder, self.segment + 1, self.length)?;
+            *self = Self::next(self.segment + 1, self.length).begin(folder)?;
         }
+        Ok(())
+    }
+
+    /// Whether there is room for some more groups.
+    pub fn probe(&mut self) -> Result<()> {
+        self.file.as_ref().expect(BEGUN).write_at(self.length as u64, &ZEROS)?;
+        self.allocated = self.allocated.max(self.length + ZEROS.len());
         Ok(())
     }
 
@@ -59,6 +85,7 @@ impl Log {
     /// any other stops the store.
     pub fn append(&mut self, folder: &Folder, encode: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
         folder.check_writable()?;
+        let file = self.file.as_ref().expect(BEGUN);
         let group = &mut self.group;
         group.clear();
         group.resize(GROUP_HEADER, 0);
@@ -77,18 +104,35 @@ impl Log {
             let wanted = (end + end.min(MAX_GROWTH)).next_multiple_of(4096);
             while self.allocated < wanted {
                 let zeros = &ZEROS[..ZEROS.len().min(wanted - self.allocated)];
-                self.file.write_at(self.allocated as u64, zeros)?;
-                self.allocated += zeros.len();
+                match file.write_at(self.allocated as u64, zeros) {
+                    Ok(()) => self.allocated += zeros.len(),
+                    Err(error) if error.is_out_of_room() && end <= self.allocated => break,
+                    Err(error) => return Err(error),
+                }
             }
         }
-        let written = self.file.write_at(self.length as u64, group);
-        written.and_then(|()| self.file.sync()).inspect_err(|error| folder.stop(error))?;
+        if let Err(error) = file.write_at(self.length as u64, group) {
+            if !error.is_out_of_room() || erase(file, self.length..end).is_err() {
+                folder.stop(&error);
+            }
+            return Err(error);
+        }
+        file.sync().inspect_err(|error| folder.stop(error))?;
         self.length = end;
         if group.capacity() > KEPT_BUFFER {
             *group = Vec::new();
         }
         Ok(())
     }
+}
+
+/// Takes back what there is of a group. Even written zeros may lack room, under a lowered limit or
+/// where files are copied on write.
+fn erase(file: &NamedFile, place: Range<usize>) -> Result<()> {
+    let found = file.read_at(place.start as u64, place.len())?;
+    let Some(last) = found.iter().rposition(|&byte| byte != 0) else { return Ok(()) };
+    file.write_at(place.start as u64, &vec![0; last + 1])?;
+    file.sync()
 }
 
 /// A segment that an earlier process left.

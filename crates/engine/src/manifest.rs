@@ -29,7 +29,7 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    fn new(log: LogStart, tree: &Tree) -> Self {
+    pub fn new(log: LogStart, tree: &Tree) -> Self {
         let settled = tree.settled(log.segment);
         let runs = settled.iter().flat_map(|(_, levels)| levels).flat_map(|level| level.runs());
         Self { log, files: runs.map(|run| (run.file.number, run.file.clone())).collect() }
@@ -63,7 +63,16 @@ impl Manifest {
             .split_last_chunk()
             .filter(|(body, sum)| checksum(body) == u32::from_le_bytes(**sum))
             .and_then(|(body, _)| body.strip_prefix(MAGIC));
-        let input = &mut Input(body.ok_or_else(|| file.damaged("wrong checksum"))?);
+        let stated = bytes.strip_prefix(MAGIC).and_then(|rest| Input(rest).u32());
+        let wrong_checksum = || {
+            match stated.filter(|&format| format != FORMAT_VERSION) {
+            Some(format) => file.damaged(format!(
+                "wrong checksum, and format version {format} where this build reads {FORMAT_VERSION}"
+            )),
+            None => file.damaged("wrong checksum"),
+        }
+        };
+        let input = &mut Input(body.ok_or_else(wrong_checksum)?);
         let malformed = || file.damaged("it is malformed");
         file.check_format(input.u32().ok_or_else(malformed)?)?;
         Self::decode(input, files).ok_or_else(malformed)

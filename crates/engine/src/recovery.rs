@@ -3,9 +3,9 @@
 //! Nothing is removed until all has been read and found whole, so a refusal leaves the evidence,
 //! and a crash at any point leaves a folder that recovers to the same state.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
-use bennu_kv::{Result, Version};
+use bennu_kv::{Error, Result, Version};
 
 use crate::{
     codec::Input,
@@ -23,21 +23,37 @@ pub struct Recovered {
     pub version: Version,
     pub tree: Tree,
     pub unflushed_bytes: usize,
+    /// The last segment, and where its last good group lies.
+    tail: Option<(Segment, Range<usize>)>,
 }
 
-pub fn recover(folder: &Arc<Folder>, names: &[Name]) -> Result<Recovered> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    ReadOnly,
+    /// Makes a new store in a folder that has none.
+    Write,
+}
+
+/// The log is not yet begun.
+pub fn recover(folder: &Arc<Folder>, names: &[Name], access: Access) -> Result<Recovered> {
+    if names.contains(&Name::Unfinished) {
+        return Err(Error::Unfinished { place: folder.place() });
+    }
     let mut files = OpenFiles { folder: folder.clone(), files: <_>::default() };
-    let (mut manifest, mut version, mut tree) = if names.contains(&Name::Manifest) {
+    let (manifest, mut version, mut tree) = if names.contains(&Name::Manifest) {
         Manifest::read(&mut files)?
     } else if names.iter().any(|name| matches!(name, Name::Log(_) | Name::Runs(_))) {
         return Err(folder.damaged(Name::Manifest, "it is missing"));
+    } else if access == Access::ReadOnly {
+        let reason = format!("\"{}\" is neither a data folder nor a backup", folder.place());
+        return Err(Error::Refused { reason });
     } else {
         let (log, tree) = (LogStart { segment: 1, exists: false }, Tree::default());
         (Manifest::write(folder, log, Version(0), &tree)?, Version(0), tree)
     };
 
     let first = manifest.log.segment;
-    let segments = read_segments(folder, names, manifest.log)?;
+    let mut segments = read_segments(folder, names, manifest.log)?;
     let (mut effects, mut last_group) = (Effects::default(), 0..0);
     for (index, segment) in segments.iter().enumerate() {
         let groups = segment.groups(segments.get(index + 1).map(|next| next.previous_length))?;
@@ -52,28 +68,36 @@ pub fn recover(folder: &Arc<Folder>, names: &[Name]) -> Result<Recovered> {
         }
         last_group = groups.last;
     }
-    for run in tree.runs() {
-        run.file.file()?;
+    let log = Log::next(first + segments.len() as u64, last_group.end);
+    let tail = segments.pop().map(|segment| (segment, last_group));
+    let recovered =
+        Recovered { manifest, log, version, tree, unflushed_bytes: effects.bytes, tail };
+    if access == Access::Write {
+        recovered.tidy(folder, names)?;
     }
+    Ok(recovered)
+}
 
-    if let Some(segment) = segments.last() {
-        segment.make_durable(last_group.clone())?;
-    }
-    let mut needed: BTreeSet<u64> = tree.runs().map(|run| run.file.number).collect();
-    needed.extend(manifest.files.keys());
-    for &name in names {
-        match name {
-            Name::Log(number) if number < first => folder.remove(name),
-            Name::Runs(number) if !needed.contains(&number) => folder.remove(name),
-            _ => {}
+impl Recovered {
+    /// Makes sure of what was read, and deletes the files that it does not name.
+    fn tidy(&self, folder: &Folder, names: &[Name]) -> Result<()> {
+        for run in self.tree.runs() {
+            run.file.file()?;
         }
+        if let Some((segment, last_group)) = &self.tail {
+            segment.make_durable(last_group.clone())?;
+        }
+        let mut needed: BTreeSet<u64> = self.tree.runs().map(|run| run.file.number).collect();
+        needed.extend(self.manifest.files.keys());
+        for &name in names {
+            match name {
+                Name::Log(number) if number < self.manifest.log.segment => folder.remove(name),
+                Name::Runs(number) if !needed.contains(&number) => folder.remove(name),
+                _ => {}
+            }
+        }
+        Ok(())
     }
-    let log = Log::create(folder, first + segments.len() as u64, last_group.end)?;
-    if !manifest.log.exists {
-        manifest =
-            Manifest::write(folder, LogStart { segment: first, exists: true }, version, &tree)?;
-    }
-    Ok(Recovered { manifest, log, version, tree, unflushed_bytes: effects.bytes })
 }
 
 fn read_segments(folder: &Folder, names: &[Name], start: LogStart) -> Result<Vec<Segment>> {

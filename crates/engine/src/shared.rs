@@ -8,7 +8,7 @@ use std::sync::{
 };
 
 use arc_swap::ArcSwap;
-use bennu_kv::{Result, SpaceId, Version};
+use bennu_kv::{Error, Result, SpaceId, Version};
 use foldhash::HashSet;
 use parking_lot::Mutex;
 
@@ -31,10 +31,12 @@ pub struct Shared {
     /// Held by whoever compacts. It names the spaces that are left alone for being damaged.
     pub compacting: Mutex<HashSet<SpaceId>>,
     pub flushing: Mutex<()>,
-    manifest: Mutex<Manifest>,
     /// Held from the writing of a group until its publication.
     pub log: Mutex<Log>,
+    manifest: Mutex<Manifest>,
     editing: Mutex<()>,
+    /// Why the log has no room, while that lasts.
+    pub shortage: Mutex<Option<Error>>,
     pub queue: Queue,
     /// As the durable manifest has it.
     first_segment: AtomicU64,
@@ -48,7 +50,7 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(folder: Arc<Folder>, recovered: Recovered) -> Self {
-        let Recovered { manifest, log, version, tree, unflushed_bytes } = recovered;
+        let Recovered { manifest, log, version, tree, unflushed_bytes, .. } = recovered;
         Self {
             folder,
             view: ArcSwap::from_pointee(View { version, tree, overlay: None }),
@@ -58,6 +60,7 @@ impl Shared {
             manifest: Mutex::new(manifest),
             log: Mutex::new(log),
             editing: Mutex::default(),
+            shortage: Mutex::default(),
             queue: Queue::default(),
             unflushed_bytes: unflushed_bytes.into(),
             draft_bytes: 0.into(),
@@ -70,6 +73,10 @@ impl Shared {
 
     pub fn first_segment(&self) -> u64 {
         self.first_segment.load(SeqCst)
+    }
+
+    pub fn log_start(&self) -> LogStart {
+        self.manifest.lock().log
     }
 
     /// Publishes a changed tree, at the same or a later version.

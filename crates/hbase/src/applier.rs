@@ -24,9 +24,9 @@ use crate::{
 
 /// Commits gather this long, since HBase takes many Puts in one request for far less.
 const LINGER: Duration = Duration::from_millis(50);
-const REQUEST_ROWS: usize = 4096;
-const REQUEST_BYTES: usize = 1 << 20;
-const REQUESTS_IN_FLIGHT: usize = 2;
+pub const REQUEST_ROWS: usize = 4096;
+pub const REQUEST_BYTES: usize = 1 << 20;
+pub const REQUESTS_IN_FLIGHT: usize = 2;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 impl Writer {

@@ -93,7 +93,7 @@ impl Tally {
     }
 
     /// Returns whether the sample changed.
-    fn note(&mut self, key: &[u8], is_live: bool) -> bool {
+    pub fn note(&mut self, key: &[u8], is_live: bool) -> bool {
         let key = shortened(key);
         if !is_sampled(&key, self.rarity) {
             return false;
@@ -220,6 +220,17 @@ impl Census {
     }
 }
 
+/// `None` deletes it.
+pub fn put_tally(change: &mut Mutations, space: SpaceId, tally: Option<&Tally>, timestamp: u64) {
+    let row = [&[CENSUS_ROWS], Prefix::of(space).bytes()].concat();
+    match &tally.map(Message::encode_to_vec) {
+        Some(value) => {
+            change.put(&row, [Cell { family: HEAD_FAMILY, qualifier: &[], timestamp, value }])
+        }
+        None => change.delete_family(&row, HEAD_FAMILY, timestamp),
+    }
+}
+
 impl Shared {
     /// Saves the tallies that have changed much, or first changed at least `age` ago.
     pub async fn save_census(&self, age: Duration) -> Result<()> {
@@ -229,13 +240,7 @@ impl Shared {
         self.lease.confirm(Version(u64::MAX)).await?;
         let (mut change, saved) = (Mutations::default(), self.census.take_unsaved(age));
         for &space in &saved {
-            let row = [&[CENSUS_ROWS], Prefix::of(space).bytes()].concat();
-            let tally = self.census.state.read().tallies.get(&space).map(Message::encode_to_vec);
-            match &tally {
-                Some(value) => change
-                    .put(&row, [Cell { family: HEAD_FAMILY, qualifier: &[], timestamp, value }]),
-                None => change.delete_family(&row, HEAD_FAMILY, timestamp),
-            }
+            put_tally(&mut change, space, self.census.state.read().tallies.get(&space), timestamp);
         }
         if saved.is_empty() {
             return Ok(());

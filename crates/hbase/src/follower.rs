@@ -38,7 +38,7 @@ pub async fn follow(shared: Arc<Shared>) -> Result<()> {
 
 async fn poll(shared: &Shared, log: Log<'_>) -> Result<Option<Head>> {
     let asked = Moment::now();
-    let head = log.read_head().await?.head;
+    let head = log.read_finished_head().await?.head;
     if let Some(head) = head {
         if Version(head.applied) > shared.overlay.applied() {
             shared.overlay.note_applied(Version(head.applied));

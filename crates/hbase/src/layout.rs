@@ -3,7 +3,7 @@
 //! Every space of every storage lies in the one data table, so HBase may split it anywhere.
 
 use bennu_hbase_rpc::{Client, FamilySchema, KeyRange, TableName, TableSchema};
-use bennu_kv::{Error, Result, SpaceId, Span};
+use bennu_kv::{Error, Result, SpaceId, Span, StorageId};
 
 use crate::error::FromRpc;
 
@@ -98,6 +98,19 @@ impl Prefix {
         Self(bytes)
     }
 
+    /// The space of a key of the data table, unless it is none of ours.
+    pub fn space_of(key: &[u8]) -> Option<SpaceId> {
+        let mut rest = key;
+        let mut number = || {
+            let length = rest.split_off_first().filter(|&&length| length <= 8)?;
+            let bytes = rest.split_off(..usize::from(*length))?;
+            Some(bytes.iter().fold(0, |sum, &byte| sum << 8 | u64::from(byte)))
+        };
+        let (storage, region) = (StorageId(number()?), number()?.try_into().ok()?);
+        let space = SpaceId { storage, region, space: number()?.try_into().ok()? };
+        key.starts_with(Self::of(space).bytes()).then_some(space)
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.0
     }
@@ -122,8 +135,6 @@ pub fn rows_of_kind(kind: u8) -> KeyRange {
 
 #[cfg(test)]
 mod tests {
-    use bennu_kv::StorageId;
-
     use super::*;
 
     #[test]
@@ -132,7 +143,9 @@ mod tests {
         for storage in [0, 1, 255, 256, u64::MAX].map(StorageId) {
             for region in [0, 255, 256, u16::MAX] {
                 for space in [0, 1, 255, 70_000, u32::MAX] {
-                    ranges.push(Prefix::of(SpaceId { storage, region, space }).range(&Span::all()));
+                    let id = SpaceId { storage, region, space };
+                    assert_eq!(Prefix::space_of(&Prefix::of(id).before(b"key")), Some(id));
+                    ranges.push(Prefix::of(id).range(&Span::all()));
                 }
             }
         }

@@ -12,7 +12,9 @@ mod census;
 mod committer;
 mod draft;
 mod error;
+mod export;
 mod follower;
+mod import;
 mod janitor;
 mod layout;
 mod lease;
@@ -35,6 +37,7 @@ mod takeover;
 mod url;
 mod writer;
 
+pub use import::{import, import_with};
 pub use options::Options;
 pub use store::{open, open_with};
 pub use url::Url;

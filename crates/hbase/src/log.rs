@@ -17,6 +17,7 @@ use crate::{
 const CLAIM: &[u8] = b"claim";
 const HEAD: &[u8] = b"head";
 
+#[derive(Clone, Copy)]
 pub struct Log<'a> {
     pub client: &'a Client,
     pub tables: &'a Tables,
@@ -65,22 +66,40 @@ impl Log<'_> {
         Ok(contents)
     }
 
-    /// Deposes whoever has the claim.
+    /// Deposes whoever has the claim, unless that is an import.
     pub async fn claim(&self) -> Result<Claim> {
-        let mut held = self.read_head().await?.claim;
         loop {
-            let epoch = held.map_or(1, |claim| claim.epoch + 1);
-            let ours = Claim { format: FORMAT_VERSION, epoch, nonce: fastrand::u64(..) };
-            let mut change = Mutations::default();
-            change.put(LOG_ROW, [head_cell(CLAIM, epoch, &ours.encode_to_vec())]);
-            if self.change(held, &change).await.or_store()? == Checked::Applied {
-                return Ok(ours);
-            }
-            held = self.read_head().await?.claim;
-            if held == Some(ours) {
+            let held = self.read_finished_head().await?.claim;
+            let ours = Claim::after(held);
+            if self.replace_claim(held, ours, None).await? {
                 return Ok(ours);
             }
         }
+    }
+
+    /// As [`Self::read_head`], but an error during an import.
+    pub async fn read_finished_head(&self) -> Result<Contents> {
+        let contents = self.read_head().await?;
+        match contents.claim.and_then(|claim| claim.importing) {
+            Some(_) => Err(Error::Unfinished { place: self.tables.namespace.clone() }),
+            None => Ok(contents),
+        }
+    }
+
+    /// Sets the head too, if one is given. False if `held` is no longer the claim.
+    pub async fn replace_claim(
+        &self,
+        held: Option<Claim>,
+        ours: Claim,
+        head: Option<Head>,
+    ) -> Result<bool> {
+        let (claim, value) = (ours.encode_to_vec(), head.unwrap_or_default().encode_to_vec());
+        let (head, mut change) =
+            (head.map(|it| head_cell(HEAD, it.tick, &value)), Mutations::default());
+        change.put(LOG_ROW, [head_cell(CLAIM, ours.epoch, &claim)].into_iter().chain(head));
+        // A request that was sent twice may have been refused for its own success.
+        Ok(self.change(held, &change).await.or_store()? == Checked::Applied
+            || self.read_head().await?.claim == Some(ours))
     }
 
     /// All of the change or none, and only while `claim` is the row's.

@@ -85,6 +85,13 @@ impl Layer {
         })
     }
 
+    pub fn spaces(&self) -> Vec<SpaceId> {
+        match &self.content {
+            Content::Small(spaces) => spaces.keys().copied().collect(),
+            Content::Large(large) => large.rows.spaces(),
+        }
+    }
+
     pub fn feed(&self, space: SpaceId, spans: &[Span], way: Direction) -> Option<Box<dyn Feed>> {
         Some(match &self.content {
             Content::Small(spaces) => Box::new(SmallFeed {
@@ -92,7 +99,7 @@ impl Layer {
                 spans: in_order(spans, way).cloned().collect(),
                 direction: way,
             }),
-            Content::Large(large) => Box::new(large.rows.feed(space, spans, way)?),
+            Content::Large(large) => Box::new(large.rows.feed(space, spans, way)?.at(self.version)),
         })
     }
 }
@@ -248,7 +255,7 @@ impl Feed for SmallFeed {
                     });
                     return Ok(rows);
                 }
-                rows.push(key, entry.row(), 0);
+                rows.push(key, entry.row(), entry.version.0);
             }
         }
         Ok(rows)

@@ -11,7 +11,7 @@ use bennu_kv::{
 use crate::{
     overlay::View,
     remote::RemoteFeed,
-    scan::{Feed, Merge},
+    scan::{Feed, Merge, MergeCursor},
     scratch::{Found, Frozen},
     shared::Shared,
 };
@@ -93,7 +93,9 @@ impl Reader for HBaseReader {
         }
         feeds.extend(self.view.layers.iter().filter_map(|it| it.feed(space, spans, direction)));
         feeds.push(Box::new(RemoteFeed::new(&self.shared, &scan, self.view.version)));
-        Box::new(Merge::new(self.shared.clone(), self.view.clone(), scan, feeds.into_iter()))
+        let merge =
+            Merge::new(self.shared.clone(), self.view.clone(), direction, feeds.into_iter());
+        Box::new(MergeCursor::new(merge, scan))
     }
 
     fn estimate(&self, space: SpaceId, spans: &[Span]) -> u64 {

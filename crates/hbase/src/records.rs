@@ -5,7 +5,7 @@ use bennu_kv::{Result, RowRef, SpaceId, StorageId};
 use bytes::Bytes;
 use prost::Message;
 
-use crate::error::damaged;
+use crate::{error::damaged, layout::FORMAT_VERSION};
 
 pub fn decode<T: Message + Default>(table: &TableName, bytes: &[u8]) -> Result<T> {
     T::decode(Bytes::copy_from_slice(bytes)).map_err(|error| damaged(table, error))
@@ -21,6 +21,16 @@ pub struct Claim {
     /// Tells apart two servers that try for one epoch.
     #[prost(fixed64, tag = 3)]
     pub nonce: u64,
+    /// The version of the copy with which the namespace is being filled. No server opens it meanwhile.
+    #[prost(uint64, optional, tag = 4)]
+    pub importing: Option<u64>,
+}
+
+impl Claim {
+    pub fn after(held: Option<Self>) -> Self {
+        let epoch = held.map_or(1, |claim| claim.epoch + 1);
+        Self { format: FORMAT_VERSION, epoch, nonce: fastrand::u64(..), importing: None }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Message)]

@@ -7,7 +7,9 @@ use std::{collections::VecDeque, sync::Arc};
 
 use async_trait::async_trait;
 use bennu_hbase_rpc::{self as rpc, KeyRange, Page, Read};
-use bennu_kv::{Direction, Error, Filter, Result, RowBuffer, RowBuilder, Scan, Version};
+use bennu_kv::{
+    Direction, Error, Filter, Result, RowBuffer, RowBuilder, Scan, SpaceId, Span, Version,
+};
 use tokio::task::JoinHandle;
 
 use crate::{
@@ -100,6 +102,14 @@ impl RemoteFeed {
         Self { request, prefix, unread, has_limit: scan.limit.is_some(), pages: 0, filtered: 0 }
     }
 
+    /// Every family of every row of a space.
+    pub fn whole(shared: &Arc<Shared>, space: SpaceId, version: Version) -> Self {
+        let (prefix, read) = (Prefix::of(space), Read { skips_cache: true, ..read_at(version) });
+        let unread = [Unread { range: prefix.range(&Span::all()), first_page: None }].into();
+        let request = Arc::new(Request { shared: shared.clone(), read, is_reverse: false });
+        Self { request, prefix, unread, has_limit: false, pages: 0, filtered: 0 }
+    }
+
     fn fetch_ahead(&mut self, skipped: usize, count: usize, max_rows: usize) {
         let ahead = self.unread.iter_mut().skip(skipped).take(count.min(MAX_REQUESTS_AHEAD));
         for unread in ahead.filter(|unread| unread.first_page.is_none()) {
@@ -116,8 +126,9 @@ impl RemoteFeed {
             let key = page.rows.key(index);
             let parts = key.strip_prefix(self.prefix.bytes());
             let parts = parts.zip(unpack(page.rows.cells(index), &mut builder));
-            let (key, (_, row)) = parts.ok_or_else(|| foreign_row(&self.request.shared, key))?;
-            rows.push(key, row, 0);
+            let (key, (version, row)) =
+                parts.ok_or_else(|| foreign_row(&self.request.shared, key))?;
+            rows.push(key, row, version.0);
         }
         Ok(rows)
     }

@@ -2,16 +2,16 @@
 //!
 //! The filter is tested after the merge, so that a newer row hides an older one that would pass.
 
-use std::{cmp::Ordering, sync::Arc};
+use std::{cmp::Ordering, ops::ControlFlow, sync::Arc};
 
 use async_trait::async_trait;
-use bennu_kv::{Batch, Cursor, Direction, Result, RowBuffer, Scan};
+use bennu_kv::{Batch, Cursor, Direction, Result, RowBuffer, RowRef, Scan};
 
 use crate::{overlay::View, shared::Shared};
 
 pub const MAX_PAGE_ROWS: usize = 8192;
 
-/// Rows and tombstones of one source, in the scan's order.
+/// Rows and tombstones of one source, in the scan's order, each tagged with its version.
 #[async_trait]
 pub trait Feed: Send {
     /// About as many rows at most, and perhaps none though more will come.
@@ -43,31 +43,39 @@ impl Source {
     }
 }
 
+/// The live rows of several feeds.
 pub struct Merge {
     shared: Arc<Shared>,
     view: Arc<View>,
-    scan: Scan,
+    direction: Direction,
     /// Newest first.
     sources: Vec<Source>,
-    wanted: usize,
-    examined: u64,
 }
 
 impl Merge {
     pub fn new(
         shared: Arc<Shared>,
         view: Arc<View>,
-        scan: Scan,
+        direction: Direction,
         feeds: impl Iterator<Item = Box<dyn Feed>>,
     ) -> Self {
         let source = |feed| Source { feed, rows: RowBuffer::default(), next: 0, page_rows: 0 };
-        let (sources, wanted) = (feeds.map(source).collect(), scan.limit.unwrap_or(usize::MAX));
-        Self { shared, view, scan, sources, wanted, examined: 0 }
+        Self { shared, view, direction, sources: feeds.map(source).collect() }
+    }
+
+    /// Reads on in the sources that have run dry. False at the end.
+    pub async fn fill(&mut self, max_rows: usize) -> Result<bool> {
+        for source in self.sources.iter_mut().filter(|source| source.is_dry()) {
+            source.page_rows = max_rows.max(2 * source.page_rows).min(MAX_PAGE_ROWS);
+            (source.rows, source.next) = (source.feed.next(source.page_rows).await?, 0);
+        }
+        self.shared.lease.confirm(self.view.version).await?;
+        Ok(self.sources.iter().any(|source| source.key().is_some() || !source.feed.has_ended()))
     }
 
     /// The newest of the sources whose key comes next, unless one that has run dry may precede it.
     fn leader(&self) -> Option<usize> {
-        let earlier = match self.scan.direction {
+        let earlier = match self.direction {
             Direction::Forward => Ordering::Less,
             Direction::Reverse => Ordering::Greater,
         };
@@ -84,49 +92,62 @@ impl Merge {
         leader.map(|(place, _)| place)
     }
 
-    fn merge(&mut self, max_rows: usize) -> Batch {
-        let mut batch = Batch::new(&self.scan.projection);
-        while batch.rows < max_rows
-            && let Some(leader) = self.leader()
+    /// Gives `take` each key, row and version at hand, until it says that it has enough.
+    #[inline]
+    pub fn drain(&mut self, mut take: impl FnMut(&[u8], RowRef, u64) -> ControlFlow<()>) {
+        while let Some(leader) = self.leader()
             && let [source, older @ ..] = &mut self.sources[leader..]
         {
-            let key = source.rows.key(source.next);
+            let (rows, place) = (&source.rows, source.next);
+            let key = rows.key(place);
             for other in older {
                 other.next += usize::from(other.key() == Some(key));
             }
-            if let Some(row) = source.rows.row(source.next) {
-                self.examined += 1;
-                if self.scan.filter.as_ref().is_none_or(|filter| filter.matches(row)) {
-                    batch.push(&self.scan.projection, key, row);
-                }
-            }
             source.next += 1;
+            if rows.row(place).is_some_and(|row| take(key, row, rows.tag(place)).is_break()) {
+                return;
+            }
         }
-        batch
+    }
+}
+
+pub struct MergeCursor {
+    merge: Merge,
+    scan: Scan,
+    wanted: usize,
+    examined: u64,
+}
+
+impl MergeCursor {
+    pub fn new(merge: Merge, scan: Scan) -> Self {
+        Self { merge, wanted: scan.limit.unwrap_or(usize::MAX), scan, examined: 0 }
     }
 }
 
 #[async_trait]
-impl Cursor for Merge {
+impl Cursor for MergeCursor {
     async fn next(&mut self, max_rows: usize) -> Result<Option<Batch>> {
         if self.wanted == 0 {
             return Ok(None);
         }
         let max_rows = max_rows.clamp(1, self.wanted);
-        for source in self.sources.iter_mut().filter(|source| source.is_dry()) {
-            source.page_rows = max_rows.max(2 * source.page_rows).min(MAX_PAGE_ROWS);
-            (source.rows, source.next) = (source.feed.next(source.page_rows).await?, 0);
-        }
-        self.shared.lease.confirm(self.view.version).await?;
-        if self.sources.iter().all(|source| source.key().is_none() && source.feed.has_ended()) {
+        if !self.merge.fill(max_rows).await? {
             return Ok(None);
         }
-        let batch = self.merge(max_rows);
+        let Scan { projection, filter, .. } = &self.scan;
+        let mut batch = Batch::new(projection);
+        self.merge.drain(|key, row, _| {
+            self.examined += 1;
+            if filter.as_ref().is_none_or(|filter| filter.matches(row)) {
+                batch.push(projection, key, row);
+            }
+            if batch.rows < max_rows { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        });
         self.wanted -= batch.rows;
         Ok(Some(batch))
     }
 
     fn examined(&self) -> u64 {
-        self.examined + self.sources.iter().map(|source| source.feed.filtered()).sum::<u64>()
+        self.examined + self.merge.sources.iter().map(|source| source.feed.filtered()).sum::<u64>()
     }
 }

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use bennu_engine::Engine;
 use bennu_kv::{
     ColumnId, Cursor, Direction, Draft, Mark, Projection, Reader, Result, Row, RowBuffer,
-    RowBuilder, RowRef, Scan, Snapshot, SpaceId, Span, Store, StoredRow,
+    RowBuilder, RowRef, Scan, Snapshot, SpaceId, Span, Store, StoredRow, Version,
 };
 
 use crate::{Options, overlay::weight, scan::Feed};
@@ -153,7 +153,8 @@ impl Frozen {
             direction,
             limit: None,
         };
-        Some(FrozenFeed { cursor: Some(self.reader.scan(scan)), projection })
+        let cursor = Some(self.reader.scan(scan));
+        Some(FrozenFeed { cursor, projection, version: StoredRow::UNCOMMITTED })
     }
 
     pub fn feed_all(&self, space: SpaceId) -> Option<FrozenFeed> {
@@ -164,6 +165,14 @@ impl Frozen {
 pub struct FrozenFeed {
     cursor: Option<Box<dyn Cursor>>,
     projection: Arc<Projection>,
+    version: Version,
+}
+
+impl FrozenFeed {
+    /// For writes that have been committed.
+    pub fn at(self, version: Version) -> Self {
+        Self { version, ..self }
+    }
 }
 
 #[async_trait]
@@ -185,7 +194,8 @@ impl Feed for FrozenFeed {
                     row.push(id, value);
                 }
             }
-            rows.push(batch.keys.get(index).unwrap_or_default(), is_live.then(|| row.row()), 0);
+            let key = batch.keys.get(index).unwrap_or_default();
+            rows.push(key, is_live.then(|| row.row()), self.version.0);
         }
         Ok(rows)
     }

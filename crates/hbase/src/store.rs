@@ -8,7 +8,8 @@ use std::{
 use async_trait::async_trait;
 use bennu_hbase_rpc::{self as rpc, Client};
 use bennu_kv::{
-    Draft, Error, Figures, Mapped, Reader, Result, Snapshot, StorageId, Store, Version,
+    Draft, Error, Export, Figures, Mapped, Reader, Result, Snapshot, SpaceTest, StorageId, Store,
+    Version,
 };
 
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
     cache::Cache,
     draft::HBaseDraft,
     error::{FromRpc, closed},
+    export::ViewExport,
     follower::follow,
     layout::Tables,
     lease::{LEASE, PATIENCE},
@@ -68,6 +70,10 @@ impl Store for HBaseStore {
 
     fn draft(&self) -> Box<dyn Draft> {
         Box::new(HBaseDraft::new(self.shared.clone(), self.writer.clone()))
+    }
+
+    fn export(&self, snapshot: &Snapshot, is_wanted: SpaceTest) -> Box<dyn Export> {
+        Box::new(ViewExport::new(self.shared.clone(), view_of(snapshot), is_wanted))
     }
 
     async fn flush(&self, _: &[StorageId]) -> Result<()> {

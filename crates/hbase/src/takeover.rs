@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use crate::{
     error::{FromRpc, damaged},
     lease::LEASE,
+    log::Log,
     overlay::Large,
     records::Head,
     shared::Shared,
@@ -15,7 +16,7 @@ use crate::{
 };
 
 pub async fn take_over(shared: Arc<Shared>) -> Result<Arc<Writer>> {
-    create_if_new(&shared).await?;
+    create_if_new(shared.log()).await?;
     let claim = shared.log().claim().await?;
     let lease_ends = Instant::now() + LEASE;
     // From here on only this server can change the log.
@@ -51,11 +52,11 @@ pub async fn take_over(shared: Arc<Shared>) -> Result<Arc<Writer>> {
 }
 
 /// A namespace that is in use needs no master for this.
-async fn create_if_new(shared: &Shared) -> Result<()> {
-    let Shared { client, tables, .. } = shared;
+pub async fn create_if_new(log: Log<'_>) -> Result<()> {
+    let Log { client, tables } = log;
     let has_log = client.has_table(&tables.log).await.or_store()?;
     // A log table that is another application's lacks our family, which `create` will explain.
-    match if has_log { Some(shared.log().read_head().await) } else { None } {
+    match if has_log { Some(log.read_head().await) } else { None } {
         Some(Ok(contents)) if contents.claim.is_some() => match tables.exist(client).await? {
             true => Ok(()),
             false => Err(damaged(&tables.data, "the table is missing")),

@@ -17,6 +17,10 @@ pub enum Error {
     UnknownFormat { place: String, found: u32, supported: u32 },
     #[error("\"{place}\" is in use by another process")]
     InUse { place: String },
+    #[error("\"{place}\" is not empty")]
+    NotEmpty { place: String },
+    #[error("\"{place}\" is an unfinished copy")]
+    Unfinished { place: String },
     #[error("{what} of {size} bytes exceeds the limit of {limit} bytes")]
     TooLarge { what: &'static str, size: usize, limit: usize },
     #[error("the store takes no more writes until it is restarted: {reason}")]
@@ -38,4 +42,16 @@ pub enum Error {
     /// Another application's table is not what it was taken for.
     #[error("{reason}")]
     Mapping { fault: MappingFault, reason: String },
+}
+
+impl Error {
+    pub fn is_out_of_room(&self) -> bool {
+        matches!(self, Self::Io { source, .. } if is_out_of_room(source))
+    }
+}
+
+/// Whether a full disk, a quota or a limit on the size of files refused a write.
+pub fn is_out_of_room(error: &io::Error) -> bool {
+    use io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge)
 }

@@ -12,6 +12,7 @@ mod batch;
 mod cells;
 pub mod conformance;
 mod error;
+mod export;
 mod figures;
 mod filter;
 mod id;
@@ -24,7 +25,8 @@ mod store;
 
 pub use batch::Batch;
 pub use cells::Cells;
-pub use error::{Error, Result};
+pub use error::{Error, Result, is_out_of_room};
+pub use export::{Export, SpaceTest};
 pub use figures::{Counter, Figures};
 pub use filter::Filter;
 pub use id::{ColumnId, SpaceId, StorageId, Version};

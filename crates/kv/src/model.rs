@@ -10,9 +10,9 @@ use imbl::OrdMap;
 use parking_lot::Mutex;
 
 use crate::{
-    Batch, Cursor, Direction, Draft, Error, Filter, Mark, Projection, Reader, Result, Row,
-    RowBuffer, RowRef, Scan, Snapshot, SpaceId, Span, StorageId, Store, StoredRow, Version,
-    check_sizes,
+    Batch, Cursor, Direction, Draft, Error, Export, Filter, Mark, Projection, Reader, Result, Row,
+    RowBuffer, RowRef, Scan, Snapshot, SpaceId, SpaceTest, Span, StorageId, Store, StoredRow,
+    Version, check_sizes,
 };
 
 type Address = (SpaceId, Vec<u8>);
@@ -51,6 +51,11 @@ impl Store for MemoryStore {
         })
     }
 
+    fn export(&self, snapshot: &Snapshot, is_wanted: SpaceTest) -> Box<dyn Export> {
+        let rows = rows_at(snapshot).clone().into_iter().filter(|((id, _), _)| is_wanted(*id));
+        Box::new(MemoryExport { version: snapshot.version(), rows: rows.collect() })
+    }
+
     async fn flush(&self, _: &[StorageId]) -> Result<()> {
         Ok(())
     }
@@ -66,6 +71,26 @@ impl Store for MemoryStore {
     async fn close(&self) -> Result<()> {
         self.0.lock().closed = true;
         Ok(())
+    }
+}
+
+struct MemoryExport {
+    version: Version,
+    rows: VecDeque<(Address, StoredRow)>,
+}
+
+#[async_trait]
+impl Export for MemoryExport {
+    fn version(&self) -> Version {
+        self.version
+    }
+
+    async fn next(&mut self) -> Result<Option<(SpaceId, RowBuffer)>> {
+        Ok(self.rows.pop_front().map(|((space, key), StoredRow { version, row })| {
+            let mut rows = RowBuffer::default();
+            rows.push(&key, Some(row.as_ref()), version.0);
+            (space, rows)
+        }))
     }
 }
 

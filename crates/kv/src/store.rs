@@ -8,8 +8,8 @@ use std::{any::Any, fmt, sync::Arc, time::Duration};
 use async_trait::async_trait;
 
 use crate::{
-    Batch, ColumnId, Figures, Filter, Mapped, Result, Row, RowBuffer, RowRef, SpaceId, Span,
-    StorageId, Version,
+    Batch, ColumnId, Export, Figures, Filter, Mapped, Result, Row, RowBuffer, RowRef, SpaceId,
+    SpaceTest, Span, StorageId, Version,
 };
 
 #[async_trait]
@@ -21,6 +21,9 @@ pub trait Store: Send + Sync + 'static {
 
     /// An empty set of uncommitted writes. Dropping it discards them.
     fn draft(&self) -> Box<dyn Draft>;
+
+    /// Keeps the snapshot alive, and leaves the store's caches alone.
+    fn export(&self, snapshot: &Snapshot, is_wanted: SpaceTest) -> Box<dyn Export>;
 
     /// Moves what is committed to these storages out of the log.
     async fn flush(&self, storages: &[StorageId]) -> Result<()>;
@@ -34,7 +37,7 @@ pub trait Store: Send + Sync + 'static {
     /// Flushes everything and stops background work. Later commits fail.
     async fn close(&self) -> Result<()>;
 
-    /// Whether another process writes the store, so that snapshots advance unasked and commits fail.
+    /// Whether commits fail. Another process may write the store, so that snapshots advance unasked.
     fn is_read_only(&self) -> bool {
         false
     }

@@ -11,6 +11,7 @@
 //! | `write` | applies a write to the rows that come | for each execution |
 
 mod advisory;
+mod backup;
 mod cache;
 mod client;
 mod context;
@@ -20,6 +21,7 @@ mod decision;
 mod execution;
 mod explain;
 mod holdings;
+mod inspection;
 mod instance;
 mod interrupt;
 mod memory;
@@ -45,6 +47,7 @@ mod write_ahead;
 pub use bennu_binder::OutputColumn;
 
 pub use self::client::{Client, CopyProgress, Format, STALE_STATEMENT, Tag};
+pub use self::inspection::Inspection;
 pub use self::instance::{Instance, Options};
 pub use self::interrupt::Canceller;
 pub use self::session::{Session, Status, verbs};

@@ -1,17 +1,18 @@
 //! Errors of the store as clients see them, and the errors of concurrent transactions.
 
-use std::io::ErrorKind;
-
 use bennu_kv::{Error, MappingFault};
 use bennu_types::{Result, SqlError, SqlState};
 
 #[cold]
 pub fn store_error(error: Error) -> SqlError {
     let state = match &error {
-        Error::Io { source, .. } if source.kind() == ErrorKind::StorageFull => SqlState::DISK_FULL,
+        Error::Io { .. } if error.is_out_of_room() => SqlState::DISK_FULL,
         Error::Io { .. } | Error::Stopped { .. } => SqlState::IO_ERROR,
         Error::Damaged { .. } | Error::UnknownFormat { .. } => SqlState::DATA_CORRUPTED,
         Error::InUse { .. } => SqlState::OBJECT_IN_USE,
+        Error::NotEmpty { .. } | Error::Unfinished { .. } => {
+            SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE
+        }
         Error::TooLarge { .. } => SqlState::PROGRAM_LIMIT_EXCEEDED,
         Error::Unavailable { .. } | Error::Refused { .. } => SqlState::IO_ERROR,
         Error::OutcomeUnknown { .. } => SqlState::TRANSACTION_RESOLUTION_UNKNOWN,

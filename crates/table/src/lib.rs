@@ -8,6 +8,7 @@
 //! | read cells, or the past | [`CellRows`], [`DynamicColumn`], [`Past`] |
 //! | read another application's table | [`ForeignReader`], [`ForeignCells`] |
 //! | write rows | [`Writer`], and [`Encoder`] for many |
+//! | copy everything | [`Tables::export`] |
 //! | change definitions | [`Transaction::put`] and the methods beside it |
 //!
 //! Everything here stands above the [`bennu_kv::Store`] seam, and knows no SQL text: an
@@ -20,6 +21,7 @@ mod catalog;
 mod entries;
 mod error;
 mod evaluator;
+mod export;
 mod follower;
 mod foreign;
 mod layout;
@@ -41,6 +43,7 @@ pub use bulk::{Chunk, Encoder};
 pub use catalog::*;
 pub use error::{RowError, store_error};
 pub use evaluator::{Evaluator, RowExpression};
+pub use export::Owners;
 pub use foreign::{ForeignCells, ForeignReader, shown_bytes};
 pub use layout::{Cell, Decoder, Field, KeyField, Layout, RowKey, RowKeys};
 pub use lock::{AdvisoryLock, AdvisoryLocks, RowLock, TableLock, Tenure, Wait};

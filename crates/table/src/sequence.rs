@@ -68,7 +68,12 @@ struct Reservation {
 
 impl Sequences {
     /// Also deletes the counters that no sequence uses, before their ids can be given out again.
-    pub(crate) async fn open(store: Arc<dyn Store>, catalog: &Catalog) -> Result<Self> {
+    /// Where there is no room for that, it raises `next_oid` past them.
+    pub(crate) async fn open(
+        store: Arc<dyn Store>,
+        catalog: &Catalog,
+        next_oid: &mut u32,
+    ) -> Result<Self> {
         let mut unused = HashMap::<Oid, Position>::default();
         if !store.is_read_only() {
             let reader = store.reader(&store.snapshot());
@@ -83,7 +88,12 @@ impl Sequences {
             }
         }
         let shared = Shared { store, runtime: Handle::current(), counters: RwLock::new(counters) };
-        shared.store_all(unused.into_keys().map(|id| (id, None)).collect()).await?;
+        match shared.store_all(unused.keys().map(|&id| (id, None)).collect()).await {
+            Err(error) if error.state == SqlState::DISK_FULL => {
+                *next_oid = unused.keys().map(|id| id.0 + 1).fold(*next_oid, u32::max);
+            }
+            outcome => outcome?,
+        }
         Ok(Self(Arc::new(shared)))
     }
 
@@ -155,6 +165,12 @@ impl Sequences {
         Ok(stored.unwrap_or(Position::first(sequence)))
     }
 
+    /// The exact position of each counter that this process has used or found stored.
+    pub(crate) fn positions(&self) -> HashMap<Oid, Position> {
+        let counters = self.0.counters.read();
+        counters.iter().map(|(&id, counter)| (id, counter.state.lock().position)).collect()
+    }
+
     /// Stores exact positions, so that the next start skips nothing. No sequence may be in use.
     pub(crate) async fn close(&self) -> Result<()> {
         let positions = self
@@ -167,7 +183,11 @@ impl Sequences {
                 state.reservation.take().map(|_| (id, Some(state.position)))
             })
             .collect();
-        self.0.store_all(positions).await
+        match self.0.store_all(positions).await {
+            // The values that were reserved are skipped, as after a crash.
+            Err(error) if error.state == SqlState::DISK_FULL => Ok(()),
+            outcome => outcome,
+        }
     }
 
     fn counter(&self, sequence: &Sequence) -> Arc<Counter> {

@@ -77,13 +77,14 @@ impl Tables {
     }
 
     pub async fn open_with(store: Arc<dyn Store>, limits: Limits) -> Result<Self> {
-        let (follower, (head, catalog)) = match store.is_read_only() {
+        let (follower, (mut head, catalog)) = match store.is_read_only() {
             true => (Some(Follower::open(&*store).await?), (Head::first(), Catalog::default())),
             false => (None, read_or_initialize(&*store).await?),
         };
         let published = Published { generation: head.generation, committing: None, catalog };
         let tables = Self(Arc::new(Shared {
-            sequences: Sequences::open(store.clone(), &published.catalog).await?,
+            sequences: Sequences::open(store.clone(), &published.catalog, &mut head.next_oid)
+                .await?,
             store,
             locks: Locks::new(limits.key_locks),
             limits,

@@ -6,6 +6,7 @@ use std::{fmt, thread};
 
 use bennu_query::Instance;
 use bennu_server::STACK_BYTES;
+use bennu_table::store_error;
 use bennu_types::SqlState;
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -65,7 +66,7 @@ impl Database {
             let mut builder = Builder::new_multi_thread();
             builder.enable_all().thread_name("bennu").thread_stack_size(STACK_BYTES);
             let runtime = builder.build().map_err(|error| Error::system("start threads", error))?;
-            Ok((runtime.block_on(store::open(folder, bytes)).map_err(Error)?, runtime))
+            Ok((runtime.block_on(store::open(folder, bytes, store_error)).map_err(Error)?, runtime))
         })?;
         Ok(Self { running: Some(running), links: Mutex::default(), temporary: None })
     }

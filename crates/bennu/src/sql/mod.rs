@@ -28,20 +28,21 @@ const USER: &str = "postgres";
 pub struct Arguments {
     /// A data folder, which is made if it is missing; with --store it gets only spill files
     /// [default: a temporary one]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, env = "BENNU_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
     #[command(flatten)]
     memory: Memory,
     #[command(flatten)]
     remote: Remote,
     /// The database to use
-    #[arg(short, long, value_name = "NAME", default_value = "postgres")]
+    #[arg(short, long, env = "BENNU_DATABASE", value_name = "NAME", default_value = "postgres")]
     database: String,
     /// Print each statement before its result
-    #[arg(short, long)]
+    #[arg(short, long, env = "BENNU_ECHO")]
     echo: bool,
     /// Statements to run as one transaction; COPY FROM STDIN reads standard input
-    #[arg(short, long, value_name = "SQL", group = "input", allow_hyphen_values = true)]
+    #[arg(short, long, env = "BENNU_COMMAND", value_name = "SQL")]
+    #[arg(group = "input", allow_hyphen_values = true)]
     command: Vec<String>,
     /// Scripts to run, or - for standard input; the data of a COPY follows it, up to a line \.
     #[arg(value_name = "FILE", group = "input")]

@@ -185,7 +185,12 @@ impl BlockBuilder {
             tombstones: (!self.tombstones.is_empty()).then(|| Box::new(self.tombstones)),
             bloom: Stored::default(),
             keys: Stored { decoded: OnceLock::from(Keys::new(self.keys)), ..Stored::default() },
-            versions: Stored::default(),
+            versions: match self.versions.len() == rows {
+                true => {
+                    Stored { decoded: Chunk::Strings(self.versions).into(), ..Stored::default() }
+                }
+                false => Stored::default(),
+            },
             ids: self.columns.iter().map(|(id, _)| *id).collect(),
             columns: self.columns.into_iter().map(column).collect(),
             header,

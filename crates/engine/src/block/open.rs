@@ -139,18 +139,29 @@ impl OpenBlock {
     /// filter would only be in the way.
     #[inline]
     pub fn find(&self, key: &[u8], likely: bool) -> Result<Option<usize>> {
-        if !likely || self.block.keys.decoded.get().is_none() {
-            let bloom = match self.bloom.decoded.get() {
-                Some(bloom) => bloom,
-                None => self.read(&self.bloom, |bytes| {
-                    Some((bytes.len(), sbbf_rs_safe::Filter::from_bytes(bytes)?))
-                })?,
-            };
-            if !bloom.contains_hash(key_hash(key)) {
-                return Ok(None);
-            }
+        let asks_bloom = !likely || self.block.keys.decoded.get().is_none();
+        if asks_bloom && !self.bloom()?.contains_hash(key_hash(key)) {
+            return Ok(None);
         }
         Ok(self.keys()?.find(key).ok())
+    }
+
+    #[inline]
+    fn bloom(&self) -> Result<&sbbf_rs_safe::Filter> {
+        if let Some(bloom) = self.block.bloom.decoded.get() {
+            return Ok(bloom);
+        }
+        self.read(&self.block.bloom, |bytes| {
+            Some((bytes.len(), sbbf_rs_safe::Filter::from_bytes(bytes)?))
+        })
+    }
+
+    /// Reads, verifies and decodes every chunk.
+    pub fn read_whole(&self) -> Result<()> {
+        self.bloom()?;
+        self.keys()?;
+        self.decoded(&self.versions, None)?;
+        self.columns.iter().try_for_each(|column| self.chunk(column).map(drop))
     }
 
     /// Reads from about where `key` would be, for the sake of the read alone.

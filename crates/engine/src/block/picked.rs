@@ -58,6 +58,21 @@ impl<'a> Picked<'a> {
         one.into_iter().chain(parts.iter().map(|(block, _)| *block))
     }
 
+    /// Each row with its block, in order.
+    pub fn each(&self) -> Vec<(&'a OpenBlock, usize)> {
+        let of = |block: &'a OpenBlock, rows: &[u16]| -> Vec<_> {
+            rows.iter().map(|&row| (block, row.into())).collect()
+        };
+        match self {
+            Self::One(block, rows) => of(block, rows),
+            Self::Mixed { parts, order } => {
+                let by_block: Vec<_> =
+                    parts.iter().flat_map(|(block, rows)| of(block, rows)).collect();
+                order.iter().map(|&place| by_block[usize::from(place)]).collect()
+            }
+        }
+    }
+
     /// Adds to `out` the cell that `gather` yields for each row.
     #[inline]
     pub(super) fn copy(

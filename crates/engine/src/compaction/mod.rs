@@ -11,12 +11,12 @@ use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
-use bennu_kv::{Direction, Error, Result, SpaceId, Span, StorageId};
+use bennu_kv::{Error, Result, SpaceId, Span, StorageId};
 pub use plan::Pace;
 use plan::{Job, MAX_MERGED_LEVELS, Rewrite};
 
 use crate::{
-    block::{Caching, MAX_BLOCK_ROWS},
+    block::MAX_BLOCK_ROWS,
     level::Level,
     run::Run,
     run_writer::{Output, RunWriter},
@@ -186,13 +186,8 @@ impl Shared {
         wanted: Wanted<'_>,
         output: &Output,
     ) -> Result<Vec<Arc<Run>>> {
-        let request = Request {
-            direction: Direction::Forward,
-            caching: Caching::Bypass,
-            columns: Vec::new(),
-        };
-        let mut merge =
-            Merge::new(levels.map(|level| Source::new(Content::Runs(level), 0)), request);
+        let sources = levels.map(|level| Source::new(Content::Runs(level), 0));
+        let mut merge = Merge::new(sources, Request::WHOLE_ROWS);
         let mut writer = RunWriter::new(output, space);
         merge.begin_span();
         while merge.advance(&Span::all(), MAX_BLOCK_ROWS, wanted)?.is_some() {

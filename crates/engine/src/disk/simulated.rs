@@ -24,6 +24,8 @@ pub enum Fault {
     Halt,
     /// No file can be made or grown from then on.
     Full,
+    /// One operation lacks room though it may grow nothing, as where files are copied on write.
+    Tight,
 }
 
 /// Clones share one disk.
@@ -81,6 +83,7 @@ impl State {
             Some((at, Fault::Full)) if number >= at && needs_space => {
                 Err(ErrorKind::StorageFull.into())
             }
+            Some((at, Fault::Tight)) if number == at => Err(ErrorKind::StorageFull.into()),
             _ => Ok(()),
         }
     }

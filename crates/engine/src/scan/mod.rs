@@ -58,7 +58,8 @@ impl ScanCursor {
         if scan.direction == Direction::Reverse {
             scan.spans.reverse();
         }
-        let request = Request { direction: scan.direction, caching: Caching::Use, columns };
+        let request =
+            Request { direction: scan.direction, caching: Caching::Use, columns: Some(columns) };
         let mut merge = Merge::new(sources, request);
         merge.begin_span();
         let rows_left = scan.limit.unwrap_or(usize::MAX);

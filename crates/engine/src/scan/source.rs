@@ -15,8 +15,14 @@ use crate::{
 pub struct Request {
     pub direction: Direction,
     pub caching: Caching,
-    /// The cells to take from the rows of memtables, sorted.
-    pub columns: Vec<ColumnId>,
+    /// The cells to take from the rows of memtables, sorted. `None` takes all, and the versions.
+    pub columns: Option<Vec<ColumnId>>,
+}
+
+impl Request {
+    /// For rewriting rows elsewhere.
+    pub const WHOLE_ROWS: Self =
+        Self { direction: Direction::Forward, caching: Caching::Bypass, columns: None };
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -171,7 +177,10 @@ impl Source {
         fetch(entries.iter().map(|(_, entry)| entry.row().unwrap_or_default().bytes()));
         let mut builder = BlockBuilder::default();
         for (key, entry) in entries {
-            let mut wanted = request.columns.as_slice();
+            let Some(mut wanted) = request.columns.as_deref() else {
+                builder.push(key, entry.version, entry.row());
+                continue;
+            };
             let cells = entry.row().map(|row| {
                 let cells = row.cells().map_while(|cell| {
                     while *wanted.first()? < cell.0 {

@@ -245,3 +245,51 @@ async fn writes_go_on_when_a_full_disk_has_room_again() {
     put(&engine, 1, [2], Some(2)).await.unwrap();
     assert_eq!(read(&*latest(&engine), 1).await.unwrap(), Rows::from([(2, 2)]));
 }
+
+#[tokio::test]
+async fn a_store_stops_starts_and_reads_on_a_full_disk() {
+    for was_clean in [false, true] {
+        let disk = SimulatedDisk::new(0);
+        let engine = open(&disk, &options()).unwrap();
+        put(&engine, 1, [1], Some(1)).await.unwrap();
+        disk.fail_after(if was_clean { 1000 } else { 0 }, Fault::Full);
+        engine.close().await.unwrap();
+
+        disk.fail_after(0, Fault::Full);
+        for is_last in [false, true] {
+            let engine = open(&disk, &options()).unwrap();
+            assert!(engine.health().unwrap_err().is_out_of_room());
+            assert!(put(&engine, 1, [2], Some(2)).await.unwrap_err().is_out_of_room());
+            assert!(engine.checkpoint().await.unwrap_err().is_out_of_room());
+            assert_eq!(read(&*latest(&engine), 1).await.unwrap(), Rows::from([(1, 1)]));
+            if is_last {
+                disk.mend();
+                put(&engine, 1, [3], Some(3)).await.unwrap();
+                engine.health().unwrap();
+            } else {
+                engine.close().await.unwrap();
+            }
+        }
+        let engine = open(&disk.after_power_cut(), &options()).unwrap();
+        assert_eq!(read(&*latest(&engine), 1).await.unwrap(), Rows::from([(1, 1), (3, 3)]));
+    }
+}
+
+#[tokio::test]
+async fn a_commit_that_found_no_room_half_way_never_appears() {
+    for seed in seeds(300) {
+        let disk = SimulatedDisk::new(seed);
+        let engine = open(&disk, &options()).unwrap();
+        put(&engine, 1, [1], Some(1)).await.unwrap();
+        disk.fail_after(0, Fault::Tight);
+        assert!(put(&engine, 1, [2], Some(2)).await.unwrap_err().is_out_of_room());
+        let recovered = open(&disk.after_power_cut(), &options()).unwrap();
+        assert_eq!(read(&*latest(&recovered), 1).await.unwrap(), Rows::from([(1, 1)]));
+        let mut draft = engine.draft();
+        write(&mut *draft, 1, 1, None);
+        draft.commit().await.unwrap();
+        drop(engine);
+        let recovered = open(&disk, &options()).unwrap();
+        assert_eq!(read(&*latest(&recovered), 1).await.unwrap(), Rows::new(), "seed {seed}");
+    }
+}

@@ -4,6 +4,7 @@
 
 mod concurrency;
 mod conformance;
+mod copies;
 mod crashes;
 mod damage;
 mod reading;

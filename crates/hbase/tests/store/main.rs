@@ -2,6 +2,7 @@
 //!
 //! Each works in a namespace of its own. `EFFORT` multiplies the random ones, and `SEED` repeats one.
 
+mod copies;
 mod faults;
 mod fixture;
 mod model;
@@ -46,6 +47,11 @@ fn main() {
             a_late_append_or_put_changes_nothing,
             a_commit_in_doubt_when_deposed_says_so,
             a_writer_without_a_lease_answers_nothing,
+        },
+        copies::{
+            an_export_lays_unapplied_commits_over_the_table,
+            half_an_import_does_not_open_and_can_be_finished,
+            an_import_deposes_no_writer,
         },
         purge::{
             deleted_rows_stay_deleted_and_free_their_space,

@@ -14,7 +14,8 @@ use data::Generator;
 use reads::Readers;
 
 use crate::{
-    Draft, Mark, Result, RowBuffer, SpaceId, StorageId, Store, Version, model::MemoryStore,
+    Draft, Export, Mark, Result, RowBuffer, SpaceId, StorageId, Store, StoredRow, Version,
+    model::MemoryStore,
 };
 
 /// Panics on a difference, and returns any error of the store.
@@ -112,6 +113,7 @@ impl Suite {
                     let readers = &kept[self.below(kept.len())];
                     self.compare(readers).await?;
                 }
+                88 => self.compare_exports(store).await?,
                 _ => self.compare(&self.committed(store)).await?,
             }
         }
@@ -205,6 +207,33 @@ impl Suite {
         for space in self.spaces.clone() {
             self.compare_space(&readers, space).await?;
         }
+        self.compare_exports(store).await
+    }
+
+    async fn compare_exports(&self, store: &dyn Store) -> Result<()> {
+        let export = |store: &dyn Store| {
+            let spaces = self.spaces.clone();
+            store.export(&store.snapshot(), Box::new(move |space| spaces.contains(&space)))
+        };
+        let found = exported(&mut *export(store)).await?;
+        let mut expected = exported(&mut *export(&self.model)).await?;
+        expected.iter_mut().for_each(|(.., row)| row.version = self.versions[&row.version]);
+        for (found, expected) in found.iter().zip(&expected) {
+            assert_eq!(found, expected, "seed {}: an export", self.seed);
+        }
+        assert_eq!(found.len(), expected.len(), "seed {}: an export", self.seed);
         Ok(())
     }
+}
+
+/// The space, key and content of each row, in the order in which they come.
+pub async fn exported(export: &mut dyn Export) -> Result<Vec<(SpaceId, Vec<u8>, StoredRow)>> {
+    let mut all = Vec::new();
+    while let Some((space, rows)) = export.next().await? {
+        all.extend((0..rows.len()).map(|index| {
+            let row = rows.row(index).expect("an export has no tombstones").to_row();
+            (space, rows.key(index).to_vec(), StoredRow { version: Version(rows.tag(index)), row })
+        }));
+    }
+    Ok(all)
 }

@@ -17,6 +17,8 @@ impl Session {
         match upkeep {
             Upkeep::Checkpoint if self.settings().is_standby => return Ok("CHECKPOINT"),
             Upkeep::Checkpoint => {}
+            // The copy would lack the transaction's own writes.
+            Upkeep::Backup(_) => self.refuse_in_block("BACKUP")?,
             Upkeep::Flush(_) => self.refuse_on_standby("FLUSH TABLE")?,
             Upkeep::Compact(_) => self.refuse_on_standby("COMPACT TABLE")?,
             Upkeep::Vacuum { .. } => self.refuse_on_standby("VACUUM")?,
@@ -44,6 +46,9 @@ impl Session {
             Upkeep::Flush(table) => (store.flush(&of_table(table)?).await, "FLUSH TABLE"),
             Upkeep::Compact(table) => (store.compact(&of_table(table)?).await, "COMPACT TABLE"),
             Upkeep::Checkpoint => (store.checkpoint().await, "CHECKPOINT"),
+            Upkeep::Backup(folder) => {
+                return self.shared.instance.back_up(folder).await.map(|()| "BACKUP");
+            }
             Upkeep::Vacuum { targets, full: true } => {
                 (store.compact(&self.storages(targets)?).await, "VACUUM")
             }

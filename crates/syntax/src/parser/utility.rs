@@ -32,6 +32,9 @@ impl Cursor<'_> {
             Statement::Upkeep(Upkeep::Compact(self.name()?))
         } else if self.eat("checkpoint") {
             Statement::Upkeep(Upkeep::Checkpoint)
+        } else if self.eat("backup") {
+            self.expect("to")?;
+            Statement::Upkeep(Upkeep::Backup(self.string()?))
         } else if self.eat("vacuum") {
             Statement::Upkeep(self.vacuum()?)
         } else if self.eat("analyze") || self.eat("analyse") {

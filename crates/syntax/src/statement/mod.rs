@@ -154,6 +154,8 @@ pub enum Upkeep {
     Flush(Name),
     Compact(Name),
     Checkpoint,
+    /// `BACKUP TO` this folder of the server's.
+    Backup(String),
     /// No targets means every table.
     Vacuum {
         targets: Vec<UpkeepTarget>,

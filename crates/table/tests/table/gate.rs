@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use bennu_kv::{model::MemoryStore, *};
+use bennu_kv::{Export, SpaceTest, model::MemoryStore, *};
 use tokio::sync::RwLock;
 
 /// Commits pass each gate unless someone holds its write lock.
@@ -28,6 +28,10 @@ impl Store for GatedStore {
 
     fn draft(&self) -> Box<dyn Draft> {
         Box::new(GatedDraft(self.store.draft(), self.clone()))
+    }
+
+    fn export(&self, snapshot: &Snapshot, is_wanted: SpaceTest) -> Box<dyn Export> {
+        self.store.export(snapshot, is_wanted)
     }
 
     async fn flush(&self, storages: &[StorageId]) -> Result<()> {
