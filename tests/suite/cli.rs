@@ -20,6 +20,9 @@ pub fn trials() -> Vec<Trial> {
         sql_stops_at_the_first_error_and_says_where,
         sql_keeps_data_only_in_a_named_folder,
         bad_arguments_are_refused_before_a_folder_is_made,
+        a_variable_stands_in_for_its_flag,
+        the_log_is_json_on_request,
+        a_failed_start_says_what_to_do,
         a_second_process_is_refused,
         a_signal_stops_the_server_cleanly,
     ]
@@ -32,9 +35,13 @@ pub struct Printed {
 }
 
 /// Runs bennu in a folder that is also its place for temporary files.
+/// An argument such as `BENNU_DATA=x` sets that variable.
 pub fn run(folder: impl AsRef<Path>, arguments: &[&str], input: &str) -> Printed {
+    let (variables, flags): (Vec<&str>, Vec<&str>) =
+        arguments.iter().partition(|argument| argument.starts_with("BENNU_"));
     let mut process = bennu()
-        .args(arguments)
+        .args(flags)
+        .envs(variables.iter().filter_map(|variable| variable.split_once('=')))
         .current_dir(&folder)
         .env("TMPDIR", folder.as_ref())
         .stdin(Stdio::piped())
@@ -118,12 +125,16 @@ fn sql_keeps_data_only_in_a_named_folder() {
 
 fn bad_arguments_are_refused_before_a_folder_is_made() {
     let folder = TempDir::new().unwrap();
-    let cases: [(&[&str], &str); 11] = [
+    let cases: [(&[&str], &str); 15] = [
         (&["serve", "--listen", "0.0.0.0:0"], "not a loopback address"),
         (&["serve", "--memory", "lots"], "such as 256MB"),
         (&["serve", "--memory", "256"], "at least 32MB"),
         (&["sql", "--data", "kept", "missing.sql"], "missing.sql"),
         (&["sql"], "required"),
+        (&["restore", "--from", "copy"], "--store"),
+        (&["serve", "--log-format", "xml"], "text, json"),
+        (&["serve", "BENNU_LOG=loud"], "debug or trace"),
+        (&["serve", "BENNU_READ_ONLY=perhaps"], "--read-only"),
         (&["serve", "--store", "localhost"], "hbase://"),
         (&["serve", "--read-only"], "--store"),
         (&["serve", "--purge-delay", "1h"], "--store"),
@@ -136,6 +147,47 @@ fn bad_arguments_are_refused_before_a_folder_is_made() {
         assert!(printed.code != Some(0) && printed.errors.contains(reason), "{}", printed.errors);
     }
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+fn a_variable_stands_in_for_its_flag() {
+    let folder = TempDir::new().unwrap();
+    let sql =
+        |arguments: &[&str]| output(&folder, &[&["sql", "BENNU_DATA=a"], arguments].concat(), "");
+    let unset = ["BENNU_READ_ONLY=false", "BENNU_STORE=", "BENNU_ECHO=0"];
+    assert_eq!(sql(&[&unset[..], &["BENNU_COMMAND=CREATE TABLE t ()"]].concat()), "CREATE TABLE\n");
+    let again = ["--data=b", "BENNU_ECHO=yes", "-c", "CREATE TABLE t ()"];
+    assert_eq!(sql(&again), "CREATE TABLE t ()\nCREATE TABLE\n");
+    assert!(output(&folder, &["check", "BENNU_DATA=a"], "").starts_with("\"a\" is sound"));
+}
+
+fn the_log_is_json_on_request() {
+    let parsed = |log: &str| -> Vec<serde_json::Value> {
+        log.lines().map(|line| line.parse().unwrap_or_else(|_| panic!("{log}"))).collect()
+    };
+    let (home, name) = (TempDir::new().unwrap(), "two\nlines");
+    for (level, count) in [("BENNU_LOG=", 1), ("BENNU_LOG=warn", 0)] {
+        let mut server = Server::with(&["--log-format", "json", level]);
+        let folder = home.path().join(level).join(name);
+        server.connect().lines(&format!("BACKUP TO '{}'", folder.display()));
+        server.stop(Signal::TERM);
+        let mut lines = parsed(&server.log());
+        lines.retain(|line| line["level"] == "INFO" && line["message"] == "made a backup");
+        assert_eq!(lines.len(), count);
+    }
+    let failure =
+        parsed(&run(&home, &["check", "BENNU_LOG_FORMAT=json", "--data", name], "").errors);
+    assert!(
+        failure[0]["message"].as_str().unwrap().contains(name) && failure[0]["hint"].is_string()
+    );
+}
+
+fn a_failed_start_says_what_to_do() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("MANIFEST"), "junk").unwrap();
+    for (data, advice) in [("MANIFEST", "Name a folder"), (".", "Go back to a backup")] {
+        let printed = run(&folder, &["serve", "--listen", "127.0.0.1:0", "--data", data], "");
+        assert!(printed.code == Some(1) && printed.errors.contains(advice), "{}", printed.errors);
+    }
 }
 
 fn a_second_process_is_refused() {

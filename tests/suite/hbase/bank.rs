@@ -160,7 +160,7 @@ impl Bank {
     }
 }
 
-fn audit(client: &mut Connection) {
+pub fn audit(client: &mut Connection) {
     for total in TOTALS {
         assert_eq!(client.lines(total), [format!("{ACCOUNTS} {}", ACCOUNTS * 100)], "{total}");
     }

@@ -1,7 +1,8 @@
 //! What is particular to servers on HBase. Without `HBASE_URL`, these tests are listed as ignored.
 
-mod bank;
+pub mod bank;
 mod batches;
+mod copies;
 mod failures;
 mod readers;
 mod starts;
@@ -27,7 +28,9 @@ pub fn trials() -> Vec<Trial> {
     let ignored_unless = |can_run: bool, trials: Vec<Trial>| {
         trials.into_iter().map(move |trial| trial.with_ignored_flag(!can_run))
     };
-    let gentle = [batches::trials(), readers::trials(), starts::trials()].into_iter().flatten();
+    let gentle = [batches::trials(), copies::trials(), readers::trials(), starts::trials()]
+        .into_iter()
+        .flatten();
     let may_kill = url().is_some() && env::var_os("HBASE_CLUSTER").is_some();
     ignored_unless(url().is_some(), gentle.collect())
         .chain(ignored_unless(may_kill, failures::trials()))
