@@ -4,8 +4,7 @@
 
 use bennu_types::{Result, SqlError, SqlState, Value};
 
-use super::bad_format;
-use super::lines::{Block, Line, MAX_LINE_BYTES};
+use super::lines::{Block, Line, MAX_LINE_BYTES, bad_format};
 
 const SIGNATURE: &[u8; 11] = b"PGCOPY\n\xFF\r\n\0";
 /// Stands in place of a row's field count.

@@ -1,11 +1,15 @@
-//! Cuts a line into fields, and undoes their quoting and escapes.
+//! The fields of a line, with their quoting and escapes. What is written here is read back unchanged.
 
 use std::ops::Range;
 
 use bennu_types::{Result, utf8};
 
-use super::bad_format;
+use super::lines::bad_format;
 use super::options::{Dialect, Quoting};
+
+/// The control characters that the text format spells as a backslash and a letter.
+const CONTROL_ESCAPES: [(u8, u8); 6] =
+    [(0x08, b'b'), (b'\t', b't'), (b'\n', b'n'), (0x0B, b'v'), (0x0C, b'f'), (b'\r', b'r')];
 
 /// The fields of one line. Reusing it from line to line saves every allocation.
 #[derive(Default)]
@@ -123,7 +127,7 @@ fn undo_backslashes<'a>(mut rest: &'a [u8], delimiter: u8, out: &mut Vec<u8>) ->
                 leading_number(&rest[2..], 16, 2)
             }
             [b'\\', letter, after @ ..] => {
-                let control = super::CONTROL_ESCAPES.iter().find(|(_, known)| known == letter);
+                let control = CONTROL_ESCAPES.iter().find(|(_, known)| known == letter);
                 (control.map_or(*letter, |&(byte, _)| byte), after)
             }
             [b'\\'] => return &[],
@@ -140,4 +144,45 @@ fn leading_number(bytes: &[u8], radix: u32, most_digits: usize) -> (u8, &[u8]) {
     let (count, number) =
         digits.fold((0, 0), |(count, sum), digit| (count + 1, sum * radix + digit));
     (number as u8, &bytes[count..])
+}
+
+/// Appends a field that is not NULL. Only CSV can force quotes.
+pub(super) fn write_field(
+    field: &[u8],
+    dialect: &Dialect,
+    forces_quotes: bool,
+    line: &mut Vec<u8>,
+) {
+    match dialect.csv {
+        None => backslash(field, dialect.delimiter, line),
+        Some(csv) if forces_quotes || needs_quotes(field, dialect, csv) => quote(field, csv, line),
+        Some(_) => line.extend_from_slice(field),
+    }
+}
+
+fn needs_quotes(field: &[u8], dialect: &Dialect, csv: Quoting) -> bool {
+    field == dialect.null.as_bytes()
+        || field.iter().any(|byte| [dialect.delimiter, csv.quote, b'\n', b'\r'].contains(byte))
+}
+
+fn quote(field: &[u8], csv: Quoting, line: &mut Vec<u8>) {
+    line.push(csv.quote);
+    for &byte in field {
+        if byte == csv.quote || byte == csv.escape {
+            line.push(csv.escape);
+        }
+        line.push(byte);
+    }
+    line.push(csv.quote);
+}
+
+fn backslash(mut field: &[u8], delimiter: u8, line: &mut Vec<u8>) {
+    let is_special = |&byte: &u8| matches!(byte, 0x08..=b'\r' | b'\\') || byte == delimiter;
+    while let Some(at) = field.iter().position(is_special) {
+        let control = CONTROL_ESCAPES.iter().find(|(byte, _)| *byte == field[at]);
+        line.extend_from_slice(&field[..at]);
+        line.extend([b'\\', control.map_or(field[at], |&(_, letter)| letter)]);
+        field = &field[at + 1..];
+    }
+    line.extend_from_slice(field);
 }

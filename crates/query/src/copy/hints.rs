@@ -8,12 +8,10 @@ use bennu_types::{Category, quote_identifier};
 
 use super::encoding::Encoding;
 use super::fields::Fields;
-use super::lines::{Block, Line};
+use super::lines::{Block, Line, UTF_16};
 use super::options::{Dialect, Quoting};
 use super::rows::RowReader;
 use super::value_hints;
-
-pub(super) const UTF_16: &str = "The file looks like UTF-16. Save it as UTF-8.";
 
 /// How far down a file its column names are looked for.
 const HEADER_DEPTH: u64 = 30;

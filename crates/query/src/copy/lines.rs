@@ -9,11 +9,12 @@ use std::ops::Range;
 use bennu_types::{Result, SqlError, SqlState};
 use memchr::{memchr_iter, memchr3};
 
-use super::bad_format;
 use super::options::Quoting;
 
 /// Four times the largest row, which leaves room for any escaping.
 pub(super) const MAX_LINE_BYTES: usize = 128 << 20;
+
+pub(super) const UTF_16: &str = "The file looks like UTF-16. Save it as UTF-8.";
 
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
@@ -136,8 +137,9 @@ impl Splitter {
         self.is_at_start = false;
         if let [first @ 0xFF, 0xFE, _, 0, ..] | [first @ 0xFE, 0xFF, 0, ..] = self.block.bytes[..] {
             let message = format!("invalid byte sequence for encoding \"UTF8\": 0x{first:02x}");
-            return Err(SqlError::new(SqlState::CHARACTER_NOT_IN_REPERTOIRE, message)
-                .with_hint(super::hints::UTF_16));
+            return Err(
+                SqlError::new(SqlState::CHARACTER_NOT_IN_REPERTOIRE, message).with_hint(UTF_16)
+            );
         }
         if self.block.bytes.starts_with(BYTE_ORDER_MARK) {
             self.line_start = BYTE_ORDER_MARK.len();
@@ -214,6 +216,10 @@ impl Splitter {
         let first = self.number.saturating_sub(breaks as u64);
         error.with_hint(format!("A quote that opens on line {first} may never be closed."))
     }
+}
+
+pub(super) fn bad_format(message: impl Into<String>) -> SqlError {
+    SqlError::new(SqlState::BAD_COPY_FILE_FORMAT, message)
 }
 
 #[cfg(test)]

@@ -3,6 +3,9 @@
 //! What PostgreSQL loads, loads the same. Beyond that, a byte order mark is dropped, blank lines
 //! are skipped where there are several columns, and `HEADER n` skips n lines. A file that fails is
 //! never read again on a guess: the error's hint names the likely cause instead.
+//!
+//! `binary`, `encoding`, `fields`, `lines` and `options` use little but each other, so that the
+//! fuzzer can compile them without the rest of this crate.
 
 mod binary;
 mod encoding;
@@ -20,12 +23,9 @@ use bennu_table::Table;
 use bennu_types::{Result, SqlError, SqlState};
 
 pub(crate) use self::load::copy_in;
+use self::options::listed_twice;
 pub(crate) use self::out::CopyOut;
 pub(crate) use self::progress::Copies;
-
-/// The control characters that the text format spells as a backslash and a letter.
-const CONTROL_ESCAPES: [(u8, u8); 6] =
-    [(0x08, b'b'), (b'\t', b't'), (b'\n', b'n'), (0x0B, b'v'), (0x0C, b'f'), (b'\r', b'r')];
 
 /// Where in the table the copied columns are. An empty list means all but the generated ones.
 pub(crate) fn positions(table: &Table, names: &[String]) -> Result<Vec<usize>> {
@@ -54,13 +54,4 @@ pub(crate) fn listed_positions(table: &Table, names: &[String]) -> Result<Vec<us
         positions.push(position);
     }
     Ok(positions)
-}
-
-fn listed_twice(column: &str) -> SqlError {
-    let message = format!("column \"{column}\" specified more than once");
-    SqlError::new(SqlState::DUPLICATE_COLUMN, message)
-}
-
-fn bad_format(message: impl Into<String>) -> SqlError {
-    SqlError::new(SqlState::BAD_COPY_FILE_FORMAT, message)
 }

@@ -287,7 +287,7 @@ impl Given<'_> {
         if let Some((_, name)) =
             listed.iter().enumerate().find(|(at, it)| listed[..*at].contains(it))
         {
-            return Err(super::listed_twice(name));
+            return Err(listed_twice(name));
         }
         Ok(columns.iter().map(|column| listed.iter().any(|listed| listed == column)).collect())
     }
@@ -345,4 +345,9 @@ fn malformed(option: &NamedOption, message: impl Into<String>) -> SqlError {
     let mut error = SqlError::new(SqlState::SYNTAX_ERROR, message);
     error.location = option.location;
     error
+}
+
+pub(super) fn listed_twice(column: &str) -> SqlError {
+    let message = format!("column \"{column}\" specified more than once");
+    SqlError::new(SqlState::DUPLICATE_COLUMN, message)
 }

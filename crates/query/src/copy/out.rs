@@ -4,9 +4,10 @@ use bennu_syntax::NamedOption;
 use bennu_table::Oid;
 use bennu_types::{Result, Style, Value};
 
-use super::options::{Dialect, Direction, Header, Options, Quoting};
+use super::binary;
+use super::fields::write_field;
+use super::options::{Direction, Header, Options};
 use super::progress::Listing;
-use super::{CONTROL_ESCAPES, binary};
 use crate::client::{Client, Format, Tag};
 use crate::context::Context;
 
@@ -79,47 +80,14 @@ impl CopyOut {
             field.clear();
             value.write_text(style, field);
             let is_end_marker = values.len() == 1 && field == b"\\.";
-            match dialect.csv {
-                _ if value.is_null() => line.extend(dialect.null.as_bytes()),
-                None => backslash(field, dialect.delimiter, line),
-                Some(csv)
-                    if is_forced(options, column)
-                        || is_end_marker
-                        || needs_quotes(field, dialect, csv) =>
-                {
-                    quote(field, csv, line);
+            match value.is_null() {
+                true => line.extend(dialect.null.as_bytes()),
+                false => {
+                    write_field(field, dialect, is_forced(options, column) || is_end_marker, line)
                 }
-                Some(_) => line.extend_from_slice(field),
             }
         }
         line.push(b'\n');
         dialect.encoding.encode(line)
     }
-}
-
-fn needs_quotes(field: &[u8], dialect: &Dialect, csv: Quoting) -> bool {
-    field == dialect.null.as_bytes()
-        || field.iter().any(|byte| [dialect.delimiter, csv.quote, b'\n', b'\r'].contains(byte))
-}
-
-fn quote(field: &[u8], csv: Quoting, line: &mut Vec<u8>) {
-    line.push(csv.quote);
-    for &byte in field {
-        if byte == csv.quote || byte == csv.escape {
-            line.push(csv.escape);
-        }
-        line.push(byte);
-    }
-    line.push(csv.quote);
-}
-
-fn backslash(mut field: &[u8], delimiter: u8, line: &mut Vec<u8>) {
-    let is_special = |&byte: &u8| matches!(byte, 0x08..=b'\r' | b'\\') || byte == delimiter;
-    while let Some(at) = field.iter().position(is_special) {
-        let control = CONTROL_ESCAPES.iter().find(|(byte, _)| *byte == field[at]);
-        line.extend_from_slice(&field[..at]);
-        line.extend([b'\\', control.map_or(field[at], |&(_, letter)| letter)]);
-        field = &field[at + 1..];
-    }
-    line.extend_from_slice(field);
 }

@@ -10,9 +10,9 @@ use bennu_table::{Chunk, Column, Evaluator, RowExpression, Table};
 use bennu_types::{Result, SqlError, SqlState, Style, Timestamp, Value};
 
 use super::fields::{Field, Fields};
-use super::lines::{Block, Line};
+use super::lines::{Block, Line, bad_format};
 use super::options::{Forced, Header, Options};
-use super::{bad_format, binary, hints};
+use super::{binary, hints};
 use crate::client::Format;
 use crate::context::Context;
 
