@@ -9,8 +9,8 @@ mod batch;
 mod client;
 mod conditional;
 mod connection;
-#[cfg(test)]
-mod damage_tests;
+#[doc(hidden)]
+pub mod damage;
 mod error;
 mod failure;
 mod frame;
