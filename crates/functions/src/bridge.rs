@@ -2,6 +2,7 @@
 
 use std::error::Error;
 
+use arrow::error::ArrowError;
 use bennu_types::column::{self, Builder};
 use bennu_types::{Result, SqlError, SqlState, Type, Value};
 use datafusion_common::{DataFusionError, ScalarValue};
@@ -53,6 +54,11 @@ pub fn from_datafusion(error: DataFusionError) -> SqlError {
         }
         DataFusionError::NotImplemented(message) => {
             SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message.clone())
+        }
+        DataFusionError::ArrowError(cause, _)
+            if matches!(**cause, ArrowError::OffsetOverflowError(_)) =>
+        {
+            bennu_types::size::too_large_together()
         }
         DataFusionError::IoError(cause) => SqlError::new(SqlState::IO_ERROR, cause.to_string()),
         root => SqlError::internal(root.strip_backtrace()),

@@ -271,7 +271,10 @@ fn test_items(call: &Call) -> Result<Value> {
     let mut otherwise = Value::Bool(all);
     for item in array.items() {
         let truth = match &call.function.inner {
-            Some(operator) => operator.call(&[left.clone(), item.clone()], call.session)?.as_bool(),
+            Some(operator) => {
+                call.session.check_interrupt()?;
+                operator.call(&[left.clone(), item.clone()], call.session)?.as_bool()
+            }
             None if left.is_null() || item.is_null() => None,
             None => Some(holds(call.function.arguments[0].compare(left, item))),
         };

@@ -1,6 +1,7 @@
 //! The protocol's binary format: big-endian numbers, with dates and times counted from 2000.
 
 use crate::fit::MAX_NAME_BYTES;
+use crate::size::{Items, too_many_items};
 use crate::{Array, Jsonb, Type, Uuid, Value, json, utf8};
 use crate::{Date, Fit, Interval, Numeric, Result, SqlError, SqlState, Time, Timestamp};
 
@@ -93,10 +94,9 @@ fn read_array(ty: Type, rest: &mut &[u8]) -> Result<Value> {
     }
     let (length, lower) = if dimensions == 1 { (integer(rest)?, integer(rest)?) } else { (0, 1) };
     if length < 0 {
-        let message = "array size exceeds the maximum allowed (134217727)";
-        return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
+        return Err(too_many_items());
     }
-    let mut items = Vec::new();
+    let mut items = Items::default();
     for _ in 0..length {
         items.push(match integer(rest)? {
             -1 if ty.is_array() => Value::Null,
@@ -106,9 +106,9 @@ fn read_array(ty: Type, rest: &mut &[u8]) -> Result<Value> {
                 let bytes = bytes.ok_or_else(|| malformed("insufficient data left in message"))?;
                 element.parse_binary(bytes)?
             }
-        });
+        })?;
     }
-    ty.collect(lower, items)
+    ty.collect(lower, items.values)
 }
 
 fn wrong_element(given: u32, expected: Type) -> SqlError {

@@ -26,6 +26,7 @@ mod phoenix_type;
 mod quote;
 mod record;
 mod reg;
+pub mod size;
 mod sql_state;
 mod sql_type;
 mod stored;

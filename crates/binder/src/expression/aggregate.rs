@@ -175,6 +175,7 @@ impl Binder<'_> {
             None => {
                 let field = self.new_field(&call.name, ty);
                 self.context.levels[level].aggregates.push((expr, field.clone()));
+                super::check_call_count(self.context.levels[level].aggregates.len(), "aggregates")?;
                 field
             }
         };

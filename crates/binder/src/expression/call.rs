@@ -393,6 +393,7 @@ impl Binder<'_> {
                 let field = self.new_field(&call.name, ty);
                 let call = SetCall { function, arguments, field: field.clone(), location };
                 self.level_mut().set_calls.push(call);
+                super::check_call_count(self.level().set_calls.len(), "set-returning calls")?;
                 field
             }
         };

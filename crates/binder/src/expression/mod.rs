@@ -35,9 +35,20 @@ pub(crate) use self::literal::{is_default, null, signed_number};
 pub(crate) use self::record::{Member, Members, is_expansion};
 pub(crate) use self::rows::{row_fields, unparenthesized};
 pub(crate) use self::window::{NamedWindow, WindowCall};
-use crate::binder::Binder;
+use crate::binder::{Binder, too_complex};
 use crate::errors::{NOWHERE, start};
 use crate::plans;
+
+/// How many different aggregates, window calls or set-returning calls one query may have. Each is
+/// compared with those before it.
+const MAX_CALLS: usize = 5000;
+
+fn check_call_count(count: usize, kind: &str) -> Result<()> {
+    if count <= MAX_CALLS {
+        return Ok(());
+    }
+    Err(too_complex(format!("A query may have {MAX_CALLS} different {kind}.")))
+}
 
 /// A bound expression.
 #[derive(Clone, Debug)]

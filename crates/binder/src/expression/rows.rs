@@ -132,11 +132,20 @@ impl Binder<'_> {
         let effects = self.effects;
         let is_ordering =
             matches!(operator, Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq);
-        let expr = self.repeated(|binder| {
+        let bind = |binder: &mut Self| {
             compare_fields(left.len(), operator, |position, operator| {
                 Ok(binder.comparison(&left[position], operator, &right[position])?.expr)
             })
-        })?;
+        };
+        // An IN list binds the left row again for each of its own, which for bare columns is no
+        // more work than its text.
+        let is_column = |field: &ast::Expr| {
+            matches!(field, ast::Expr::Identifier(_) | ast::Expr::CompoundIdentifier(_))
+        };
+        let expr = match !is_ordering && left.iter().all(is_column) {
+            true => bind(self)?,
+            false => self.repeated(bind)?,
+        };
         refuse([(
             is_ordering && self.effects > effects,
             "ordering rows that call volatile functions",

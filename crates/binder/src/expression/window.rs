@@ -15,6 +15,7 @@ use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{error, start};
 use crate::plans;
+use crate::query::check_target_count;
 
 pub(crate) struct WindowCall {
     pub function: WindowFunction,
@@ -175,6 +176,7 @@ impl Binder<'_> {
             None => {
                 let field = bound.field.clone();
                 self.level_mut().windows.push(bound);
+                super::check_call_count(self.level().windows.len(), "window calls")?;
                 field
             }
         };
@@ -199,6 +201,7 @@ impl Binder<'_> {
     }
 
     fn over(&mut self, specification: &ast::WindowSpec) -> Result<Over> {
+        check_target_count(specification.partition_by.len() + specification.order_by.len())?;
         self.in_clause(Clause::WindowDefinition, |binder| {
             let mut partition_by = Vec::new();
             for key in binder.expressions(&specification.partition_by)? {

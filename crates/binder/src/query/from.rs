@@ -3,7 +3,7 @@
 use bennu_syntax::{Marker, identifier, is_bare_function};
 use bennu_types::{Result, SqlError};
 use datafusion_common::JoinType;
-use datafusion_expr::LogicalPlan;
+use datafusion_expr::{Expr, LogicalPlan};
 use sqlparser::ast::{self, TableFactor};
 
 use super::Derived;
@@ -16,6 +16,22 @@ use crate::scope::{ALL_ITEMS, Item, ItemKind};
 
 /// Each item deepens the plan, which is walked by recursion.
 const MAX_ITEMS: usize = 1000;
+
+/// PostgreSQL's limit. Each join lists the columns of all items before it.
+const MAX_JOINED_COLUMNS: usize = 32_767;
+
+pub(super) fn bounded_join(
+    left: LogicalPlan,
+    right: LogicalPlan,
+    join_type: JoinType,
+    condition: Option<Expr>,
+) -> Result<LogicalPlan> {
+    if left.schema().fields().len() + right.schema().fields().len() > MAX_JOINED_COLUMNS {
+        let message = format!("joins can have at most {MAX_JOINED_COLUMNS} columns");
+        return Err(error!(PROGRAM_LIMIT_EXCEEDED, "{message}"));
+    }
+    plans::join(left, right, join_type, condition)
+}
 
 /// A table or function as FROM, UPDATE or DELETE names it.
 pub(crate) struct Named<'q> {
@@ -135,7 +151,7 @@ impl Binder<'_> {
             product = Some(match product {
                 Some(left) => {
                     let right = self.lateral(&left, right, mark);
-                    plans::join(left, right, JoinType::Inner, None)?
+                    bounded_join(left, right, JoinType::Inner, None)?
                 }
                 None => right,
             });

@@ -109,6 +109,7 @@ impl Binder<'_> {
                 self.in_level(Clause::FromFunction, bind)
                     .map_err(|error| error.at(call.location))?,
             );
+            super::check_target_count(targets.len())?;
         }
         refuse([(
             calls.len() > 1 && sets.len() < calls.len(),

@@ -105,7 +105,7 @@ impl Binder<'_> {
                 Some(constraint) => self.join_condition(constraint, join_type, first, second)?,
                 None => None,
             };
-            left = plans::join(left, right, join_type, condition)?;
+            left = super::from::bounded_join(left, right, join_type, condition)?;
         }
         Ok(left)
     }

@@ -28,7 +28,7 @@ use sqlparser::ast;
 pub use self::cells::CELLS_ARGUMENTS;
 pub(crate) use self::from::Named;
 pub(crate) use self::order::{Count, SortKey, Tail};
-pub(crate) use self::select::{MAX_TARGETS, hints};
+pub(crate) use self::select::{MAX_TARGETS, check_target_count, hints};
 pub(crate) use self::values::check_row_lengths;
 pub(crate) use self::with::{Position, WithItem};
 use crate::binder::Binder;

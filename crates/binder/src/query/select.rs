@@ -19,7 +19,7 @@ use crate::scope::{Attribute, ItemKind};
 /// PostgreSQL's limit, which clients may rely on.
 pub(crate) const MAX_TARGETS: usize = 1664;
 
-pub(super) fn check_target_count(count: usize) -> Result<()> {
+pub(crate) fn check_target_count(count: usize) -> Result<()> {
     if count <= MAX_TARGETS {
         return Ok(());
     }

@@ -17,6 +17,7 @@ use arguments::Arguments;
 use tokens::{Kind, Token, Tokens};
 
 const MAX_DEPTH: usize = 100;
+const MAX_TEXT_BYTES: usize = 16 << 20;
 
 /// Why a text is not a filter, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,6 +47,10 @@ type Result<T> = std::result::Result<T, ParseError>;
 impl Filter {
     /// Reads HBase's filter language, as in `PrefixFilter('u_') AND PageFilter(25)`.
     pub fn parse(text: &str) -> std::result::Result<Filter, ParseError> {
+        if text.len() > MAX_TEXT_BYTES {
+            let message = format!("a filter may have at most {MAX_TEXT_BYTES} bytes");
+            return Err(ParseError::too_complex(message, 0));
+        }
         let mut tokens = Tokens::new(text);
         let mut parser = Parser { next: tokens.next()?, tokens, regexes: 0 };
         let filter = parser.any(0)?;

@@ -94,9 +94,8 @@ macro_rules! overloads {
                 $(let Some($parameter) = $crate::declare::read::<$ty>($call, _positions)? else {
                     return Ok(bennu_types::Value::Null);
                 };)*
-                let _ = $call;
                 let result: $returns = $result;
-                $crate::declare::bounded(result.into_value()?)
+                $crate::declare::bounded($call, result.into_value()?)
             }
             $crate::declare::Overload {
                 names: &[$($name),+],
@@ -118,12 +117,18 @@ pub(crate) use overloads;
 /// A kernel that can make a string many times longer checks beforehand. This stops those that at
 /// most double it from doing so again and again.
 #[inline]
-pub(crate) fn bounded(result: Value) -> Result<Value> {
-    match &result {
-        Value::Text(text) => check_length(text.len())?,
-        Value::Bytes(bytes) => check_length(bytes.len())?,
-        Value::Json(text) => check_length(text.len())?,
-        _ => {}
+pub(crate) fn bounded(call: &Call, result: Value) -> Result<Value> {
+    /// Rows that make values this large are too slow to go by in hundreds between two checks.
+    const SLOW_BYTES: usize = 64 << 10;
+    let bytes = match &result {
+        Value::Text(text) | Value::Json(text) => text.len(),
+        Value::Bytes(bytes) => bytes.len(),
+        Value::Array(array) => size_of_val(array.items()),
+        _ => 0,
+    };
+    if bytes > SLOW_BYTES {
+        check_length(bytes)?;
+        call.session.check_interrupt()?;
     }
     Ok(result)
 }

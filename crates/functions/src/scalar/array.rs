@@ -1,5 +1,6 @@
 //! Functions and operators on arrays, all of which have one dimension or are empty.
 
+use bennu_types::size::Items;
 use bennu_types::{Array, Result, SqlError, SqlState, Style, Type, Value};
 
 use super::{append, check_items, check_length, heap_bytes, invalid_parameter};
@@ -43,8 +44,11 @@ overloads! { call;
     };
     "array_replace"(array: CommonArray, old: Common, new: Common) -> NewArray = {
         let is_old = equal_to(array.0, old.0)?;
-        let items = array.0.items().iter().map(|item| if is_old(item) { new.0 } else { item });
-        result(call, array.0.lower(), items.cloned().collect())?
+        let mut items = Items::default();
+        for item in array.0.items() {
+            items.push(if is_old(item) { new.0 } else { item }.clone())?;
+        }
+        result(call, array.0.lower(), items.values)?
     };
     "array_reverse"(array: AnyArray) -> NewArray =
         result(call, array.0.lower(), array.0.items().iter().rev().cloned().collect())?;

@@ -74,12 +74,20 @@ fn overlay(bytes: &[u8], new: &[u8], from: i32, count: i32) -> Result<Vec<u8>> {
     joined(&[slice(bytes, before), new, slice(bytes, after)])
 }
 
+fn members(set: &[u8]) -> [bool; 256] {
+    let mut members = [false; 256];
+    set.iter().for_each(|&byte| members[usize::from(byte)] = true);
+    members
+}
+
 fn trim_start<'a>(bytes: &'a [u8], set: &[u8]) -> &'a [u8] {
-    &bytes[bytes.iter().take_while(|byte| set.contains(byte)).count()..]
+    let members = members(set);
+    &bytes[bytes.iter().take_while(|&&byte| members[usize::from(byte)]).count()..]
 }
 
 fn trim_end<'a>(bytes: &'a [u8], set: &[u8]) -> &'a [u8] {
-    &bytes[..bytes.iter().rposition(|byte| !set.contains(byte)).map_or(0, |last| last + 1)]
+    let members = members(set);
+    &bytes[..bytes.iter().rposition(|&byte| !members[usize::from(byte)]).map_or(0, |last| last + 1)]
 }
 
 fn index(at: i64, count: usize) -> Result<usize> {

@@ -26,7 +26,9 @@ mod template;
 mod tests;
 mod uuids;
 
-use bennu_types::{Jsonb, Result, SqlError, SqlState, Value};
+use bennu_types::{Result, SqlError, SqlState};
+
+pub(crate) use bennu_types::size::{check_items, check_length, heap_bytes};
 
 pub(crate) use arithmetic::{checked_float, float_sum};
 
@@ -59,54 +61,15 @@ pub(crate) fn phoenix_overloads() -> impl Iterator<Item = &'static Overload> {
     phoenix::TABLES.iter().copied().flatten()
 }
 
-/// The most items that a function may put in an array.
-const MAX_ITEMS: usize = 1 << 23;
+/// A pattern or template is compiled into something many times its size.
+const MAX_PATTERN_BYTES: usize = 1 << 20;
 
-/// The largest value that a function may make.
-const MAX_RESULT_BYTES: usize = 256 << 20;
-
-/// Refuses a result before its memory is taken.
-pub(crate) fn check_length(bytes: usize) -> Result<()> {
-    if bytes <= MAX_RESULT_BYTES {
-        return Ok(());
+fn check_pattern(pattern: &str) -> Result<&str> {
+    if pattern.len() <= MAX_PATTERN_BYTES {
+        return Ok(pattern);
     }
-    let detail = format!("A value may have at most {MAX_RESULT_BYTES} bytes.");
-    Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "requested length too large")
-        .with_detail(detail))
-}
-
-pub(crate) fn check_items(count: usize) -> Result<()> {
-    if count <= MAX_ITEMS {
-        return Ok(());
-    }
-    let message = format!("array size exceeds the maximum allowed ({MAX_ITEMS})");
-    Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message))
-}
-
-/// Roughly how much memory a value takes besides its own size, if it shared nothing.
-pub(crate) fn heap_bytes(value: &Value) -> usize {
-    let total =
-        |values: &[Value]| size_of_val(values) + values.iter().map(heap_bytes).sum::<usize>();
-    match value {
-        Value::Text(text) | Value::Json(text) => text.len(),
-        Value::Bytes(bytes) => bytes.len(),
-        Value::Jsonb(json) => tree_bytes(json),
-        Value::Array(array) => total(array.items()),
-        Value::Record(record) => total(record.values()),
-        _ => 0,
-    }
-}
-
-fn tree_bytes(json: &Jsonb) -> usize {
-    size_of::<Jsonb>()
-        + match json {
-            Jsonb::String(text) => text.len(),
-            Jsonb::Array(items) => items.iter().map(tree_bytes).sum(),
-            Jsonb::Object(object) => {
-                object.iter().map(|(key, it)| key.len() + tree_bytes(it)).sum()
-            }
-            _ => 0,
-        }
+    let detail = format!("A regular expression or a template may have {MAX_PATTERN_BYTES} bytes.");
+    Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "pattern is too long").with_detail(detail))
 }
 
 fn append(out: &mut String, more: &str) -> Result<()> {

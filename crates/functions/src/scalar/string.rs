@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use bennu_types::{CompactString, Result, SqlError, SqlState};
+use foldhash::{HashMap, HashSet};
 
 use super::arithmetic::in_range;
 use super::{check_length, invalid_parameter};
@@ -39,9 +40,9 @@ overloads! { call;
     "btrim"(text: &str) -> &str [total] = text.trim_matches(' ');
     "ltrim"(text: &str) -> &str [total] = text.trim_start_matches(' ');
     "rtrim"(text: &str) -> &str [total] = text.trim_end_matches(' ');
-    "btrim"(text: &str, set: &str) -> &str [total] = text.trim_matches(|c| set.contains(c));
-    "ltrim"(text: &str, set: &str) -> &str [total] = text.trim_start_matches(|c| set.contains(c));
-    "rtrim"(text: &str, set: &str) -> &str [total] = text.trim_end_matches(|c| set.contains(c));
+    "btrim"(text: &str, set: &str) -> &str [total] = text.trim_matches(member_of(set));
+    "ltrim"(text: &str, set: &str) -> &str [total] = text.trim_start_matches(member_of(set));
+    "rtrim"(text: &str, set: &str) -> &str [total] = text.trim_end_matches(member_of(set));
 
     "lpad"(text: &str, width: i32) -> String = pad(text, width, " ", Side::Left)?;
     "rpad"(text: &str, width: i32) -> String = pad(text, width, " ", Side::Right)?;
@@ -187,12 +188,26 @@ fn replace(text: &str, old: &str, new: &str) -> Result<String> {
     Ok(text.replace(old, new))
 }
 
+/// Up to so many bytes, searching a list of characters is faster than hashing it.
+const SHORT_LIST: usize = 64;
+
+fn member_of(list: &str) -> impl Fn(char) -> bool {
+    let hashed = (list.len() > SHORT_LIST).then(|| HashSet::from_iter(list.chars()));
+    move |sought| hashed.as_ref().map_or_else(|| list.contains(sought), |it| it.contains(&sought))
+}
+
 fn translate(text: &str, old: &str, new: &str) -> CompactString {
-    let translated = |character| match old.chars().position(|listed| listed == character) {
-        Some(position) => new.chars().nth(position),
-        None => Some(character),
+    let pairs = || old.chars().zip(new.chars().map(Some).chain(std::iter::repeat(None)));
+    let hashed = (old.len() > SHORT_LIST).then(|| {
+        let mut first_pairs = HashMap::default();
+        pairs().for_each(|(old, new)| _ = first_pairs.entry(old).or_insert(new));
+        first_pairs
+    });
+    let translated = |character| match &hashed {
+        Some(hashed) => hashed.get(&character).copied(),
+        None => pairs().find(|pair| pair.0 == character).map(|pair| pair.1),
     };
-    text.chars().filter_map(translated).collect()
+    text.chars().filter_map(|it| translated(it).unwrap_or(Some(it))).collect()
 }
 
 fn character(code: i32) -> Result<char> {

@@ -58,9 +58,11 @@ impl Grammar {
 
     /// What `error` stands for, unless it is a plain syntax error.
     pub fn refusal(&self, error: &ParserError) -> Option<SqlError> {
-        self.refusal
-            .take()
-            .or_else(|| (*error == ParserError::RecursionLimitExceeded).then(too_complex))
+        self.refusal.take().or_else(|| {
+            (*error == ParserError::RecursionLimitExceeded).then(|| {
+                too_complex("Its forms nest so that their operands would be read too often.")
+            })
+        })
     }
 
     /// Ends the parse with the one error that `sqlparser` does not answer by backtracking.

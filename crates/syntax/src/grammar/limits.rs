@@ -1,13 +1,15 @@
-//! Bounds the depth of a statement's tree from its tokens, before anything recurses over it.
+//! Bounds the size of a text before it is parsed, and the depth of a statement's tree before
+//! anything recurses over it.
 //!
-//! The measure may exceed the true depth but never falls short of it. Lists add nothing, so `IN`
-//! and `VALUES` may be as long as the text allows.
+//! The measure of depth may exceed the true one but never falls short of it. Lists add nothing to
+//! it, so `IN` and `VALUES` may be as long as the size allows.
 
 use bennu_types::{Result, SqlError, SqlState};
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Token, TokenWithSpan};
+use sqlparser::tokenizer::{Token, TokenWithSpan, Whitespace};
 
 use super::dialect::symbol_precedence;
+use crate::lexer::{Kind, Lexer};
 use crate::location;
 use crate::name::located;
 
@@ -17,6 +19,45 @@ pub const MAX_NESTING: usize = 300;
 pub const MAX_CHAIN: usize = 4000;
 /// How many joins, set operations and `WITH` items may be stacked.
 pub const MAX_RELATIONS: usize = 1000;
+
+/// How many words, constants, operators and opening brackets a text may have. Each costs about a
+/// kilobyte on its way to a plan.
+const MAX_TERMS: usize = 2_000_000;
+/// A word that begins a query or a write counts as so many, for the size of its tree.
+const QUERY_TERMS: usize = 16;
+/// How long the hints of a statement may be. Each is compared with each scan.
+const MAX_HINT_BYTES: usize = 16 << 10;
+
+/// Takes no memory. What is malformed is left for the tokenizer to report.
+pub(super) fn check_size(sql: &str) -> Result<()> {
+    if sql.len() <= MAX_TERMS / QUERY_TERMS {
+        return Ok(());
+    }
+    let begins_query = |word: &str| {
+        ["select", "values", "table", "update", "delete"]
+            .iter()
+            .any(|first| word.eq_ignore_ascii_case(first))
+    };
+    let (mut terms, mut marks) = (0, 0);
+    for lexeme in Lexer::new(sql).map_while(Result::ok) {
+        match (lexeme.kind, sql.get(lexeme.range).unwrap_or_default()) {
+            (Kind::Punctuation, "," | ")" | "]") => marks += 1,
+            (Kind::Word, word) if begins_query(word) => terms += QUERY_TERMS,
+            _ => terms += 1,
+        }
+        // In valid SQL a term accounts for at most one closing bracket and one comma.
+        if terms.max(marks / 2) > MAX_TERMS {
+            let detail = format!(
+                "SQL that is sent at once may have {MAX_TERMS} terms: words, constants, \
+                 operators and opening brackets."
+            );
+            return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "statement is too long")
+                .with_detail(detail)
+                .with_hint("Send it in parts, pass a list as an array, or load rows with COPY."));
+        }
+    }
+    Ok(())
+}
 
 /// A count that starts again at separators, and the highest that it has reached.
 #[derive(Clone, Copy, Default)]
@@ -98,7 +139,7 @@ fn keyword(token: &Token) -> Keyword {
 pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<()> {
     let mut outer: Vec<Level> = Vec::new();
     let mut level = Level::default();
-    let mut previous = &Token::EOF;
+    let (mut previous, mut hint_bytes) = (&Token::EOF, 0);
     for TokenWithSpan { token, span } in tokens {
         let is_case = keyword(token) == Keyword::CASE && keyword(previous) != Keyword::AS;
         match token {
@@ -112,7 +153,8 @@ pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<()> {
             }
             Token::RParen | Token::RBracket => close(&mut level, &mut outer),
             _ if level.is_case && keyword(token) == Keyword::END => close(&mut level, &mut outer),
-            Token::SemiColon if outer.is_empty() => level = Level::default(),
+            Token::SemiColon if outer.is_empty() => (level, hint_bytes) = (Level::default(), 0),
+            Token::Whitespace(Whitespace::MultiLineComment(hint)) => hint_bytes += hint.len(),
             _ => level.count(token, previous),
         }
         let exceeded = if outer.len() > MAX_NESTING {
@@ -121,11 +163,13 @@ pub(super) fn check(tokens: &[TokenWithSpan]) -> Result<()> {
             format!("An expression may chain {MAX_CHAIN} operators.")
         } else if level.stacked_relations() > MAX_RELATIONS {
             format!("A query may stack {MAX_RELATIONS} joins, set operations and WITH items.")
+        } else if hint_bytes > MAX_HINT_BYTES {
+            format!("The hints of a statement may have {MAX_HINT_BYTES} bytes.")
         } else {
             previous = token;
             continue;
         };
-        return Err(located(too_complex().with_detail(exceeded), location(*span)));
+        return Err(located(too_complex(exceeded), location(*span)));
     }
     Ok(())
 }
@@ -138,6 +182,6 @@ fn close(level: &mut Level, outer: &mut Vec<Level>) {
     }
 }
 
-pub(super) fn too_complex() -> SqlError {
-    SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, "statement is too complex")
+pub(super) fn too_complex(detail: impl Into<String>) -> SqlError {
+    SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, "statement is too complex").with_detail(detail)
 }

@@ -47,6 +47,7 @@ impl Tokens {
 }
 
 pub(crate) fn tokenize(sql: &str) -> Result<Tokens> {
+    limits::check_size(sql)?;
     let mut tokens = Tokens::default();
     let mut locator = Locator::new(sql);
     for lexeme in Lexer::new(sql) {

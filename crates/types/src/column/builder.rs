@@ -1,11 +1,12 @@
-//! Building an array a value at a time.
+//! Building an array a value at a time. Its bytes are bounded, well before Arrow's offsets overflow.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BinaryBuilder, BinaryViewBuilder, LargeBinaryBuilder};
 use arrow::array::{LargeStringBuilder, NullBufferBuilder, StringBuilder};
 
-use super::bulk::{fixed_width_array, too_large};
+use super::bulk::fixed_width_array;
+use crate::size::check_total;
 use crate::{KeyPart, Result, SqlError, Type, Value, composite};
 
 pub struct Builder {
@@ -25,7 +26,8 @@ enum Elements {
     /// With room to encode one value in.
     Numeric(LargeBinaryBuilder, Vec<u8>),
     Json(LargeStringBuilder),
-    Composite(BinaryViewBuilder, Vec<u8>),
+    /// Also with the bytes so far, which this builder does not tell.
+    Composite(BinaryViewBuilder, Vec<u8>, usize),
 }
 
 impl Builder {
@@ -42,7 +44,7 @@ impl Builder {
             }
             (Type::Json, _) => Elements::Json(LargeStringBuilder::with_capacity(capacity, bytes)),
             _ if ty.is_composite() => {
-                Elements::Composite(BinaryViewBuilder::with_capacity(capacity), Vec::new())
+                Elements::Composite(BinaryViewBuilder::with_capacity(capacity), Vec::new(), 0)
             }
             _ => Elements::Text(StringBuilder::with_capacity(capacity, bytes)),
         };
@@ -60,7 +62,7 @@ impl Builder {
                 nulls.append_non_null();
             }
             (Elements::Text(builder), Value::Text(text)) => {
-                check_size(builder.values_slice().len() + text.len())?;
+                check_total(builder.values_slice().len() + text.len())?;
                 builder.append_value(text);
             }
             (Elements::Bytes(_), Value::Bytes(bytes)) => self.push_stored(Some(bytes))?,
@@ -69,13 +71,17 @@ impl Builder {
                 number.write_stored(stored);
                 builder.append_value(stored);
             }
-            (Elements::Json(builder), Value::Json(text)) => builder.append_value(text),
-            (Elements::Composite(builder, element), _) => {
+            (Elements::Json(builder), Value::Json(text)) => {
+                check_total(builder.values_slice().len() + text.len())?;
+                builder.append_value(text);
+            }
+            (Elements::Composite(builder, element, total), _) => {
                 let own = value.natural_type();
                 element.clear();
                 composite::write_type(own, element);
                 composite::write_stored(own, value, element).ok_or_else(mismatch)?;
-                check_size(element.len())?;
+                *total += element.len();
+                check_total(*total)?;
                 builder.append_value(element);
             }
             _ => return Err(mismatch()),
@@ -99,12 +105,13 @@ impl Builder {
             }
             Elements::Text(_) | Elements::Json(_) => self.push(&self.ty.decode_stored(bytes)?)?,
             Elements::Bytes(builder) => {
-                check_size(builder.values_slice().len() + bytes.len())?;
+                check_total(builder.values_slice().len() + bytes.len())?;
                 builder.append_value(bytes);
             }
             Elements::Numeric(builder, _) => builder.append_value(bytes),
-            Elements::Composite(builder, element) => {
-                check_size(bytes.len())?;
+            Elements::Composite(builder, element, total) => {
+                *total += bytes.len();
+                check_total(*total)?;
                 element.clear();
                 composite::write_type(self.ty, element);
                 element.extend_from_slice(bytes);
@@ -130,7 +137,7 @@ impl Builder {
             Elements::Bytes(builder) => builder.append_null(),
             Elements::Numeric(builder, _) => builder.append_null(),
             Elements::Json(builder) => builder.append_null(),
-            Elements::Composite(builder, _) => builder.append_null(),
+            Elements::Composite(builder, ..) => builder.append_null(),
         }
     }
 
@@ -146,13 +153,10 @@ impl Builder {
             Elements::Bytes(builder) => Arc::new(builder.finish()),
             Elements::Numeric(builder, _) => Arc::new(builder.finish()),
             Elements::Json(builder) => Arc::new(builder.finish()),
-            Elements::Composite(builder, _) => Arc::new(builder.finish()),
+            Elements::Composite(builder, _, total) => {
+                *total = 0;
+                Arc::new(builder.finish())
+            }
         }
     }
-}
-
-/// Arrow's builders panic when their offsets overflow.
-#[inline]
-fn check_size(bytes: usize) -> Result<()> {
-    i32::try_from(bytes).map(drop).map_err(|_| too_large())
 }

@@ -12,7 +12,7 @@ use arrow::datatypes::{Time64MicrosecondType, TimestampMicrosecondType};
 use super::Builder;
 use crate::key::PRESENT;
 use crate::stored::{INTERVAL_WIDTH, Ordered, widen_decimal};
-use crate::{KeyPart, Result, SqlError, SqlState, Type};
+use crate::{KeyPart, Result, Type};
 
 /// From stored forms that lie back to back in `data`.
 ///
@@ -42,7 +42,7 @@ pub fn from_stored(
         return Ok(fixed_width_array(ty, data, nulls));
     }
     if matches!(ty, Type::Text | Type::Varchar(_) | Type::Char(None) | Type::Bytea) {
-        i32::try_from(data.len()).map_err(|_| too_large())?;
+        i32::try_from(data.len()).map_err(|_| crate::size::too_large_together())?;
         let offsets = match ends {
             Some(ends) => {
                 OffsetBuffer::new([0].iter().chain(ends).map(|&end| end as i32).collect())
@@ -96,10 +96,6 @@ pub fn from_keys(
 fn null_buffer(rows: usize, is_present: impl FnMut(usize) -> bool) -> Option<NullBuffer> {
     let nulls = NullBuffer::new(BooleanBuffer::collect_bool(rows, is_present));
     (nulls.null_count() > 0).then_some(nulls)
-}
-
-pub(super) fn too_large() -> SqlError {
-    SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "a batch of strings exceeds 2 GB")
 }
 
 /// Where stored forms of one width come from.

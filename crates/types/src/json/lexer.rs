@@ -23,13 +23,15 @@ pub(super) struct Lexer<'a> {
     /// The last token is `text[start..end]`.
     pub start: usize,
     pub end: usize,
+    /// The memory of what the parser has built from the tokens so far.
+    pub built_bytes: usize,
     /// Otherwise strings come out empty, and an escape need not stand for a character.
     decodes_strings: bool,
 }
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str, decodes_strings: bool) -> Self {
-        Self { text, start: 0, end: 0, decodes_strings }
+        Self { text, start: 0, end: 0, built_bytes: 0, decodes_strings }
     }
 
     pub fn token_text(&self) -> &'a str {

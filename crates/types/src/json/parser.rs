@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::lexer::{Lexer, Token};
 use super::{MAX_NESTING, too_deep};
+use crate::size::{MAX_VALUE_BYTES, too_long};
 use crate::{Result, SqlError};
 
 /// What the parser builds. `text` is the part of the input that the value takes up.
@@ -16,6 +17,11 @@ pub(super) trait Build<'a>: Sized {
     fn array(items: Vec<Self>, text: &'a str) -> Self;
     fn member(key: Cow<'a, str>, value: Self) -> Self::Member;
     fn object(members: Vec<Self::Member>, text: &'a str) -> Self;
+
+    /// The memory that a scalar takes besides its own size.
+    fn heap_bytes(&self) -> usize {
+        0
+    }
 }
 
 impl<'a> Build<'a> for () {
@@ -49,13 +55,22 @@ pub(super) fn parse<'a, B: Build<'a>>(text: &'a str) -> Result<B> {
 }
 
 fn value<'a, B: Build<'a>>(lexer: &mut Lexer<'a>, first: Token<'a>, depth: usize) -> Result<B> {
+    lexer.built_bytes += size_of::<B>();
     match first {
+        _ if lexer.built_bytes > MAX_VALUE_BYTES => Err(too_long()),
         Token::Mark(b'[' | b'{') if depth == MAX_NESTING => Err(too_deep()),
         Token::Mark(b'[') => array(lexer, depth + 1),
         Token::Mark(b'{') => object(lexer, depth + 1),
         Token::Mark(_) | Token::End => Err(unexpected(lexer, "JSON value")),
-        scalar => B::scalar(scalar, lexer.token_text()),
+        _ => scalar(lexer, first),
     }
+}
+
+/// Apart from `value`, whose frame is on the stack once for each level.
+fn scalar<'a, B: Build<'a>>(lexer: &mut Lexer<'a>, token: Token<'a>) -> Result<B> {
+    let scalar = B::scalar(token, lexer.token_text())?;
+    lexer.built_bytes += scalar.heap_bytes();
+    Ok(scalar)
 }
 
 fn array<'a, B: Build<'a>>(lexer: &mut Lexer<'a>, depth: usize) -> Result<B> {

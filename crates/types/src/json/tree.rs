@@ -201,6 +201,10 @@ impl<'a> Build<'a> for Jsonb {
     fn object(members: Vec<Self::Member>, _: &'a str) -> Self {
         Self::Object(members.into_iter().collect())
     }
+
+    fn heap_bytes(&self) -> usize {
+        crate::size::tree_bytes(self) - size_of::<Self>()
+    }
 }
 
 fn key_order(a: &str, b: &str) -> Ordering {

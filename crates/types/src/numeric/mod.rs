@@ -221,6 +221,15 @@ impl Numeric {
         (widen(&left, left_scale), widen(&right, right_scale), scale)
     }
 
+    /// About how long its text is, unless that is short. `1e100000` is not.
+    pub(crate) fn excess_digits(&self) -> usize {
+        match &self.0 {
+            Form::Small(_, scale) => usize::from(*scale).saturating_sub(POWERS_OF_TEN.len()),
+            Form::Big(coefficient, scale) => (coefficient.bits() as usize / 3).max((*scale).into()),
+            _ => 0,
+        }
+    }
+
     /// The power of ten of the first digit, if the number is finite and not zero.
     pub(crate) fn magnitude(&self) -> Option<i64> {
         let (exponent, scale) = match &self.0 {

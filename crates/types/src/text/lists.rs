@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::{is_space, trim, write_integer};
+use crate::size::Items;
 use crate::{Array, Record, Result, SqlError, SqlState, Style, Type, Value};
 
 /// Reads `{a,"b c",NULL}`, which may follow its bounds, as in `[0:2]=`.
@@ -19,16 +20,17 @@ pub(super) fn parse_array(
             None => "Array value must start with \"{\" or dimension information.",
         }));
     }
-    let mut items = Vec::new();
+    let mut items = Items::default();
     let mut is_closed = reader.take('}');
     while !is_closed {
-        let item = reader.item(items.is_empty())?;
-        items.push(item.map_or(Ok(Value::Null), |item| parse_item(&item))?);
+        let item = reader.item(items.values.is_empty())?;
+        items.push(item.map_or(Ok(Value::Null), |item| parse_item(&item))?)?;
         is_closed = reader.take('}');
         if !is_closed && !reader.take(',') {
             return Err(reader.unexpected());
         }
     }
+    let items = items.values;
     if bounds.is_some_and(|(lower, upper)| upper.abs_diff(lower) as usize + 1 != items.len()) {
         return Err(reader.malformed("Specified array dimensions do not match array contents."));
     }

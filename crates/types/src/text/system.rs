@@ -46,7 +46,9 @@ pub(super) fn parse_vector(text: &str, ty: Type) -> Result<Value> {
         Type::Int2Vector => super::integer::parse(word, Type::Int2),
         _ => parse_oid(word, Type::Oid).map(Value::Oid),
     };
-    Ok(Value::vector(ty, words.map(item).collect::<Result<_>>()?))
+    let mut items = crate::size::Items::default();
+    words.map(item).try_for_each(|item| items.push(item?))?;
+    Ok(Value::vector(ty, items.values))
 }
 
 /// The first byte, or the one that a backslash and three octal digits stand for.

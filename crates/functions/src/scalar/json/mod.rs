@@ -6,6 +6,7 @@ mod build;
 mod change;
 mod document;
 mod print;
+mod search;
 
 use bennu_types::{CompactString, JsonKind, JsonNode, Jsonb, Record, Result, Value};
 
@@ -13,6 +14,7 @@ pub(crate) use self::build::{Spacing, json_array, json_object, jsonb_array, json
 use self::change::Edit;
 pub(crate) use self::change::assign;
 pub(crate) use self::document::Document;
+use self::search::{contains, has_key, key_test};
 use super::invalid_parameter;
 use crate::declare::{AnyArray, Json, Known, Optional, Rest, TextArray, Texts, overloads};
 
@@ -51,19 +53,21 @@ overloads! { call;
     "is_json"(json: Json<&str>, kind: &str, unique: bool) -> bool = is_json(json.0, kind, unique);
     "is_json"(json: &Jsonb, kind: &str, _unique: bool) -> bool [total] = is_of_kind(json, kind);
 
-    "@>" | "jsonb_contains"(json: &Jsonb, part: &Jsonb) -> bool [total] = contains(json, part);
-    "<@" | "jsonb_contained"(part: &Jsonb, json: &Jsonb) -> bool [total] = contains(json, part);
+    "@>" | "jsonb_contains"(json: &Jsonb, part: &Jsonb) -> bool [total] = contains(json, part, call.session)?;
+    "<@" | "jsonb_contained"(part: &Jsonb, json: &Jsonb) -> bool [total] = contains(json, part, call.session)?;
     "?" | "jsonb_exists"(json: &Jsonb, key: &str) -> bool [total] = has_key(json, key);
     "?|" | "jsonb_exists_any"(json: &Jsonb, keys: TextArray) -> bool [total] =
-        present(keys.0).any(|key| has_key(json, key));
+        present(keys.0).any(key_test(json, keys.0.len()));
     "?&" | "jsonb_exists_all"(json: &Jsonb, keys: TextArray) -> bool [total] =
-        present(keys.0).all(|key| has_key(json, key));
+        present(keys.0).all(key_test(json, keys.0.len()));
 
     "||" | "jsonb_concat"(left: &Jsonb, right: &Jsonb) -> Jsonb = change::concatenate(left, right)?;
     "-" | "jsonb_delete"(json: &Jsonb, key: &str) -> Jsonb =
         change::without_keys(json, |it| it == key)?;
-    "-"(json: &Jsonb, keys: TextArray) -> Jsonb =
-        change::without_keys(json, |it| present(keys.0).any(|key| it == key))?;
+    "-"(json: &Jsonb, keys: TextArray) -> Jsonb = {
+        let keys: foldhash::HashSet<&str> = present(keys.0).collect();
+        change::without_keys(json, |it| keys.contains(it))?
+    };
     "-" | "jsonb_delete"(json: &Jsonb, index: i32) -> Jsonb = change::without_item(json, index)?;
     "#-" | "jsonb_delete_path"(json: &Jsonb, path: TextArray) -> Jsonb =
         change::at_path(json, path.0, Edit::Delete, &Jsonb::Null)?;
@@ -134,35 +138,6 @@ fn array_length(json: &impl Document) -> Result<i32> {
         let what = if json.is_scalar() { "scalar" } else { "non-array" };
         invalid_parameter(format!("cannot get array length of a {what}"))
     })
-}
-
-fn has_key(json: &Jsonb, key: &str) -> bool {
-    let is_key = |item: &Jsonb| matches!(item, Jsonb::String(text) if text == key);
-    match json {
-        Jsonb::Object(object) => object.get(key).is_some(),
-        Jsonb::Array(items) => items.iter().any(is_key),
-        scalar => is_key(scalar),
-    }
-}
-
-/// Only at the top may an array contain a bare scalar.
-fn contains(json: &Jsonb, part: &Jsonb) -> bool {
-    match json {
-        Jsonb::Array(items) if part.is_scalar() => items.contains(part),
-        _ => covers(json, part),
-    }
-}
-
-fn covers(json: &Jsonb, part: &Jsonb) -> bool {
-    match (json, part) {
-        (Jsonb::Object(own), Jsonb::Object(wanted)) => {
-            wanted.iter().all(|(key, part)| own.get(key).is_some_and(|json| covers(json, part)))
-        }
-        (Jsonb::Array(own), Jsonb::Array(wanted)) => {
-            wanted.iter().all(|part| own.iter().any(|json| covers(json, part)))
-        }
-        _ => json == part,
-    }
 }
 
 /// `IS JSON`; `kind` is the word after it.

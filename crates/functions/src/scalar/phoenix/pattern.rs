@@ -7,7 +7,7 @@ use bennu_types::{
 };
 
 use super::reading::{Reading, Scanner};
-use crate::scalar::invalid_parameter;
+use crate::scalar::{check_pattern, invalid_parameter};
 
 #[rustfmt::skip]
 const MONTHS: [&str; 12] = [
@@ -39,7 +39,7 @@ impl Piece {
 
 fn pieces(pattern: &str) -> Result<Vec<Piece>> {
     let (mut pieces, mut is_quoted) = (Vec::new(), false);
-    let mut rest = pattern.chars().peekable();
+    let mut rest = check_pattern(pattern)?.chars().peekable();
     while let Some(next) = rest.next() {
         match next {
             '\'' if rest.next_if_eq(&'\'').is_some() => pieces.push(Piece::Literal('\'')),

@@ -14,6 +14,7 @@ use regex::{Captures, Regex};
 use super::backtrack::Backtracker;
 use super::translate::{Preference, Translation, compile, translate};
 use crate::Environment;
+use crate::scalar::check_pattern;
 
 /// How many compiled patterns a thread keeps.
 const CACHED_PATTERNS: usize = 32;
@@ -71,7 +72,7 @@ impl Pattern {
             match cache.iter().position(|it| it.source.0 == pattern && it.source.1 == flags) {
                 Some(position) => cache[..=position].rotate_right(1),
                 None => {
-                    let translation = translate(pattern, flags)?;
+                    let translation = translate(check_pattern(pattern)?, flags)?;
                     let matcher = match &translation.pieces {
                         None => Matcher::Regular(compile(&translation.regex)?),
                         Some(pieces) => Matcher::Backtracking(Backtracker::new(

@@ -15,32 +15,33 @@ use bennu_types::{Date, Interval, Numeric, Result, TimeZone, Timestamp};
 
 use self::write_calendar::Moment;
 use self::write_digits::Number;
+use super::check_pattern;
 use crate::declare::{Instant, overloads};
 
 overloads! { call;
     "to_char"(at: Timestamp, template: &str) -> Option<String> [stable] =
-        write_calendar::write(Moment::local(at), template)?;
+        write_calendar::write(Moment::local(at), check_pattern(template)?)?;
     "to_char"(at: Instant, template: &str) -> Option<String> [stable] =
         write_instant(at.0, template, call.zone())?;
     "to_char"(span: Interval, template: &str) -> Option<String> [stable] =
-        write_calendar::write(Moment::span(span), template)?;
+        write_calendar::write(Moment::span(span), check_pattern(template)?)?;
     "to_char"(number: i32, template: &str) -> String [stable] =
-        write_digits::write(Number::Exact(&i64::from(number).into()), template)?;
+        write_digits::write(Number::Exact(&i64::from(number).into()), check_pattern(template)?)?;
     "to_char"(number: i64, template: &str) -> String [stable] =
-        write_digits::write(Number::Exact(&number.into()), template)?;
+        write_digits::write(Number::Exact(&number.into()), check_pattern(template)?)?;
     "to_char"(number: &Numeric, template: &str) -> String [stable] =
-        write_digits::write(Number::Exact(number), template)?;
+        write_digits::write(Number::Exact(number), check_pattern(template)?)?;
     "to_char"(number: f32, template: &str) -> String [stable] =
-        write_digits::write(Number::Float(number.into(), f32::DIGITS as usize), template)?;
+        write_digits::write(Number::Float(number.into(), f32::DIGITS as usize), check_pattern(template)?)?;
     "to_char"(number: f64, template: &str) -> String [stable] =
-        write_digits::write(Number::Float(number, f64::DIGITS as usize), template)?;
+        write_digits::write(Number::Float(number, f64::DIGITS as usize), check_pattern(template)?)?;
 
     "to_date"(text: &str, template: &str) -> Date [stable] =
-        read_calendar::read(text, template)?.date(text)?;
+        read_calendar::read(text, check_pattern(template)?)?.date(text)?;
     "to_timestamp"(text: &str, template: &str) -> Instant [stable] =
-        Instant(read_calendar::read(text, template)?.instant(text, call.zone())?);
+        Instant(read_calendar::read(text, check_pattern(template)?)?.instant(text, call.zone())?);
     "to_number"(text: &str, template: &str) -> Option<Numeric> [stable] =
-        read_digits::read(text, template)?;
+        read_digits::read(text, check_pattern(template)?)?;
 }
 
 pub(super) fn write_instant(
@@ -48,7 +49,7 @@ pub(super) fn write_instant(
     template: &str,
     zone: &TimeZone,
 ) -> Result<Option<String>> {
-    write_calendar::write(Moment::in_zone(at, zone)?, template)
+    write_calendar::write(Moment::in_zone(at, zone)?, check_pattern(template)?)
 }
 
 /// How the letters of a pattern were written, which the words that it stands for follow.
