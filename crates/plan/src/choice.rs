@@ -27,6 +27,8 @@ const REMOTE_LISTING_COST: f64 = 4000.0;
 const MAX_SKIPS: usize = 1024;
 const MAX_HINTED_SKIPS: usize = 20_000;
 const MAX_UNION_BRANCHES: usize = 64;
+/// Trying an OR as a union reads all conjuncts, so only the first few are tried.
+const MAX_UNIONS_TRIED: usize = 16;
 
 /// What the store can tell of a table's paths.
 pub trait Statistics {
@@ -303,7 +305,8 @@ impl Chooser<'_> {
         if !enabled.unions {
             return None;
         }
-        let unions = (0..conjuncts.len()).filter_map(|position| self.branches(position));
+        let ors = (0..conjuncts.len()).filter(|&each| matches!(conjuncts[each], Condition::Or(_)));
+        let unions = ors.take(MAX_UNIONS_TRIED).filter_map(|position| self.branches(position));
         let entries = |branches: &[(Condition, PathScan)]| -> f64 {
             branches.iter().map(|(_, scan)| scan.entries).sum()
         };

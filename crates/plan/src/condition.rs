@@ -2,6 +2,8 @@
 //!
 //! A condition is true or not true of a row: it has no negation, so SQL's unknown counts as false.
 
+use std::collections::BTreeMap;
+
 use bennu_kv::Filter;
 
 use crate::ValueSet;
@@ -38,22 +40,27 @@ impl Condition {
     /// The conjunction, with one set for each term.
     pub fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
         let mut parts: Vec<Self> = Vec::new();
+        // The further sets of a term, by the place of its first.
+        let mut further: BTreeMap<usize, Vec<ValueSet>> = BTreeMap::new();
         for condition in conditions {
             let nested = if let Self::And(nested) = condition { nested } else { vec![condition] };
             for condition in nested {
                 match condition {
                     Self::Constant(true) => {}
                     Self::Constant(false) => return condition,
-                    Self::Within(term, set) => match set_of(&mut parts, term) {
-                        Some(earlier) => {
-                            *earlier = earlier.intersection(&set);
-                            if earlier.is_empty() {
-                                return Self::Constant(false);
-                            }
-                        }
+                    Self::Within(term, set) => match place_of(&parts, term) {
+                        Some(place) => further.entry(place).or_default().push(set),
                         None => parts.push(Self::Within(term, set)),
                     },
                     other => parts.push(other),
+                }
+            }
+        }
+        for (place, sets) in further {
+            if let Self::Within(_, first) = &mut parts[place] {
+                *first = first.intersection(&common_part(sets));
+                if first.is_empty() {
+                    return Self::Constant(false);
                 }
             }
         }
@@ -154,9 +161,15 @@ impl Condition {
     }
 }
 
-fn set_of(conditions: &mut [Condition], term: Term) -> Option<&mut ValueSet> {
-    conditions.iter_mut().find_map(|condition| match condition {
-        Condition::Within(own, set) if *own == term => Some(set),
-        _ => None,
-    })
+fn place_of(conditions: &[Condition], term: Term) -> Option<usize> {
+    conditions.iter().position(|each| matches!(each, Condition::Within(own, _) if *own == term))
+}
+
+/// Of one set or more, by halves: one after another, a run of `<>` would copy a growing set.
+fn common_part(mut sets: Vec<ValueSet>) -> ValueSet {
+    if sets.len() <= 1 {
+        return sets.pop().unwrap_or_default();
+    }
+    let later = sets.split_off(sets.len() / 2);
+    common_part(sets).intersection(&common_part(later))
 }

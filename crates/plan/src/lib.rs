@@ -19,5 +19,5 @@ pub use choice::{Access, Choice, PathScan, ScanKind, Statistics, choose};
 pub use condition::{Awaited, Condition, Term};
 pub use explain::{Actual, Explained};
 pub use path::{Enabled, Hints, OrderKey, Path, Request, SpanHint, TABLE};
-pub use spans::{KeyColumn, KeySpans, Role};
+pub use spans::{KeyColumn, KeySpans, MAX_COMBINATIONS, Role};
 pub use values::{Comparison, ValueSet};

@@ -15,7 +15,11 @@ use crate::values::Range;
 use crate::{Awaited, Condition, Term, ValueSet};
 
 /// Past this many boxes, or spans from combining lists, further conditions are left to the filter.
-const MAX_COMBINATIONS: usize = 20_000;
+pub const MAX_COMBINATIONS: usize = 20_000;
+
+/// Once so many boxes and ranges have been gone through, likewise. Each condition is applied to
+/// every box, so many conditions would otherwise take the square of their number.
+const MAX_WORK: usize = 2_000_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct KeyColumn {
@@ -87,9 +91,10 @@ impl KeySpans {
     pub fn build(key: &[KeyColumn], conjuncts: &[Condition]) -> Self {
         let mut boxes: Vec<KeyBox> = vec![smallvec![Side::default(); key.len()]];
         let mut reaches: SmallVec<[Reach; 8]> = SmallVec::new();
+        let mut work = 0;
         for conjunct in conjuncts {
             let mut reach = Reach { is_whole: true, first_column: usize::MAX, columns: 0 };
-            restrict(&mut boxes, conjunct, key, &mut reach);
+            restrict(&mut boxes, conjunct, key, &mut reach, &mut work);
             reaches.push(reach);
         }
 
@@ -194,11 +199,13 @@ fn restrict<'a>(
     condition: &'a Condition,
     key: &[KeyColumn],
     reach: &mut Reach,
+    work: &mut usize,
 ) {
     match condition {
         Condition::Constant(true) => {}
         Condition::Constant(false) => boxes.clear(),
         Condition::Opaque(_) => reach.is_whole = false,
+        _ if *work > MAX_WORK => reach.is_whole = false,
         Condition::Within(term, _) | Condition::Pending(term, _) => {
             let Some(column) = key.iter().position(|column| column.term == *term) else {
                 reach.is_whole = false;
@@ -206,9 +213,16 @@ fn restrict<'a>(
             };
             reach.first_column = reach.first_column.min(column);
             reach.columns = reach.columns.max(column + 1);
-            boxes.retain_mut(|sides| restrict_side(&mut sides[column], condition));
+            let own = if let Condition::Within(_, set) = condition { set.ranges.len() } else { 0 };
+            boxes.retain_mut(|sides| {
+                let earlier = sides[column].set.as_ref();
+                *work += 1 + earlier.map_or(0, |set| set.ranges.len() + own);
+                restrict_side(&mut sides[column], condition)
+            });
         }
-        Condition::And(parts) => parts.iter().for_each(|part| restrict(boxes, part, key, reach)),
+        Condition::And(parts) => {
+            parts.iter().for_each(|part| restrict(boxes, part, key, reach, work))
+        }
         Condition::Or(cases) => {
             if !key.iter().any(|column| condition.narrows(column.term)) {
                 reach.is_whole = false;
@@ -217,9 +231,10 @@ fn restrict<'a>(
             let (mut united, mut reach_of_cases) = (Vec::new(), *reach);
             for case in cases {
                 let mut narrowed = boxes.clone();
-                restrict(&mut narrowed, case, key, &mut reach_of_cases);
+                restrict(&mut narrowed, case, key, &mut reach_of_cases, work);
                 united.append(&mut narrowed);
                 if united.len() > MAX_COMBINATIONS
+                    || *work > MAX_WORK
                     || boxes.len() * cases.len() > 4 * MAX_COMBINATIONS
                 {
                     reach.is_whole = false;

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use bennu_binder::CellRead;
 use bennu_functions::{Function, Kind, Volatility, from_scalar};
 use bennu_plan::Comparison;
+use bennu_types::size::heap_bytes;
 use bennu_types::{NullsOrder, Result, SortOrder, SqlError, Type, Value};
 use datafusion_expr::expr::{BinaryExpr, Case, SetQuantifier, Sort};
 use datafusion_expr::{self as logical, Expr, LogicalPlan};
 
 use super::variables::type_of;
-use super::{Planner, Want};
+use super::{CONSTANT_GROWTH, Planner, Want, row_list};
 use crate::node::{Count, SortKey};
 use crate::scalar::{Operator, RowScope, Scalar, Subquery, Wanted};
 
@@ -77,7 +78,10 @@ impl Planner {
                 return Ok(self.variable(&column.name)?.into());
             }
             Expr::Literal(value, _) => {
-                return Ok(Scalar::constant(from_scalar(value)?, type_of(&value.data_type())?));
+                let (ty, value) = (type_of(&value.data_type())?, from_scalar(value)?);
+                self.growth_allowance +=
+                    CONSTANT_GROWTH * (size_of::<Value>() + heap_bytes(&value));
+                return Ok(Scalar::constant(value, ty));
             }
             Expr::Placeholder(placeholder) => {
                 let number = placeholder.id.strip_prefix('$').and_then(|n| n.parse::<usize>().ok());
@@ -179,7 +183,7 @@ impl Planner {
             let scalar = Scalar::Apply(operator, operands);
             let environment = &*self.frame.execution.context;
             return match scalar.evaluate(&mut RowScope { row: &[], environment }) {
-                Ok(value) => Ok(Scalar::constant(value, scalar.ty())),
+                Ok(value) => Ok(self.folded(scalar, value)),
                 Err(error) if whole == Reached::Always => Err(error),
                 Err(_) => Ok(scalar),
             };
@@ -193,7 +197,21 @@ impl Planner {
             values.dedup();
             return Ok(Scalar::Apply(Operator::InConstants(values.into()), operands));
         }
-        Ok(Scalar::Apply(operator, operands))
+        Ok(row_list::apply(operator, operands))
+    }
+
+    /// A value that is far larger than the text that made it is made again when it is needed.
+    fn folded(&mut self, scalar: Scalar, value: Value) -> Scalar {
+        let bytes = |operand: &Scalar| match operand {
+            Scalar::Constant(constant) => heap_bytes(&constant.value),
+            _ => 0,
+        };
+        let freed: usize = scalar.operands().iter().map(bytes).sum();
+        let Some(left) = (self.growth_allowance + freed).checked_sub(heap_bytes(&value)) else {
+            return scalar;
+        };
+        self.growth_allowance = left;
+        Scalar::constant(value, scalar.ty())
     }
 
     fn case(&mut self, case: &Case) -> Result<Scalar> {

@@ -15,6 +15,9 @@ use crate::node::{JoinKind, Node};
 use crate::scalar::{Scalar, Variables};
 
 const MAX_SIDES_TRIED_FIRST: usize = 4;
+/// Each step tries this many sides, shared out among the steps, but at least the smallest two. So
+/// all are tried in a join of up to 32.
+const SIDES_TRIED: usize = 1024;
 
 /// The sides of a run of inner joins, each planned on its own.
 struct Sides<'a> {
@@ -127,23 +130,27 @@ impl Planner {
         is_joined[first] = true;
         let limit = want.limit.clone().filter(|_| passes_order || want.order.is_empty());
         loop {
+            self.frame.execution.spend(0)?;
             let is_settled_by = |side, mentioned: &[usize]| {
                 mentioned.iter().all(|&each| is_joined[each] || each == side)
             };
-            let connects = |side| {
-                all.conditions.iter().any(|(_, mentioned)| {
-                    mentioned.contains(&side) && is_settled_by(side, mentioned)
-                })
-            };
-            let left: Vec<usize> = (0..all.sides.len()).filter(|&side| !is_joined[side]).collect();
-            let mut candidates: Vec<usize> =
-                left.iter().copied().filter(|&side| connects(side)).collect();
-            if candidates.is_empty() {
-                candidates.extend(
-                    left.into_iter()
-                        .min_by(|&a, &b| all.alone[a].rows.total_cmp(&all.alone[b].rows)),
-                );
+            let mut candidates: Vec<usize> = Vec::new();
+            for (_, mentioned) in &all.conditions {
+                let mut lacking = mentioned.iter().filter(|&&side| !is_joined[side]);
+                if let (Some(&only), None) = (lacking.next(), lacking.next()) {
+                    candidates.push(only);
+                }
             }
+            let by_rows = |&a: &usize, &b: &usize| all.alone[a].rows.total_cmp(&all.alone[b].rows);
+            if candidates.is_empty() {
+                candidates
+                    .extend((0..all.sides.len()).filter(|&side| !is_joined[side]).min_by(by_rows));
+            }
+            candidates.sort_unstable_by(|a, b| by_rows(a, b).then(a.cmp(b)));
+            candidates.dedup();
+            candidates.truncate((SIDES_TRIED / all.sides.len()).max(2));
+            // Of equals, the one that was written first wins.
+            candidates.sort_unstable();
             let mut best: Option<(usize, Decision)> = None;
             for side in candidates {
                 let (mut on, mut needed): (_, Variables) = (Vec::new(), want.needed.clone());

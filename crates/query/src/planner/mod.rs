@@ -9,6 +9,7 @@ mod join;
 mod join_order;
 mod membership;
 mod relation;
+mod row_list;
 mod statement;
 mod variables;
 
@@ -26,6 +27,10 @@ use crate::scalar::{Label, Scalar, Subquery, Variable, Variables};
 /// A condition that has grown past this many parts is not pushed through more expressions.
 const MAX_SUBSTITUTED_SIZE: usize = 500;
 
+/// Folded constants may take this much memory, and so many times that of the statement's literals.
+const FREE_CONSTANT_BYTES: usize = 1 << 20;
+const CONSTANT_GROWTH: usize = 32;
+
 pub(crate) struct Planner {
     /// For row estimates and constant expressions. Nothing that it says is relied on later.
     frame: Frame,
@@ -36,6 +41,8 @@ pub(crate) struct Planner {
     work_tables: Vec<String>,
     /// How many calls of volatile functions have been met.
     volatile_calls: usize,
+    /// By how many bytes folding may still make the constants grow, since the plan is kept.
+    growth_allowance: usize,
     has_join_order: bool,
     locked_tables: Vec<Oid>,
     warnings: Vec<String>,

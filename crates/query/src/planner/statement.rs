@@ -98,6 +98,7 @@ impl Planner {
             subqueries: Vec::new(),
             work_tables: Vec::new(),
             volatile_calls: 0,
+            growth_allowance: super::FREE_CONSTANT_BYTES,
             has_join_order: false,
             locked_tables: Vec::new(),
             warnings: Vec::new(),

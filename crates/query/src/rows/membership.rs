@@ -14,15 +14,27 @@ use crate::execution::Frame;
 use crate::memory::{Charge, row_weight};
 use crate::scalar::{Answer, Membership, Subquery, Wanted};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub(crate) struct Members {
     complete: HashSet<Vec<Value>>,
     with_nulls: HashSet<Vec<Value>>,
 }
 
 impl Members {
+    /// Whether the row is new.
+    pub fn insert(&mut self, row: Vec<Value>) -> bool {
+        match row.iter().any(Value::is_null) {
+            true => self.with_nulls.insert(row),
+            false => self.complete.insert(row),
+        }
+    }
+
+    pub fn count(&self) -> usize {
+        self.complete.len() + self.with_nulls.len()
+    }
+
     /// `row IN (members)`.
-    fn contains(&self, row: &[Value]) -> Option<bool> {
+    pub fn contains(&self, row: &[Value]) -> Option<bool> {
         if self.complete.contains(row) {
             return Some(true);
         }
@@ -64,11 +76,7 @@ fn build(membership: &Membership, frame: &mut Frame) -> Result<Answer> {
     for_each(&decide(&membership.node, frame, Deciding::NOW), frame, |frame| {
         let row = evaluate_all(membership.keys.iter().map(|key| &key.right), frame)?;
         let bytes = ENTRY_BYTES + row_weight(&row);
-        let is_new = match row.iter().any(Value::is_null) {
-            true => members.with_nulls.insert(row),
-            false => members.complete.insert(row),
-        };
-        if is_new { charge.add(bytes, &frame.execution) } else { Ok(()) }
+        if members.insert(row) { charge.add(bytes, &frame.execution) } else { Ok(()) }
     })?;
     frame.execution.keep(charge);
     Ok(Answer::Members(Arc::new(members)))

@@ -26,7 +26,7 @@ use crate::execution::Frame;
 use crate::memory::{Charge, Spool, row_weight, weight};
 use crate::node::{Combination, Operation, SetCall};
 use crate::profile::Part;
-use crate::scalar::{Answer, Scalar, Subquery, Variable, Wanted};
+use crate::scalar::{Answer, Meter, Scalar, Subquery, Variable, Wanted};
 use crate::scan::ScanReader;
 use crate::vector;
 
@@ -195,8 +195,10 @@ fn assign<'a>(
     computed: impl Iterator<Item = (Variable, &'a Scalar)>,
     frame: &mut Frame,
 ) -> Result<()> {
+    let mut meter = Meter::new(computed.size_hint().0);
     for (variable, scalar) in computed {
         let value = scalar.evaluate(frame)?;
+        meter.add(&value)?;
         frame.set(variable, value);
     }
     Ok(())
@@ -206,7 +208,13 @@ pub(crate) fn evaluate_all<'a>(
     scalars: impl IntoIterator<Item = &'a Scalar>,
     frame: &mut Frame,
 ) -> Result<Vec<Value>> {
-    scalars.into_iter().map(|scalar| scalar.evaluate(frame)).collect()
+    let scalars = scalars.into_iter();
+    let mut meter = Meter::new(scalars.size_hint().0);
+    let evaluate = |scalar: &Scalar| {
+        let value = scalar.evaluate(frame)?;
+        meter.add(&value).map(|()| value)
+    };
+    scalars.map(evaluate).collect()
 }
 
 fn expand(calls: &[SetCall], ordinality: Option<Variable>, frame: &mut Frame, sink: Sink) -> Flow {

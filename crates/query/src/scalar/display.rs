@@ -110,6 +110,9 @@ impl Printer<'_> {
             Operator::InConstants(values) => {
                 format!("{} {not}IN ({})", first(), abridge(values.iter().map(Value::to_sql)))
             }
+            Operator::InRows(rows) => {
+                format!("({}) {not}IN ({} rows)", self.list(operands), rows.count())
+            }
             Operator::Any(Comparison::Equal, set) => {
                 format!("{} {not}IN {}", first(), subquery_name(set))
             }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bennu_binder::CellRead;
 use bennu_functions::Environment;
 use bennu_plan::Comparison;
+use bennu_types::size::{check_total, heap_bytes};
 use bennu_types::{Result, SqlError, Value};
 use smallvec::SmallVec;
 
@@ -31,6 +32,23 @@ pub(crate) enum Answer {
     Set(Arc<[Value]>),
     /// The rows of a [`super::Membership`].
     Members(Arc<Members>),
+}
+
+/// Bounds values that are held side by side. Four cannot pass the bound, and are not measured.
+pub(crate) struct Meter(Option<usize>);
+
+impl Meter {
+    #[inline]
+    pub fn new(count: usize) -> Self {
+        Self((count > 4).then_some(0))
+    }
+
+    #[inline]
+    pub fn add(&mut self, value: &Value) -> Result<()> {
+        let Some(bytes) = &mut self.0 else { return Ok(()) };
+        *bytes += heap_bytes(value);
+        check_total(*bytes)
+    }
 }
 
 /// For expressions over a single row, with no parameter and no subquery.
@@ -90,8 +108,11 @@ fn apply(operator: &Operator, operands: &[Scalar], scope: &mut impl Scope) -> Re
     let truth = match (operator, operands) {
         (Operator::Call(function), _) => {
             let mut arguments: SmallVec<[Value; 3]> = SmallVec::new();
+            let mut meter = Meter::new(operands.len());
             for operand in operands {
-                arguments.push(operand.evaluate(scope)?);
+                let argument = operand.evaluate(scope)?;
+                meter.add(&argument)?;
+                arguments.push(argument);
             }
             return function.call(&arguments, scope.environment());
         }
@@ -124,6 +145,10 @@ fn apply(operator: &Operator, operands: &[Scalar], scope: &mut impl Scope) -> Re
         }
         (Operator::InConstants(list), [operand]) => {
             compare_with_any(&operand.evaluate(scope)?, Comparison::Equal, list)
+        }
+        (Operator::InRows(rows), _) => {
+            let fields = operands.iter().map(|operand| operand.evaluate(scope));
+            rows.contains(&fields.collect::<Result<SmallVec<[Value; 3]>>>()?)
         }
         (Operator::Any(comparison, subquery), [operand]) => {
             let Answer::Set(set) = scope.answer(subquery)? else {

@@ -15,8 +15,9 @@ use bennu_plan::Comparison;
 use bennu_types::{Type, Value};
 
 pub(crate) use self::display::{Label, Printer};
-pub(crate) use self::evaluate::{Answer, RowScope, Scope};
+pub(crate) use self::evaluate::{Answer, Meter, RowScope, Scope};
 use crate::node::{JoinKey, Node};
+use crate::rows::Members;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Variable {
@@ -51,6 +52,8 @@ pub(crate) enum Operator {
     In,
     /// Whether the operand is one of these sorted values, in which NULL comes last.
     InConstants(Arc<[Value]>),
+    /// Whether the operands are the fields of one of these rows.
+    InRows(Arc<Members>),
     /// `operand <comparison> ANY (subquery)`.
     Any(Comparison, Arc<Subquery>),
     /// Pairs of condition and result, then the result if no condition holds.

@@ -23,10 +23,17 @@ use datafusion_physical_expr::expressions::{
 };
 use datafusion_physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 
-use crate::execution::Frame;
+use crate::execution::{Execution, Frame};
 use crate::scalar::{Operator, Scalar, Scope, Variable};
 
 pub(super) type Expression = Arc<dyn PhysicalExpr>;
+
+/// DataFusion derives a type from all that is below it, at each level and for a CASE several times.
+/// A deeper expression is evaluated a row at a time.
+const MAX_DEPTH: usize = 200;
+const CASE_DEPTH: usize = 20;
+/// With more operands than this, one batch may take long enough to be cancelled.
+const MANY_OPERANDS: usize = 64;
 
 static OPTIONS: LazyLock<Arc<ConfigOptions>> = LazyLock::new(Arc::default);
 
@@ -42,11 +49,15 @@ pub(super) fn schema_of(variables: &[Variable]) -> SchemaRef {
 /// Variables that are not columns of the input are constants, taken from the frame.
 pub(super) struct Lowering<'a> {
     pub variables: &'a [Variable],
-    pub frame: &'a Frame,
+    pub frame: &'a Arc<Frame>,
 }
 
 impl Lowering<'_> {
     pub fn lower(&self, scalar: &Scalar) -> Result<Expression> {
+        if depth(scalar) > MAX_DEPTH { self.row_by_row(scalar) } else { self.part(scalar) }
+    }
+
+    fn part(&self, scalar: &Scalar) -> Result<Expression> {
         let (operator, operands) = match scalar {
             Scalar::Constant(constant) => return literal(&constant.value, constant.ty),
             Scalar::Parameter(position, ty) => {
@@ -58,14 +69,15 @@ impl Lowering<'_> {
                     None => literal(self.frame.get(*variable), variable.ty),
                 };
             }
-            Scalar::Subquery(_) | Scalar::Apply(Operator::Any(..) | Operator::Cell(_), _) => {
+            Scalar::Subquery(_)
+            | Scalar::Apply(Operator::Any(..) | Operator::Cell(_) | Operator::InRows(_), _) => {
                 return self.row_by_row(scalar);
             }
             Scalar::Apply(Operator::In, operands) => return self.list(scalar, operands),
             Scalar::Apply(operator, operands) => (operator, operands),
         };
         let mut lowered =
-            operands.iter().map(|operand| self.lower(operand)).collect::<Result<Vec<_>>>()?;
+            operands.iter().map(|operand| self.part(operand)).collect::<Result<Vec<_>>>()?;
         let binary = |operator| -> Expression {
             Arc::new(BinaryExpr::new(lowered[0].clone(), operator, lowered[1].clone()))
         };
@@ -99,7 +111,11 @@ impl Lowering<'_> {
                     .map(|operand| operand.can_fail() || operand.is_volatile())
                     .collect();
                 custom(
-                    Kernel::Lazy { operator: operator.clone(), is_guarded },
+                    Kernel::Lazy {
+                        operator: operator.clone(),
+                        is_guarded,
+                        execution: self.frame.execution.clone(),
+                    },
                     lowered,
                     scalar.ty(),
                 )
@@ -114,7 +130,9 @@ impl Lowering<'_> {
                     .map(|[when, then]| (when.clone(), then.clone()));
                 Arc::new(CaseExpr::try_new(subject, arms.collect(), otherwise)?)
             }
-            Operator::In | Operator::Any(..) | Operator::Cell(_) => return self.row_by_row(scalar),
+            Operator::In | Operator::InRows(_) | Operator::Any(..) | Operator::Cell(_) => {
+                return self.row_by_row(scalar);
+            }
         })
     }
 
@@ -124,7 +142,7 @@ impl Lowering<'_> {
                 || item.has_subquery()
                 || item.variables().iter().any(|v| self.variables.contains(v))
         };
-        let mut frame = self.frame.clone();
+        let mut frame = Frame::clone(self.frame);
         let values = operands[1..]
             .iter()
             .map(|item| (!varies(item)).then(|| item.evaluate(&mut frame).ok())?);
@@ -156,6 +174,11 @@ impl Lowering<'_> {
     }
 }
 
+fn depth(scalar: &Scalar) -> usize {
+    let is_case = matches!(scalar, Scalar::Apply(Operator::Case | Operator::CaseOf, _));
+    scalar.operands().iter().map(depth).max().unwrap_or(0) + if is_case { CASE_DEPTH } else { 1 }
+}
+
 fn literal(value: &Value, ty: Type) -> Result<Expression> {
     Ok(Arc::new(Literal::new(to_scalar(value, ty).map_err(to_datafusion)?)))
 }
@@ -166,12 +189,12 @@ fn custom(kernel: Kernel, operands: Vec<Expression>, ty: Type) -> Expression {
 
 enum Kernel {
     /// AND, OR or COALESCE. A guarded operand sees only the rows that are still undecided.
-    Lazy { operator: Operator, is_guarded: Vec<bool> },
+    Lazy { operator: Operator, is_guarded: Vec<bool>, execution: Arc<Execution> },
     /// A test of the only operand against a list. It is hidden here because DataFusion's row
     /// estimates take quadratic time over a list, and cannot be interrupted.
     Among { test: Expression, schema: SchemaRef },
     /// The operands are the columns of `inputs`.
-    RowByRow { scalar: Scalar, inputs: Vec<Variable>, frame: Frame },
+    RowByRow { scalar: Scalar, inputs: Vec<Variable>, frame: Arc<Frame> },
 }
 
 struct Custom {
@@ -185,11 +208,15 @@ impl Custom {
         &self,
         operator: &Operator,
         is_guarded: &[bool],
+        execution: &Execution,
         batch: &RecordBatch,
     ) -> Result<ArrayRef> {
         let rows = batch.num_rows();
         let mut result = self.operands[0].evaluate(batch)?.into_array(rows)?;
         for (operand, &is_guarded) in self.operands.iter().zip(is_guarded).skip(1) {
+            if self.operands.len() > MANY_OPERANDS {
+                execution.spend(0).map_err(to_datafusion)?;
+            }
             let undecided = match operator {
                 Operator::Coalesce => is_null(&result)?,
                 _ => {
@@ -243,6 +270,7 @@ impl Custom {
                     frame.set(input, column.get(row)?);
                 }
                 results.push(&scalar.evaluate(&mut frame)?)?;
+                frame.execution.context.session.interrupt.check()?;
             }
             Ok(results.finish())
         };
@@ -261,7 +289,9 @@ impl PhysicalExpr for Custom {
 
     fn evaluate(&self, batch: &RecordBatch) -> Result<ColumnarValue> {
         let array = match &*self.kernel {
-            Kernel::Lazy { operator, is_guarded } => self.lazily(operator, is_guarded, batch),
+            Kernel::Lazy { operator, is_guarded, execution } => {
+                self.lazily(operator, is_guarded, execution, batch)
+            }
             Kernel::Among { test, schema } => {
                 let subject = self.operands[0].evaluate(batch)?.into_array(batch.num_rows())?;
                 return test.evaluate(&RecordBatch::try_new(schema.clone(), vec![subject])?);

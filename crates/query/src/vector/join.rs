@@ -20,7 +20,7 @@ pub(super) fn lower(
     held: Held,
     left: Lowered,
     right: Lowered,
-    frame: &Frame,
+    frame: &Arc<Frame>,
 ) -> Result<Lowered> {
     let mut join_type = match join.kind {
         JoinKind::Inner => JoinType::Inner,
@@ -70,7 +70,12 @@ pub(super) fn lower(
     Ok(Lowered { plan, variables })
 }
 
-fn filter(test: Scalar, stored: &Lowered, streamed: &Lowered, frame: &Frame) -> Result<JoinFilter> {
+fn filter(
+    test: Scalar,
+    stored: &Lowered,
+    streamed: &Lowered,
+    frame: &Arc<Frame>,
+) -> Result<JoinFilter> {
     let used = test.variables();
     let (mut variables, mut places) = (Vec::new(), Vec::new());
     for (side, input) in [(JoinSide::Left, stored), (JoinSide::Right, streamed)] {

@@ -11,6 +11,7 @@ mod operators;
 mod size;
 mod sort;
 mod streams;
+mod width;
 mod window;
 
 use std::sync::Arc;
@@ -26,7 +27,7 @@ use crate::decision::{Decision, Method};
 use crate::execution::Frame;
 use crate::node::Operation;
 use crate::rows::{Flow, MORE, Sink, flow};
-use crate::scalar::{Scalar, Variable};
+use crate::scalar::{Meter, Scalar, Variable};
 
 /// An operator, and the variables that its first columns are.
 #[derive(Clone)]
@@ -40,7 +41,8 @@ pub(crate) fn run(decision: &Decision, frame: &mut Frame, sink: Sink) -> Flow {
     frame.execution.refuse_if_budgeted()?;
     let context = frame.execution.context.clone();
     let workers = &context.session.instance.workers;
-    let lowered = lower(decision, frame).and_then(Lowered::gathered).map_err(from_datafusion)?;
+    let lowered = lower(decision, &Arc::new(frame.clone())).and_then(Lowered::gathered);
+    let lowered = lowered.map_err(from_datafusion)?;
     let mut stream = {
         let _inside = workers.runtime().enter();
         lowered.plan.execute(0, workers.task.clone()).map_err(from_datafusion)?
@@ -50,8 +52,11 @@ pub(crate) fn run(decision: &Decision, frame: &mut Frame, sink: Sink) -> Flow {
         let columns = batch.columns().iter().map(|column| Values::new(column.as_ref()));
         let columns = columns.collect::<bennu_types::Result<Vec<_>>>()?;
         for row in 0..batch.num_rows() {
+            let mut meter = Meter::new(columns.len());
             for (&variable, column) in lowered.variables.iter().zip(&columns) {
-                frame.set(variable, column.get(row)?);
+                let value = column.get(row)?;
+                meter.add(&value)?;
+                frame.set(variable, value);
             }
             flow!(sink(frame));
         }
@@ -59,12 +64,13 @@ pub(crate) fn run(decision: &Decision, frame: &mut Frame, sink: Sink) -> Flow {
     MORE
 }
 
-fn lower(decision: &Decision, frame: &mut Frame) -> Result<Lowered> {
+/// The operators share the frame, which is as large as the statement, and copy it only to run.
+fn lower(decision: &Decision, frame: &Arc<Frame>) -> Result<Lowered> {
     if !decision.is_vectorised {
         return streams::from_rows(decision, frame);
     }
     let node = &decision.node;
-    let first = |frame: &mut Frame| lower(&decision.inputs[0], frame);
+    let first = |frame| lower(&decision.inputs[0], frame);
     let lowered = match (&node.operation, &decision.method) {
         (Operation::Scan(scan), Method::Scan(chosen)) => {
             streams::scan(scan, chosen, &node.outputs, frame)?
@@ -93,14 +99,14 @@ fn lower(decision: &Decision, frame: &mut Frame) -> Result<Lowered> {
         (Operation::Sort { keys, limit }, _) => {
             let counts = limit
                 .as_ref()
-                .map(|limit| limit.evaluate(frame))
+                .map(|limit| limit.evaluate(&mut Frame::clone(frame)))
                 .transpose()
                 .map_err(to_datafusion)?;
             let kept = counts.and_then(|(skip, fetch)| Some(skip.saturating_add(fetch?) as usize));
             first(frame)?.sorted(keys, kept.filter(|&kept| kept > 0), frame)?.0
         }
         (Operation::Limit(count), _) => {
-            let (skip, fetch) = count.evaluate(frame).map_err(to_datafusion)?;
+            let (skip, fetch) = count.evaluate(&mut Frame::clone(frame)).map_err(to_datafusion)?;
             let Lowered { plan, variables } = first(frame)?.gathered()?;
             let limit =
                 GlobalLimitExec::new(plan, skip as usize, fetch.map(|fetch| fetch as usize));

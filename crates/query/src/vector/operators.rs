@@ -18,26 +18,32 @@ use datafusion_physical_plan::windows::create_window_expr;
 use datafusion_physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 use super::expression::{Expression, Lowering, column_name};
+use super::size::{MOST_BATCH_ROWS, Size};
+use super::width::added_bytes;
 use super::{Lowered, sort, streams, window};
 use crate::execution::Frame;
 use crate::node::{AggregateCall, SortKey, Window};
-use crate::scalar::{Scalar, Variable};
+use crate::scalar::{Operator, Scalar, Variable};
 
 /// Under a larger limit than this, a sort goes the way that can spill.
 const MOST_ROWS_IN_HEAP: usize = 10_000;
 /// A filter gathers what passes into batches of this many rows, however wide, unless more pass
 /// from one.
 const LEAST_FILTERED_ROWS: usize = 64;
+/// Each filter is an operator around the one before, so further conjuncts share one.
+const MOST_FILTERS: usize = 16;
+/// What computing a batch may add to it.
+const MOST_ADDED_BYTES: usize = 8 << 20;
 
 impl Lowered {
-    pub fn expression(&self, scalar: &Scalar, frame: &Frame) -> Result<Expression> {
+    pub fn expression(&self, scalar: &Scalar, frame: &Arc<Frame>) -> Result<Expression> {
         Lowering { variables: &self.variables, frame }.lower(scalar)
     }
 
     pub fn expressions<'a>(
         &self,
         scalars: impl IntoIterator<Item = &'a Scalar>,
-        frame: &Frame,
+        frame: &Arc<Frame>,
     ) -> Result<Vec<Expression>> {
         scalars.into_iter().map(|scalar| self.expression(scalar, frame)).collect()
     }
@@ -48,6 +54,20 @@ impl Lowered {
 
     fn with(self, plan: impl ExecutionPlan + 'static) -> Self {
         Self { plan: Arc::new(plan), variables: self.variables }
+    }
+
+    /// In batches that are small enough for these to be computed from.
+    fn sliced_for<'a>(
+        mut self,
+        scalars: impl IntoIterator<Item = &'a Scalar>,
+        frame: &Frame,
+    ) -> Result<Self> {
+        let each = scalars.into_iter().map(|scalar| added_bytes(scalar, &self.variables, frame));
+        let rows = Size::batch_rows(each.fold(0, usize::saturating_add), MOST_ADDED_BYTES);
+        if rows < MOST_BATCH_ROWS {
+            self.plan = streams::sliced(self.plan, rows)?;
+        }
+        Ok(self)
     }
 
     /// In one partition.
@@ -63,17 +83,26 @@ impl Lowered {
         mut self,
         conjuncts: &[Scalar],
         is_limited: bool,
-        frame: &Frame,
+        frame: &Arc<Frame>,
     ) -> Result<Self> {
         let least_rows = if is_limited { 1 } else { LEAST_FILTERED_ROWS };
-        for conjunct in conjuncts {
+        let (first, further) = conjuncts.split_at(conjuncts.len().min(MOST_FILTERS));
+        // A row for which one is unknown must not reach the next, which might fail.
+        let is_true = |conjunct: &Scalar| {
+            Scalar::Apply(Operator::IsNotDistinct, vec![conjunct.clone(), Scalar::boolean(true)])
+        };
+        let further = (!further.is_empty())
+            .then(|| Scalar::connect(Operator::And, further.iter().map(is_true).collect()));
+        for conjunct in first.iter().chain(&further) {
+            self = self.sliced_for([conjunct], frame)?;
             let filter = FilterExec::try_new(self.expression(conjunct, frame)?, self.plan.clone())?;
             self = self.with(filter.with_batch_size(least_rows)?);
         }
         Ok(self)
     }
 
-    pub fn projected(self, columns: &[(Variable, Scalar)], frame: &Frame) -> Result<Self> {
+    pub fn projected(mut self, columns: &[(Variable, Scalar)], frame: &Arc<Frame>) -> Result<Self> {
+        self = self.sliced_for(columns.iter().map(|(_, scalar)| scalar), frame)?;
         let named = columns.iter().map(|(variable, scalar)| {
             Ok((self.expression(scalar, frame)?, column_name(*variable)))
         });
@@ -86,7 +115,7 @@ impl Lowered {
     }
 
     /// With exactly these columns.
-    pub fn narrowed(self, outputs: &[Variable], frame: &Frame) -> Result<Self> {
+    pub fn narrowed(self, outputs: &[Variable], frame: &Arc<Frame>) -> Result<Self> {
         if self.variables == outputs && self.plan.schema().fields().len() == outputs.len() {
             return Ok(self);
         }
@@ -101,8 +130,9 @@ impl Lowered {
         mut self,
         keys: &[SortKey],
         kept: Option<usize>,
-        frame: &Frame,
+        frame: &Arc<Frame>,
     ) -> Result<(Self, Vec<PhysicalSortExpr>)> {
+        self = self.sliced_for(keys.iter().map(|key| &key.value), frame)?;
         let values = self.expressions(keys.iter().map(|key| &key.value), frame)?;
         let (plan, columns) = with_key_columns(self.plan, values)?;
         self.plan = plan;
@@ -128,10 +158,10 @@ impl Lowered {
     }
 
     pub fn aggregated(
-        self,
+        mut self,
         keys: &[(Variable, Scalar)],
         calls: &[AggregateCall],
-        frame: &Frame,
+        frame: &Arc<Frame>,
     ) -> Result<Self> {
         if let [call] = calls
             && let [counted] = &call.arguments[..]
@@ -142,6 +172,8 @@ impl Lowered {
         {
             return self.counted_distinct(keys, call, frame);
         }
+        let arguments = calls.iter().flat_map(AggregateCall::scalars);
+        self = self.sliced_for(keys.iter().map(|(_, key)| key).chain(arguments), frame)?;
         let schema = self.plan.schema();
         let groups = keys
             .iter()
@@ -188,7 +220,7 @@ impl Lowered {
         self,
         keys: &[(Variable, Scalar)],
         call: &AggregateCall,
-        frame: &Frame,
+        frame: &Arc<Frame>,
     ) -> Result<Self> {
         let counted = Variable { ty: call.arguments[0].ty(), ..call.result };
         let inner_keys = [keys, &[(counted, call.arguments[0].clone())]].concat();
@@ -204,7 +236,7 @@ impl Lowered {
         self.aggregated(&inner_keys, &[], frame)?.aggregated(&outer_keys, &[count], frame)
     }
 
-    pub fn windowed(self, window: &Window, frame: &Frame) -> Result<Self> {
+    pub fn windowed(self, window: &Window, frame: &Arc<Frame>) -> Result<Self> {
         let ascending = |value: &Scalar| SortKey {
             value: value.clone(),
             order: SortOrder::Ascending,

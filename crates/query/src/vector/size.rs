@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 
 /// What a batch should weigh at most.
 pub(super) const BATCH_BYTES: usize = 1 << 20;
-const MOST_BATCH_ROWS: usize = 8192;
+pub(super) const MOST_BATCH_ROWS: usize = 8192;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Size {

@@ -125,7 +125,7 @@ pub(super) fn scan(
     scan: &Arc<TableScan>,
     decision: &Arc<ScanDecision>,
     outputs: &[Variable],
-    frame: &Frame,
+    frame: &Arc<Frame>,
 ) -> Result<Lowered> {
     let threads = frame.execution.context.session.instance.workers.threads;
     let readers = ScanReader::open(scan, decision, &frame.execution, threads);
@@ -149,18 +149,18 @@ pub(super) fn scan(
                 }
             }
         };
-        let state = (reader, frame.clone(), schema.clone());
-        start(move |_| Ok(stream::try_unfold(state, next)))
+        let (frame, schema) = (frame.clone(), schema.clone());
+        start(move |_| Ok(stream::try_unfold((reader, Frame::clone(&frame), schema), next)))
     };
     let plan = operator(schema.clone(), readers.into_iter().map(partition).collect())?;
     Lowered { plan, variables }.filtered(&tests, decision.limit.is_some(), frame)
 }
 
 /// Runs a node that is not vectorised on a thread of its own.
-pub(super) fn from_rows(decision: &Decision, frame: &Frame) -> Result<Lowered> {
+pub(super) fn from_rows(decision: &Decision, frame: &Arc<Frame>) -> Result<Lowered> {
     let variables = decision.node.outputs.clone();
     let schema = schema_of(&variables);
-    let (decision, mut frame) = (decision.clone(), frame.clone());
+    let (decision, frame) = (decision.clone(), frame.clone());
     let mut receiver = RecordBatchReceiverStream::builder(schema.clone(), 2);
     let (sender, own_schema) = (receiver.tx(), schema.clone());
     let produce = move || {
@@ -172,7 +172,7 @@ pub(super) fn from_rows(decision: &Decision, frame: &Frame) -> Result<Lowered> {
             if sender.blocking_send(batch).is_ok() { MORE } else { ENOUGH }
         };
         let (mut rows, mut bytes) = (0, 0);
-        let flow = rows::run(&decision, &mut frame, &mut |frame| {
+        let flow = rows::run(&decision, &mut Frame::clone(&frame), &mut |frame| {
             for (column, &variable) in columns.iter_mut().zip(outputs) {
                 bytes += weight(frame.get(variable));
                 column.push(frame.get(variable))?;
@@ -234,8 +234,30 @@ pub(super) fn concatenated(columns: &[Variable], inputs: Vec<Lowered>) -> Result
     Ok(Lowered { plan: operator(schema, vec![all])?, variables: columns.to_vec() })
 }
 
+/// The same rows, in batches of at most `most_rows`.
+pub(super) fn sliced(
+    plan: Arc<dyn ExecutionPlan>,
+    most_rows: usize,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    let slices = move |whole: RecordBatch| {
+        let rows = whole.num_rows();
+        let slice = move |first| Ok(whole.slice(first, most_rows.min(rows - first)));
+        stream::iter((0..rows).step_by(most_rows).map(slice))
+    };
+    let partition = |number: usize| {
+        let plan = plan.clone();
+        start(move |task| Ok(plan.execute(number, task)?.map_ok(slices).try_flatten()))
+    };
+    let partitions = (0..plan.output_partitioning().partition_count()).map(partition).collect();
+    operator(plan.schema(), partitions)
+}
+
 /// Checks between batches that the statement should go on, and profiles them as `node`'s.
-pub(super) fn observed(input: Lowered, node: Option<&Arc<Node>>, frame: &Frame) -> Result<Lowered> {
+pub(super) fn observed(
+    input: Lowered,
+    node: Option<&Arc<Node>>,
+    frame: &Arc<Frame>,
+) -> Result<Lowered> {
     let Lowered { plan, variables } = input;
     let partition = |number: usize| {
         let (plan, node, execution) = (plan.clone(), node.cloned(), frame.execution.clone());
