@@ -12,6 +12,7 @@ use bennu_table::{ColumnNumber, Oid, RelationUse, Table};
 use bennu_types::{Result, SqlError, SqlState, Type};
 
 use crate::deparse::Trace;
+use crate::needs::Needs;
 use crate::parameters::ParameterTypes;
 use crate::query::WithItem;
 use crate::scope::{Level, Reference};
@@ -35,6 +36,7 @@ pub(crate) struct Binder<'a> {
     pub steps: Vec<Step>,
     pub warnings: Vec<String>,
     pub tables: Vec<(Arc<Table>, TableUse)>,
+    pub needs: Needs,
     /// The views being expanded, outermost first.
     pub views: Vec<Oid>,
     /// Hints that stood after UPSERT, until its SELECT takes them.
@@ -68,7 +70,9 @@ pub(crate) struct Context {
     pub references: Vec<Reference>,
     /// Whether the text comes from the catalog.
     pub is_kept: bool,
-    /// For such text, what its names meant when it was written.
+    /// Whether the text is one of our own.
+    pub is_built_in: bool,
+    /// For kept text, what its names meant when it was written.
     pub referents: Vec<RelationUse>,
     /// Present if the text is bound in order to be printed.
     pub trace: Option<Trace>,
@@ -92,6 +96,7 @@ impl<'a> Binder<'a> {
             steps: Vec::new(),
             warnings: Vec::new(),
             tables: Vec::new(),
+            needs: Needs::default(),
             views: Vec::new(),
             upsert_hints: None,
             families: BTreeMap::new(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bennu_table::{ColumnNumber, DynamicColumn, Oid, Table};
-use bennu_types::Type;
+use bennu_types::{SqlError, Type};
 use datafusion_expr::{Expr, LogicalPlan};
 
 /// Which parameters a statement may mention.
@@ -27,6 +27,8 @@ pub struct Bound {
     pub tables: Vec<(Arc<Table>, TableUse)>,
     /// To be given whenever the statement runs.
     pub warnings: Vec<String>,
+    /// Why the role for which it was bound may not run it, if so. Callers must raise this.
+    pub refusal: Option<SqlError>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -18,6 +18,7 @@ mod deparse;
 mod errors;
 mod expression;
 mod names;
+mod needs;
 mod nodes;
 mod parameters;
 mod plans;
@@ -43,7 +44,7 @@ pub use stored::{
     rebind_view,
 };
 pub use system::{
-    Content as SystemContent, INFORMATION_SCHEMA, PG_CATALOG, ROLES, SUPERUSER, SYSTEM_SCHEMAS,
-    SystemView, type_routine,
+    Content as SystemContent, INFORMATION_SCHEMA, PG_CATALOG, SYSTEM_SCHEMAS, SystemView,
+    type_routine,
 };
 pub use wide::CellRead;

@@ -4,8 +4,8 @@
 use std::sync::Arc;
 
 use bennu_syntax::Name;
-use bennu_table::{Catalog, ColumnNumber, Oid, Relation, RelationUse, Schema, Table};
-use bennu_types::{Result, SqlError, Style};
+use bennu_table::{Catalog, ColumnNumber, Oid, Relation, RelationUse, Rights, Schema, Table};
+use bennu_types::{Privileges, Result, SqlError, Style};
 
 use crate::SystemView;
 use crate::binder::Binder;
@@ -17,7 +17,9 @@ use crate::system::system_schema;
 pub struct Names {
     pub catalog: Catalog,
     pub database: Oid,
-    /// Schemas by name, with `$user` replaced. Those that do not exist are skipped.
+    /// The current role.
+    pub role: Oid,
+    /// Schemas by name, with `$user` replaced. Those that do not exist or are closed to the role are skipped.
     pub search_path: Arc<[String]>,
     pub style: Style,
     pub system_views: &'static [&'static SystemView],
@@ -28,17 +30,27 @@ fn located(error: SqlError, name: &Name) -> SqlError {
 }
 
 impl Names {
+    pub fn rights(&self) -> Rights<'_> {
+        self.catalog.rights(self.role, self.database)
+    }
+
+    /// The schemas in which a bare name is looked for.
+    pub fn searched_schemas(&self) -> impl Iterator<Item = &Arc<Schema>> {
+        let (rights, path) = (self.rights(), self.search_path.iter());
+        let schemas = path.filter_map(|name| self.catalog.find_schema(self.database, name));
+        schemas.filter(move |schema| rights.has_any(schema.oid, Privileges::USAGE))
+    }
+
     /// A relation of any kind. `None` also if the schema does not exist.
     pub fn find_relation(&self, name: &Name) -> Result<Option<Relation<'_>>> {
         self.check_database(name)?;
-        let find = |schema: &String| {
-            let schema = self.catalog.find_schema(self.database, schema)?;
-            self.catalog.find_relation(schema.oid, &name.name)
-        };
-        Ok(match &name.schema {
-            Some(schema) => find(schema),
-            None => self.search_path.iter().find_map(find),
-        })
+        let find = |schema: &Arc<Schema>| self.catalog.find_relation(schema.oid, &name.name);
+        let Some(schema) = &name.schema else { return Ok(self.searched_schemas().find_map(find)) };
+        let Some(schema) = self.catalog.find_schema(self.database, schema) else { return Ok(None) };
+        self.rights()
+            .require(schema.oid, Privileges::USAGE)
+            .map_err(|error| located(error, name))?;
+        Ok(find(schema))
     }
 
     pub fn relation(&self, name: &Name) -> Result<Relation<'_>> {
@@ -72,21 +84,17 @@ impl Names {
         schema.ok_or_else(|| error!(INVALID_SCHEMA_NAME, "schema \"{name}\" does not exist"))
     }
 
-    /// The first schema of the search path that exists.
-    pub fn current_schema(&self) -> Option<&Arc<Schema>> {
-        self.search_path.iter().find_map(|name| self.catalog.find_schema(self.database, name))
-    }
-
     /// The schema in which a relation of this name would be created.
     pub fn creation_schema(&self, name: &Name) -> Result<&Arc<Schema>> {
         self.check_database(name)?;
         let schema = match &name.schema {
             Some(schema) => self.schema(schema),
-            None => self.current_schema().ok_or_else(|| {
+            None => self.searched_schemas().next().ok_or_else(|| {
                 error!(INVALID_SCHEMA_NAME, "no schema has been selected to create in")
             }),
         };
-        schema.map_err(|error| located(error, name))
+        let allowed = |schema| self.rights().require(schema, Privileges::CREATE);
+        schema.and_then(|it| allowed(it.oid).map(|()| it)).map_err(|error| located(error, name))
     }
 
     pub(crate) fn check_database(&self, name: &Name) -> Result<()> {

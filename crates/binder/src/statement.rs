@@ -24,6 +24,7 @@ pub fn bind(
         write => binder.write(write)?,
     };
     Ok(Bound {
+        refusal: binder.needs.verdict(names).err(),
         steps: binder.steps,
         body,
         parameters: binder.parameters.finish()?,

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use bennu_functions::{Volatility, resolve_function};
+use bennu_functions::{Volatility, next_identity};
 use bennu_syntax::{Name, parse_expression, parse_query};
 use bennu_table::{
-    Catalog, Column, ColumnNumber, Oid, Relation, RelationUse, StoredSql, Table, View,
+    Catalog, Column, ColumnNumber, Oid, Relation, RelationUse, Role, StoredSql, Table, View,
 };
 use bennu_types::{Result, Style, Type};
 use datafusion_expr::{Expr, lit};
@@ -185,6 +185,7 @@ fn session_free(catalog: &Catalog, table: &Table) -> Names {
     Names {
         catalog: catalog.clone(),
         database: catalog.schema(table.schema).map_or(Oid(0), |schema| schema.database),
+        role: Role::FIRST,
         search_path: Arc::default(),
         style: Style::default(),
         system_views: &[],
@@ -326,7 +327,7 @@ impl Binder<'_> {
         };
         match (&column.identity, &column.default) {
             (Some(identity), _) => {
-                let next = resolve_function("nextval", &[Type::Text])?;
+                let next = next_identity();
                 self.note_volatility(next.volatility());
                 let sequence = lit(identity.sequence.0.to_string());
                 assign(self, Typed::new(next.expr(vec![sequence]), next.returns(), NOWHERE))

@@ -1,4 +1,4 @@
-//! What is built in and has an id: system relations, schemas, roles and types. With the catalog's
+//! What is built in and has an id: system relations, schemas and types. With the catalog's
 //! own objects, these are what the `reg` types name.
 
 use bennu_syntax::{Name, parse_name, parse_type};
@@ -12,11 +12,6 @@ pub const PG_CATALOG: Oid = Oid(11);
 pub const INFORMATION_SCHEMA: Oid = Oid(13328);
 pub const SYSTEM_SCHEMAS: [(Oid, &str); 2] =
     [(PG_CATALOG, "pg_catalog"), (INFORMATION_SCHEMA, "information_schema")];
-
-/// Owns everything.
-pub const SUPERUSER: Oid = Oid(10);
-/// The second stands for the first, as the owner of the schema `public`.
-pub const ROLES: [(Oid, &str); 2] = [(SUPERUSER, "postgres"), (Oid(6171), "pg_database_owner")];
 
 /// A relation of `pg_catalog` or `information_schema`.
 #[derive(Debug, PartialEq, Eq)]
@@ -35,6 +30,17 @@ pub enum Content {
     Report(&'static [(&'static str, Type)]),
     /// SQL over other system relations.
     Query(&'static str),
+}
+
+impl SystemView {
+    /// Whether it holds the verifiers of passwords, and so is not for everybody to read.
+    pub fn is_secret(&self) -> bool {
+        matches!(self.name, "pg_authid" | "pg_shadow")
+    }
+
+    pub(crate) fn noun(&self) -> &'static str {
+        if matches!(self.content, Content::Table(_)) { "table" } else { "view" }
+    }
 }
 
 pub(crate) fn system_schema(name: &str) -> Option<Oid> {
@@ -135,7 +141,7 @@ impl Names {
             RegKind::Class => self.shortest_name(Oid(id)),
             RegKind::Type => Type::from_oid(id).map(|ty| ty.to_string()),
             RegKind::Namespace => self.schema_name(Oid(id)).map(quoted),
-            RegKind::Role => ROLES.iter().find(|role| role.0.0 == id).map(|role| quoted(role.1)),
+            RegKind::Role => self.catalog.role(Oid(id)).map(|role| quoted(&role.name)),
             RegKind::Proc | RegKind::Procedure => {
                 routines().find(|routine| routine.0 == id).map(|routine| routine.1)
             }
@@ -163,7 +169,7 @@ impl Names {
             }
             RegKind::Role => {
                 let name = simple()?;
-                let role = ROLES.iter().find(|role| role.1 == name).map(|role| role.0.0);
+                let role = self.catalog.find_role(&name).map(|role| role.oid.0);
                 role.ok_or_else(|| error!(UNDEFINED_OBJECT, "role \"{name}\" does not exist"))
             }
             RegKind::Proc | RegKind::Procedure => {

@@ -27,7 +27,14 @@ fn names() -> Names {
         table.add_column(name, ty, &Value::Null);
     }
     let (search_path, style) = ([FIRST_SCHEMA.to_owned()].into(), Style::default());
-    Names { catalog: catalog.with(table), database, search_path, style, system_views: &[] }
+    Names {
+        catalog: catalog.with(table),
+        database,
+        role: bennu_table::Role::FIRST,
+        search_path,
+        style,
+        system_views: &[],
+    }
 }
 
 fn bound(sql: &str) -> Result<Bound> {

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use bennu_types::{RegKind, Result, Style, Timestamp, Type, Value};
+use bennu_types::{Privileges, RegKind, Result, Style, Timestamp, Type, Value};
 
 /// The session, as functions see it.
 ///
@@ -17,8 +17,10 @@ pub trait Environment: Send + Sync + Debug {
     fn statement_time(&self) -> Timestamp;
 
     fn database(&self) -> &str;
+    /// The current role.
     fn user(&self) -> &str;
-    /// Those schemas of the search path that exist, each once.
+    fn session_user(&self) -> &str;
+    /// Those schemas of the search path that the role can use, each once.
     fn search_path(&self) -> Vec<String>;
     fn backend_pid(&self) -> i32;
 
@@ -29,6 +31,8 @@ pub trait Environment: Send + Sync + Debug {
 
     /// Takes so many successive values, at least one, and gives the first.
     fn next_values(&self, sequence: &str, count: i64) -> Result<i64>;
+    /// The next value, for a column whose identity the sequence is.
+    fn next_identity(&self, sequence: &str) -> Result<i64>;
     fn current_value(&self, sequence: &str) -> Result<i64>;
     fn last_value(&self) -> Result<i64>;
     fn set_value(&self, sequence: &str, value: i64, called: bool) -> Result<()>;
@@ -58,6 +62,11 @@ pub trait CatalogReader {
     fn find_object(&self, kind: RegKind, name: &str) -> Result<u32>;
     fn find_database(&self, name: &str) -> Result<u32>;
     fn role_name(&self, role: u32) -> Option<&str>;
+    /// What a role may do with an object, and what of that it may grant. Role 0 is PUBLIC.
+    fn privileges(&self, role: u32, kind: Secured, oid: u32) -> Option<(Privileges, Privileges)>;
+    /// Whether `member` is a member of `role`, has its rights, may become it, and is its admin.
+    fn standing(&self, member: u32, role: u32) -> [bool; 4];
+    fn has_column(&self, relation: u32, column: &Value) -> bool;
     /// Each with the letter of its category, and whether it can be a label without `AS`.
     fn keywords(&self) -> Vec<(&'static str, u8, bool)>;
     /// Whether a relation's bare name finds it.
@@ -70,8 +79,17 @@ pub trait CatalogReader {
     fn comment(&self, class: Option<&str>, oid: u32, column: i32) -> Option<&str>;
     /// About how many bytes a relation or a database holds.
     fn size(&self, oid: u32, extent: Extent) -> Result<Option<i64>>;
-    /// A sequence's value, and whether that has been handed out.
-    fn sequence_position(&self, sequence: u32) -> Result<Option<(i64, bool)>>;
+    /// A sequence's value, and whether that has been handed out. `None` also for a role with none of
+    /// the privileges.
+    fn sequence_position(&self, sequence: u32, any_of: Privileges) -> Result<Option<(i64, bool)>>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Secured {
+    Relation,
+    Sequence,
+    Schema,
+    Database,
 }
 
 #[derive(Clone, Copy, Debug)]

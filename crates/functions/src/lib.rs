@@ -41,14 +41,14 @@ pub use constructs::{
 };
 pub use conversion::{cast, cast_to_compare, comparable, narrow, pad_to_compare};
 pub use datafusion_expr::Volatility;
-pub use environment::{CatalogReader, Defined, Environment, Extent};
+pub use environment::{CatalogReader, Defined, Environment, Extent, Secured};
 pub use function::{Function, Kind};
 pub use listing::{Chapter, chapters};
 pub use registry::{Class, class_of, resolve_function, resolve_operator};
 pub use scalar::advisory::{Advisory, AdvisoryKey};
 pub use scalar::like::{PrefixMatch, like_prefix};
 pub use scalar::phoenix::takes_literal_as_text;
-pub use sequence_step::SequenceStep;
+pub use sequence_step::{SequenceStep, next_identity};
 pub use sets::{SetFunction, SetValues, resolve_set_function};
 pub use unify::{common_type, comparison_type};
 pub use window::{Window, resolve_window};

@@ -1,5 +1,5 @@
-//! The functions behind `NEXT VALUE FOR` and `CURRENT VALUE FOR`. No name reaches them, so the
-//! binder can tell them from `nextval` and `currval`, whose calls share nothing.
+//! The functions behind `NEXT VALUE FOR`, `CURRENT VALUE FOR` and identity columns. No name reaches
+//! them, so the binder can tell them from `nextval` and `currval`, whose calls share nothing.
 
 use std::sync::Arc;
 
@@ -37,6 +37,16 @@ impl SequenceStep {
             Self::Current => "current_value_for",
         })
     }
+}
+
+/// Takes a sequence. It asks for no privilege on it, since that on the table is enough.
+pub fn next_identity() -> Arc<Function> {
+    let next = |call: &Call| {
+        let sequence = call.values.first().and_then(Value::as_str).unwrap_or_default();
+        call.session.next_identity(sequence).map(Value::Int8)
+    };
+    let body = Body { volatility: Volatility::Volatile, ..Body::new(next) };
+    Arc::new(Function::new(Kind::Named("next_identity"), vec![Type::Text], Type::Int8, body))
 }
 
 fn step(call: &Call) -> Result<Value> {

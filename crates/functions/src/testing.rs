@@ -114,6 +114,9 @@ impl Environment for EmptySession {
     fn user(&self) -> &str {
         "postgres"
     }
+    fn session_user(&self) -> &str {
+        "postgres"
+    }
     fn search_path(&self) -> Vec<String> {
         Vec::new()
     }
@@ -130,6 +133,9 @@ impl Environment for EmptySession {
         lacking()
     }
     fn next_values(&self, _: &str, _: i64) -> Result<i64> {
+        lacking()
+    }
+    fn next_identity(&self, _: &str) -> Result<i64> {
         lacking()
     }
     fn current_value(&self, _: &str) -> Result<i64> {

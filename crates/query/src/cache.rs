@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bennu_binder::{Bound, Parameters, bind};
 use bennu_syntax::{DataStatement, LiteralKind, Shape, Statement, lift_literals, parse};
+use bennu_table::Oid;
 use bennu_types::{Result, Style, Type, Value};
 use parking_lot::Mutex;
 use quick_cache::Weighter;
@@ -20,7 +21,7 @@ const MAX_CACHED_TEXT: usize = 32 << 10;
 const CACHE_BYTES: u64 = 32 << 20;
 const EXPECTED_ENTRIES: usize = 2048;
 
-/// A statement, bound for one catalog, one search path and one style.
+/// A statement, bound for one catalog, one role, one search path and one style.
 #[derive(Debug)]
 pub(crate) struct Compiled {
     statement: Arc<DataStatement>,
@@ -28,6 +29,7 @@ pub(crate) struct Compiled {
     /// Made by the first execution.
     pub plan: Mutex<Option<Arc<Plan>>>,
     catalog_version: u64,
+    role: Oid,
     search_path: Arc<[String]>,
     style: Style,
 }
@@ -44,6 +46,7 @@ impl Compiled {
             statement,
             plan: Mutex::default(),
             catalog_version: context.catalog.version(),
+            role: context.role(),
             search_path: context.settings.search_path.clone(),
             style: context.settings.style.clone(),
         }))
@@ -51,6 +54,7 @@ impl Compiled {
 
     pub fn is_current(&self, context: &Context) -> bool {
         self.catalog_version == context.catalog.version()
+            && self.role == context.role()
             && self.search_path == context.settings.search_path
             && self.style == context.settings.style
     }
@@ -99,7 +103,7 @@ impl Scratch {
         context.settings.style.write_key(&mut self.key);
         self.key.extend(context.catalog.version().to_le_bytes());
         self.key.extend(context.session.database.0.to_le_bytes());
-        self.add(context.session.user.as_bytes());
+        self.key.extend(context.role().0.to_le_bytes());
         context.settings.search_path.iter().for_each(|schema| self.add(schema.as_bytes()));
     }
 

@@ -11,11 +11,11 @@ use bennu_binder::{BoundExpression, Names, bind_default, bind_stored};
 use bennu_functions::{Advisory, Environment};
 use bennu_syntax::{IsolationLevel, Name, parse_name};
 use bennu_table::{
-    AdvisoryLocks, Catalog, Column, Evaluator, Isolation, Oid, Relation, RowExpression, Sequence,
-    StoredSql, Table,
+    AdvisoryLocks, Catalog, Column, Evaluator, Isolation, Object, Oid, Relation, Rights,
+    RowExpression, Sequence, StoredSql, Table, denied,
 };
 use bennu_types::{
-    Notice, Result, SqlError, SqlState, Style, Timestamp, Type, Value, quote_identifier,
+    Notice, Privileges, Result, SqlError, SqlState, Style, Timestamp, Type, Value, quote_identifier,
 };
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -34,7 +34,6 @@ pub(crate) struct Shared {
     pub instance: Arc<Instance>,
     pub interrupt: Arc<Interrupt>,
     pub process_id: i32,
-    pub user: String,
     pub database: Oid,
     pub database_name: String,
     pub settings: Mutex<Settings>,
@@ -96,12 +95,20 @@ impl Shared {
         self.interrupt.wait(work, self.instance.workers.runtime())
     }
 
+    pub fn session_role(&self) -> Oid {
+        self.settings.lock().current().roles.session
+    }
+
     pub fn names(&self, catalog: &Catalog, settings: &Values) -> Names {
-        let own =
-            |schema: &String| if schema == "$user" { self.user.clone() } else { schema.clone() };
+        let role = settings.roles.current;
+        let own = |schema: &String| match schema.as_str() {
+            "$user" => catalog.role_name(role).to_owned(),
+            _ => schema.clone(),
+        };
         Names {
             catalog: catalog.clone(),
             database: self.database,
+            role,
             search_path: settings.search_path.iter().map(own).collect(),
             style: settings.style.clone(),
             system_views: &system::VIEWS,
@@ -155,6 +162,15 @@ impl Context {
 
     pub fn names(&self) -> Names {
         self.session.names(&self.catalog, &self.settings)
+    }
+
+    /// The current role.
+    pub fn role(&self) -> Oid {
+        self.settings.roles.current
+    }
+
+    pub fn rights(&self) -> Rights<'_> {
+        self.catalog.rights(self.role(), self.session.database)
     }
 
     #[inline]
@@ -222,6 +238,27 @@ impl Context {
         Arc::new(move |row: &[Value]| scalar.evaluate(&mut RowScope { row, environment: &context }))
     }
 
+    /// A sequence on which the role has any of these privileges.
+    fn allowed_sequence(&self, text: &str, any_of: Privileges) -> Result<Arc<Sequence>> {
+        let (sequence, rights) = (self.sequence(text)?, self.rights());
+        if rights.is_superuser()
+            || rights.privileges(&Object::Sequence(sequence.clone())).intersects(any_of)
+        {
+            return Ok(sequence);
+        }
+        Err(denied(format!("permission denied for sequence {}", sequence.name)))
+    }
+
+    fn draw(&self, sequence: &Sequence, count: i64) -> Result<i64> {
+        self.modes.require_writable("nextval()")?;
+        let sequences = self.session.instance.tables.sequences();
+        let (first, last) = self.wait(sequences.take(sequence, count))??;
+        let mut drawn = self.session.drawn.lock();
+        drawn.values.insert(sequence.oid, last);
+        drawn.last = Some(sequence.oid);
+        Ok(first)
+    }
+
     fn sequence(&self, text: &str) -> Result<Arc<Sequence>> {
         if let Ok(number) = text.parse() {
             // A default may name a sequence that is younger than a writer's snapshot.
@@ -276,15 +313,18 @@ impl Environment for Context {
     }
 
     fn user(&self) -> &str {
-        &self.session.user
+        self.catalog.role_name(self.role())
+    }
+
+    fn session_user(&self) -> &str {
+        self.catalog.role_name(self.settings.roles.session)
     }
 
     fn search_path(&self) -> Vec<String> {
         let mut schemas = Vec::new();
-        for name in self.names().search_path.iter() {
-            let exists = self.catalog.find_schema(self.session.database, name).is_some();
-            if exists && !schemas.contains(name) {
-                schemas.push(name.clone());
+        for schema in self.names().searched_schemas() {
+            if !schemas.contains(&schema.name) {
+                schemas.push(schema.name.clone());
             }
         }
         schemas
@@ -310,37 +350,33 @@ impl Environment for Context {
             name,
             value,
             if local { Scope::Local } else { Scope::Session },
+            &self.catalog,
         )?;
         self.setting(name)
     }
 
     fn next_values(&self, sequence: &str, count: i64) -> Result<i64> {
-        let sequence = self.sequence(sequence)?;
-        self.modes.require_writable("nextval()")?;
-        let sequences = self.session.instance.tables.sequences();
-        let (first, last) = self.wait(sequences.take(&sequence, count))??;
-        let mut drawn = self.session.drawn.lock();
-        drawn.values.insert(sequence.oid, last);
-        drawn.last = Some(sequence.oid);
-        Ok(first)
+        self.draw(&*self.allowed_sequence(sequence, Privileges::USAGE | Privileges::UPDATE)?, count)
+    }
+
+    fn next_identity(&self, sequence: &str) -> Result<i64> {
+        self.draw(&*self.sequence(sequence)?, 1)
     }
 
     fn current_value(&self, sequence: &str) -> Result<i64> {
-        let sequence = self.sequence(sequence)?;
+        let sequence = self.allowed_sequence(sequence, Privileges::USAGE | Privileges::SELECT)?;
         let value = self.session.drawn.lock().values.get(&sequence.oid).copied();
         value
             .ok_or_else(|| undefined_yet(format_args!("currval of sequence \"{}\"", sequence.name)))
     }
 
     fn last_value(&self) -> Result<i64> {
-        let drawn = self.session.drawn.lock();
-        let last = drawn.last.filter(|&sequence| self.catalog.sequence(sequence).is_some());
-        last.and_then(|sequence| drawn.values.get(&sequence).copied())
-            .ok_or_else(|| undefined_yet("lastval"))
+        let last = self.session.drawn.lock().last.filter(|&it| self.catalog.sequence(it).is_some());
+        self.current_value(&last.ok_or_else(|| undefined_yet("lastval"))?.0.to_string())
     }
 
     fn set_value(&self, sequence: &str, value: i64, called: bool) -> Result<()> {
-        let sequence = self.sequence(sequence)?;
+        let sequence = self.allowed_sequence(sequence, Privileges::UPDATE)?;
         self.modes.require_writable("setval()")?;
         self.wait(self.session.instance.tables.sequences().set(&sequence, value, called))??;
         if called {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
 use bennu_kv::Store;
-use bennu_table::{AdvisoryLocks, Clock, Database, Oid, Tables, store_error};
+use bennu_table::{AdvisoryLocks, Clock, Database, Oid, Role, Tables, store_error};
 use bennu_types::{Result, SqlError, SqlState};
 use foldhash::HashMap;
 use parking_lot::Mutex;
@@ -17,14 +17,13 @@ use crate::cache::StatementCache;
 use crate::context::{Context, Shared, StoredKey};
 use crate::copy::Copies;
 use crate::interrupt::Interrupt;
+use crate::login::{Admission, Seats, first_superuser};
 use crate::outage::OutageWatch;
 use crate::scalar::Scalar;
 use crate::settings::Settings;
 use crate::workers::Workers;
 use crate::{Session, ddl, reclaimer};
 
-/// The only role, until there are more.
-const SUPERUSER: &str = "postgres";
 const CACHED_EXPRESSIONS: usize = 4096;
 const FOLLOWING_INTERVAL: Duration = Duration::from_millis(100);
 const REMOTE_CLOSING: Duration = Duration::from_secs(1);
@@ -45,6 +44,7 @@ pub struct Instance {
     pub(crate) stored_scalars: Cache<StoredKey, Arc<Scalar>>,
     pub(crate) copies: Copies,
     pub(crate) listings: crate::system::Listings,
+    pub(crate) seats: Seats,
     /// The open sessions, by process id.
     connected: Mutex<HashMap<i32, Arc<Shared>>>,
     last_process_id: AtomicI32,
@@ -71,6 +71,7 @@ impl Instance {
             stored_scalars: Cache::new(CACHED_EXPRESSIONS),
             copies: Copies::default(),
             listings: Default::default(),
+            seats: Seats::default(),
             connected: Mutex::default(),
             last_process_id: AtomicI32::new(0),
         });
@@ -86,22 +87,22 @@ impl Instance {
         database: &str,
         startup: &[(String, String)],
     ) -> Result<Session> {
-        if user != SUPERUSER {
-            let message = format!("role \"{user}\" does not exist");
-            let error = SqlError::new(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, message);
-            return Err(error.with_hint(format!("Connect as \"{SUPERUSER}\".")));
-        }
-        let catalog = self.tables.catalog();
-        let missing = || {
-            SqlError::new(
-                SqlState::INVALID_CATALOG_NAME,
-                format!("database \"{database}\" does not exist"),
-            )
-        };
-        let oid = catalog.find_database(database).ok_or_else(missing)?.oid;
-        let shared = self.shared(user, oid, database, startup)?;
+        self.start_session(
+            self.seats.admit(&self.tables.catalog(), user, database)?,
+            database,
+            startup,
+        )
+    }
+
+    pub(crate) fn start_session(
+        self: &Arc<Self>,
+        Admission { role, database: oid, seat }: Admission,
+        database: &str,
+        startup: &[(String, String)],
+    ) -> Result<Session> {
+        let shared = self.shared(&role, oid, database, startup)?;
         self.connected.lock().insert(shared.process_id, shared.clone());
-        Ok(Session::new(shared))
+        Ok(Session::new(shared, seat))
     }
 
     /// The time by which rows expire.
@@ -130,7 +131,7 @@ impl Instance {
 
     fn shared(
         self: &Arc<Self>,
-        user: &str,
+        role: &Role,
         database: Oid,
         name: &str,
         startup: &[(String, String)],
@@ -139,10 +140,9 @@ impl Instance {
             instance: self.clone(),
             interrupt: Arc::new(Interrupt::new(OutageWatch::of(self.tables.store()))),
             process_id: self.last_process_id.fetch_add(1, Ordering::Relaxed) % i32::MAX + 1,
-            user: user.to_owned(),
             database,
             database_name: name.to_owned(),
-            settings: Mutex::new(Settings::new(user, self.tables.store().is_read_only(), startup)?),
+            settings: Mutex::new(Settings::new(role, database, &self.tables, startup)?),
             advisory_locks: AdvisoryLocks::new(&self.tables),
             drawn: Mutex::default(),
             holdings: Default::default(),
@@ -153,7 +153,7 @@ impl Instance {
 
     /// For work that belongs to no client.
     pub(crate) fn own_session(self: &Arc<Self>) -> Result<Arc<Shared>> {
-        self.shared(SUPERUSER, Oid(0), "", &[])
+        self.shared(&*first_superuser(&self.tables.catalog())?, Oid(0), "", &[])
     }
 
     /// Gives sessions that are closing a moment to go.

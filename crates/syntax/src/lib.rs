@@ -11,6 +11,7 @@ mod lexer;
 mod marker;
 mod name;
 mod parser;
+mod redaction;
 mod sequence_value;
 mod shape;
 mod statement;
@@ -24,6 +25,7 @@ pub use name::{MAX_NAME_BYTES, Name, identifier, location, truncations};
 pub use parser::{
     Parsed, conflict_element, parse, parse_expression, parse_name, parse_query, parse_type,
 };
+pub use redaction::without_passwords;
 pub use sequence_value::SequenceValue;
 pub use shape::{Literal, LiteralKind, Shape, lift_literals};
 pub use statement::*;

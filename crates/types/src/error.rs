@@ -125,6 +125,14 @@ impl SqlError {
         self
     }
 
+    /// For a client who may not read the values that the detail quotes.
+    pub fn without_quotation(mut self) -> Self {
+        if self.quotation.take().is_some() {
+            self.detail = None;
+        }
+        self
+    }
+
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self

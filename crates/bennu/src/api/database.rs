@@ -89,7 +89,7 @@ impl Database {
     pub fn connect_to(&self, name: &str) -> Result<Connection> {
         let closed = || Error::new(SqlState::ADMIN_SHUTDOWN, "the database is closed");
         let (instance, runtime) = self.running.as_ref().ok_or_else(closed)?;
-        let session = instance.connect(POSTGRES, name, &[]).map_err(Error)?;
+        let session = instance.connect_as_owner(name).map_err(Error)?;
         let link = Arc::new(Link::start(session, runtime.handle().clone())?);
         let mut links = self.links.lock();
         links.retain(|link| link.strong_count() > 0);

@@ -21,8 +21,6 @@ use crate::database::Database;
 use crate::memory::Memory;
 use crate::remote::Remote;
 
-const USER: &str = "postgres";
-
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("input").required(true))]
 pub struct Arguments {
@@ -93,7 +91,7 @@ async fn run_all(
     scripts: Vec<Script>,
     instance: &Arc<Instance>,
 ) -> Result<ExitCode, Error> {
-    let session = instance.connect(USER, &arguments.database, &[])?;
+    let session = instance.connect_as_owner(&arguments.database)?;
     let mut runner = Runner { instance, session, echoes: arguments.echo };
     let mut commands = arguments.command.iter().cloned().map(Item::Statement);
     for script in scripts {
@@ -143,7 +141,7 @@ impl Runner<'_> {
             "\\echo" => terminal.print(&argument),
             "\\c" | "\\connect" => {
                 let database = argument.trim_end_matches(';').trim_matches('"');
-                self.session = self.instance.connect(USER, database, &[])?;
+                self.session = self.instance.connect_as_owner(database)?;
             }
             // These guard psql against a dump that runs other commands, and there are none here.
             "\\restrict" | "\\unrestrict" => {}

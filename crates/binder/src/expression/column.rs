@@ -107,6 +107,7 @@ impl Binder<'_> {
     }
 
     pub fn refer(&mut self, level: usize, field: &FieldRef, location: Location) -> Expr {
+        self.note_read(field);
         self.context.references.push(Reference { level, field: field.clone(), location });
         if level == self.depth() { plans::column(field) } else { plans::outer_column(field) }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bennu_syntax::{Name, parse_name};
 use bennu_table::Table;
-use bennu_types::{Result, SqlError, Type};
+use bennu_types::{Privileges, Result, SqlError, Type};
 use datafusion_expr::LogicalPlan;
 use sqlparser::ast;
 
@@ -46,6 +46,7 @@ impl Binder<'_> {
             ));
         };
         let table = self.cells_table(table)?;
+        self.need(table.oid, Privileges::SELECT);
         let mut arguments = [const { None }; CELLS_ARGUMENTS.len()];
         for (place, (name, value)) in rest.iter().enumerate() {
             let by_name = |name: &String| CELLS_ARGUMENTS.iter().position(|(own, _)| own == name);

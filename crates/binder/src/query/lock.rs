@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bennu_syntax::{Marker, Name};
 use bennu_table::{RowLock, Table, Wait};
-use bennu_types::{Result, SqlError};
+use bennu_types::{Privileges, Result, SqlError};
 use datafusion_common::JoinType;
 use datafusion_expr::{Expr, Extension, LogicalPlan, Operator};
 use sqlparser::ast::{self, LockType, NonBlock};
@@ -149,6 +149,7 @@ impl Binder<'_> {
         }
         for (table, _) in lockings.iter().flat_map(|locking| &locking.targets) {
             self.note_table(table, TableUse::LockRows);
+            self.need(table.oid, Privileges::UPDATE);
             self.effects += 1;
         }
         Ok(lockings)

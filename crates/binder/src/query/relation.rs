@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::FieldRef;
 use bennu_syntax::{Name, dynamic_definitions, identifier, parse_query};
 use bennu_table::{ColumnNumber, Relation, StoredSql, Table, View};
-use bennu_types::{Result, SqlError, SqlState, Type};
+use bennu_types::{Privileges, Result, SqlError, SqlState, Type};
 use datafusion_expr::{LogicalPlan, Operator};
 
 use super::{Derived, Named, Rows, Target};
@@ -132,7 +132,8 @@ impl Binder<'_> {
             SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE => unfit(),
             _ => error,
         });
-        let WriteTarget { table, mut item, conditions, .. } = found?;
+        let WriteTarget { table, mut item, conditions, acts, .. } = found?;
+        self.needs.add(&acts, Privileges::SELECT);
         self.trace_widened(named.name, &item);
         if let Some(time) = named.as_of {
             table.require_own("AS OF on")?;
@@ -152,9 +153,12 @@ impl Binder<'_> {
             return Ok((derived.plan, Item::new(Some(own_name), kind, derived.attributes)));
         }
         if let Some(view) = self.names.system_view(name) {
+            self.need_system_view(view);
             return self.system_item(view);
         }
-        match self.relation(name)? {
+        let found = self.relation(name)?;
+        self.need(found.0.oid(), Privileges::SELECT);
+        match found {
             (Relation::Table(table), columns) => {
                 let item = self.table_item(table, own_name, alias, columns);
                 Ok((self.scan(&item)?, item))
@@ -175,6 +179,8 @@ impl Binder<'_> {
                 Ok((plan, Item { relation: Some((view.oid, own_name)), ..item }))
             }
             (Relation::Sequence(sequence), _) => {
+                // The function answers to the current role, even within a view.
+                self.needs.add(&[(self.names.role, sequence.oid)], Privileges::SELECT);
                 let Derived { plan, attributes } = self.built_in(&format!(
                     "SELECT last_value, 0::bigint AS log_cnt, is_called \
                      FROM pg_get_sequence_data('{}')",
@@ -233,7 +239,10 @@ impl Binder<'_> {
     /// A query of our own, which names only what is built in.
     fn built_in(&mut self, text: &str) -> Result<Derived> {
         let query = parse_query(text)?;
-        let rows = self.in_stored(&StoredSql::default(), |binder| binder.query(&query))?;
+        let rows = self.in_stored(&StoredSql::default(), |binder| {
+            binder.context.is_built_in = true;
+            binder.query(&query)
+        })?;
         self.finish(rows)
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bennu_table::{DynamicColumn, Table};
-use bennu_types::Result;
+use bennu_types::{Privileges, Result};
 use datafusion_expr::{Expr, LogicalPlan, Operator};
 use sqlparser::ast::{self, FromTable, UpdateTableFromKind};
 
@@ -58,8 +58,12 @@ impl Binder<'_> {
             }
         };
         self.level_mut().hints = hints(optimizer_hints);
-        let Changed { table, source, row, dynamic, condition } =
-            self.changed(std::slice::from_ref(table), others, selection.as_ref())?;
+        let Changed { table, source, row, dynamic, condition } = self.changed(
+            Privileges::UPDATE,
+            std::slice::from_ref(table),
+            others,
+            selection.as_ref(),
+        )?;
         let returning = self.returning(returning.as_deref(), ["new", "old"])?;
         let assignments = self.assignments(assignments)?;
         let update = Update {
@@ -100,8 +104,12 @@ impl Binder<'_> {
             return Err(error!(SYNTAX_ERROR, "syntax error: DELETE must be followed by FROM"));
         };
         self.level_mut().hints = hints(optimizer_hints);
-        let Changed { table, mut source, row, dynamic, condition } =
-            self.changed(from, using.as_deref().unwrap_or_default(), selection.as_ref())?;
+        let Changed { table, mut source, row, dynamic, condition } = self.changed(
+            Privileges::DELETE,
+            from,
+            using.as_deref().unwrap_or_default(),
+            selection.as_ref(),
+        )?;
         let is_filtered = limit.is_some() || !order_by.is_empty();
         if is_filtered {
             let keys = order_by.iter().map(|key| {
@@ -136,6 +144,7 @@ impl Binder<'_> {
 
     fn changed(
         &mut self,
+        privilege: Privileges,
         target: &[ast::TableWithJoins],
         others: &[ast::TableWithJoins],
         selection: Option<&ast::Expr>,
@@ -155,8 +164,10 @@ impl Binder<'_> {
                 "syntax error: only one table, by its name, can be changed"
             ));
         };
-        let WriteTarget { table, mut item, mut conditions, .. } =
+        let WriteTarget { table, mut item, mut conditions, acts, .. } =
             self.written_table(name, alias.map(|alias| &alias.name))?;
+        self.needs.add(&acts, privilege);
+        self.needs.watch(&item, &acts);
         let (scan, row, dynamic) = (self.scan(&item)?, item.row(), item.dynamic_columns());
         item.forbidden = true;
         self.level_mut().items.push(item);

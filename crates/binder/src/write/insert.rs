@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use bennu_syntax::{dynamic_definitions, is_upsert};
 use bennu_table::Column;
-use bennu_types::{Location, Result, SqlError};
+use bennu_types::{Location, Privileges, Result, SqlError};
 use datafusion_expr::{Expr, LogicalPlan, Operator};
 use sqlparser::ast::{self, InsertOverriding, OnInsert, Spanned};
 
@@ -127,6 +127,21 @@ impl<'t> RowBuilder<'t> {
     }
 }
 
+/// What a statement needs besides INSERT. To name an arbiter is to read its columns.
+fn conflict_privileges(on_conflict: &OnConflict, written: Option<&OnInsert>) -> Privileges {
+    let names_arbiter =
+        matches!(written, Some(OnInsert::OnConflict(clause)) if clause.conflict_target.is_some());
+    match on_conflict {
+        OnConflict::Update { .. } => Privileges::SELECT | Privileges::UPDATE,
+        OnConflict::Nothing { .. } if names_arbiter => Privileges::SELECT,
+        OnConflict::Upsert { .. } => Privileges::UPDATE,
+        OnConflict::Duplicate { assignments, .. } if !assignments.is_empty() => Privileges::UPDATE,
+        OnConflict::Fail | OnConflict::Nothing { .. } | OnConflict::Duplicate { .. } => {
+            Privileges::NONE
+        }
+    }
+}
+
 impl Binder<'_> {
     pub(super) fn insert(&mut self, insert: &ast::Insert) -> Result<Outcome> {
         let upsert = is_upsert(insert);
@@ -197,10 +212,12 @@ impl Binder<'_> {
                 "a hint after {command} cannot be followed: it belongs after SELECT"
             ));
         }
-        let WriteTarget { table, mut item, conditions, equalities } =
-            self.written_table(name, table_alias.as_ref().map(|it| &it.alias))?;
+        let mut target = self.written_table(name, table_alias.as_ref().map(|it| &it.alias))?;
         let definitions = columns.iter().map(dynamic_definitions).collect::<Result<Vec<_>>>()?;
-        let defined = self.add_dynamic(&mut item, &definitions.concat())?;
+        let defined = self.widen(&mut target, &definitions.concat())?;
+        let WriteTarget { table, item, conditions, equalities, acts } = target;
+        self.needs.add(&acts, Privileges::INSERT);
+        self.needs.watch(&item, &acts);
         // As in Phoenix, a list of nothing but dynamic columns adds them to the whole row.
         let columns = if defined.len() == columns.len() { &[] } else { &columns[..] };
         let mut builder =
@@ -251,6 +268,7 @@ impl Binder<'_> {
                 None if upsert && table.primary_key.is_some() => OnConflict::Upsert { named },
                 None => OnConflict::Fail,
             };
+            binder.needs.add(&acts, conflict_privileges(&on_conflict, on.as_ref()));
             let returning = binder.returning(returning.as_deref(), ["new", "old"])?;
             let insert = Insert {
                 table,

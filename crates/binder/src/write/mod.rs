@@ -73,6 +73,8 @@ impl Binder<'_> {
         self.level_mut().items.truncate(count);
         if !self.references_since(mark).any(|used| other_row.contains(used.field.name())) {
             other_row.clear();
+        } else if let Some(column) = self.level().items[0].row().first() {
+            self.needs.note_read(column);
         }
         if targets.is_empty() {
             return Err(error!(SYNTAX_ERROR, "RETURNING must have at least one column"));

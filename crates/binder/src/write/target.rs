@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use bennu_syntax::{Name, dynamic_definitions, identifier, parse_query};
+use bennu_syntax::{DynamicDefinition, Name, dynamic_definitions, identifier, parse_query};
 use bennu_table::{ColumnNumber, Relation, Table, View};
 use bennu_types::{Location, Result, SqlError};
 use datafusion_expr::Expr;
@@ -15,6 +15,7 @@ use crate::binder::Binder;
 use crate::clause::Clause;
 use crate::errors::{NOWHERE, error, start};
 use crate::expression::{Destination, null, unparenthesized};
+use crate::needs::Act;
 use crate::query::{Named, Tail};
 use crate::scope::{Attribute, Content, Item, ItemKind};
 
@@ -25,6 +26,8 @@ pub(crate) struct WriteTarget {
     pub conditions: Vec<Expr>,
     /// The values that those conditions fix, by position. `None` if they also say other things.
     pub equalities: Option<Vec<(usize, Expr)>>,
+    /// From what is named down to the table. Each needs the privileges of the statement.
+    pub acts: Vec<Act>,
 }
 
 /// The SELECT and the table of a query whose rows are that table's.
@@ -73,14 +76,16 @@ impl Binder<'_> {
         let found = match self.relation(&name)? {
             (Relation::Table(table), columns) => {
                 let item = self.table_item(table, name.name.clone(), alias, columns);
+                let acts = vec![self.act_on(table.oid)];
                 let (table, equalities) = (Arc::clone(table), Some(Vec::new()));
-                Ok(WriteTarget { table, item, conditions: Vec::new(), equalities })
+                Ok(WriteTarget { table, item, conditions: Vec::new(), equalities, acts })
             }
             (Relation::View(view), columns) => self
                 .within_view(view, |binder| binder.view_target(view, columns))
                 .map(|mut target| {
                     target.item.name = Some(alias.unwrap_or_else(|| name.name.clone()));
                     target.item.relation = Some((view.oid, name.name.clone()));
+                    target.acts.insert(0, self.act_on(view.oid));
                     target
                 }),
             (Relation::Sequence(_), _) => {
@@ -92,8 +97,23 @@ impl Binder<'_> {
             }
         };
         let mut target = found.map_err(|error| error.at(name.location.unwrap_or(NOWHERE)))?;
-        self.add_dynamic(&mut target.item, &dynamic_definitions(written)?)?;
+        self.widen(&mut target, &dynamic_definitions(written)?)?;
         Ok(target)
+    }
+
+    /// Gives the target dynamic columns. What a view does not show is reached with the statement's
+    /// own rights on the table, or a view could hide no column.
+    pub(super) fn widen(
+        &mut self,
+        target: &mut WriteTarget,
+        definitions: &[DynamicDefinition],
+    ) -> Result<Vec<usize>> {
+        let shown = target.item.attributes.len();
+        let positions = self.add_dynamic(&mut target.item, definitions)?;
+        if target.item.attributes.len() > shown {
+            target.acts.push(self.act_on(target.table.oid));
+        }
+        Ok(positions)
     }
 
     /// `labels` are what the statement calls the view's columns.
@@ -108,7 +128,7 @@ impl Binder<'_> {
                 .with_detail("Its rows are not those of one table: it joins, groups, combines or limits them.")
         };
         let (select, named) = plain_select(&query)?.ok_or_else(unfit)?;
-        let WriteTarget { table, item, mut conditions, equalities } =
+        let WriteTarget { table, item, mut conditions, equalities, acts } =
             self.table_behind(named.name, None)?;
         self.in_level(Clause::Select, |binder| {
             binder.add_item(item, named.alias)?;
@@ -138,7 +158,7 @@ impl Binder<'_> {
             item.attributes = shown.ok_or_else(|| {
                 SqlError::unsupported("writing through a view that computes a column")
             })?;
-            Ok(WriteTarget { table, item, conditions, equalities })
+            Ok(WriteTarget { table, item, conditions, equalities, acts })
         })
     }
 

@@ -2,9 +2,9 @@
 //!
 //! As in PostgreSQL, an id that no object has gives NULL, while a name that none has is an error.
 
-use bennu_types::{Interval, RegKind, Result, SqlError, SqlState, TimeZone, Type, Value};
+use bennu_types::{Interval, Privileges, RegKind, Result, SqlState, TimeZone, Type, Value};
 
-use super::invalid_parameter;
+use super::privileges;
 use crate::declare::{Argument, Name, Oid, Optional, Outcome, Relation, Rest, overloads};
 use crate::function::Call;
 use crate::sets::{Rows, sets};
@@ -37,7 +37,7 @@ macro_rules! wrappers {
 wrappers! {
     Letter: Type::InternalChar;
     Tree: Type::NodeTree;
-    Privileges: Type::array_of(Type::AclItem);
+    Acl: Type::array_of(Type::AclItem);
     Class: Type::Reg(RegKind::Class);
     Kind: Type::Reg(RegKind::Type);
     Schema: Type::Reg(RegKind::Namespace);
@@ -114,22 +114,25 @@ overloads! { call;
         call.catalog()?.size(database.0, Extent::Total)?;
     "pg_database_size"(database: Name<&str>) -> Option<i64> [volatile] =
         call.catalog()?.size(call.catalog()?.find_database(database.0)?, Extent::Total)?;
-    "pg_sequence_last_value"(sequence: Relation) -> Option<i64> [volatile] =
-        call.catalog()?.sequence_position(sequence.0)?.filter(|it| it.1).map(|it| it.0);
+    "pg_sequence_last_value"(sequence: Relation) -> Option<i64> [volatile] = {
+        let any_of = Privileges::SELECT | Privileges::USAGE;
+        call.catalog()?.sequence_position(sequence.0, any_of)?.filter(|it| it.1).map(|it| it.0)
+    };
 
-    "acldefault"(kind: Letter, owner: Oid) -> Privileges [stable] = {
+    "acldefault"(kind: Letter, owner: Oid) -> Acl [stable] = {
         let owner = call.catalog()?.role_name(owner.0).map_or(owner.0.to_string(), str::to_owned);
-        Privileges(default_privileges(&kind.0, &owner)?)
+        Acl(privileges::initial(&kind.0, &owner)?)
     };
     "has_table_privilege" | "has_any_column_privilege" | "has_column_privilege"
         | "has_sequence_privilege" | "has_schema_privilege" | "has_database_privilege"
         | "has_type_privilege" | "pg_has_role"(arguments: Rest) -> Option<bool> [stable] =
-        has_privilege(call.function.kind.name(), arguments.values, call.catalog()?)?;
+        privileges::inquire(call, arguments.values)?;
 }
 
 sets! { call;
     "pg_get_sequence_data"(sequence: Relation) -> ("last_value": i64, "is_called": bool) = {
-        let (value, is_called) = call.catalog()?.sequence_position(sequence.0)?.unzip();
+        let position = call.catalog()?.sequence_position(sequence.0, Privileges::SELECT)?;
+        let (value, is_called) = position.unzip();
         Rows::of([call.function.record(vec![value.into_value()?, is_called.into_value()?])].into_iter())
     };
     "pg_get_keywords"()
@@ -165,9 +168,9 @@ sets! { call;
     "pg_partition_ancestors"(_relation: Relation) -> ("relid": Class) = Ok(Rows::none());
     "pg_available_extensions"() -> ("name": Name<&str>, "default_version": &str, "comment": &str) =
         Ok(Rows::none());
-    "aclexplode"(privileges: Privileges)
+    "aclexplode"(items: Acl)
         -> ("grantor": Oid, "grantee": Oid, "privilege_type": &str, "is_grantable": bool) =
-        explode(call, &privileges.0);
+        privileges::explode(call, &items.0);
 }
 
 impl<'a> Call<'a> {
@@ -193,119 +196,4 @@ fn look_up(call: &Call, name: &str) -> Result<Value> {
         Err(error) if error.state != SqlState::SYNTAX_ERROR => Ok(Value::Null),
         found => found,
     }
-}
-
-const PRIVILEGES: [(char, &str); 15] = [
-    ('a', "INSERT"),
-    ('r', "SELECT"),
-    ('w', "UPDATE"),
-    ('d', "DELETE"),
-    ('D', "TRUNCATE"),
-    ('x', "REFERENCES"),
-    ('t', "TRIGGER"),
-    ('X', "EXECUTE"),
-    ('U', "USAGE"),
-    ('C', "CREATE"),
-    ('T', "TEMPORARY"),
-    ('c', "CONNECT"),
-    ('s', "SET"),
-    ('A', "ALTER SYSTEM"),
-    ('m', "MAINTAIN"),
-];
-
-/// What everybody may do with an object of this kind, and what its owner may.
-fn usual_privileges(kind: u8) -> Option<(&'static str, &'static str)> {
-    Some(match kind {
-        b'r' => ("", "arwdDxtm"),
-        b's' => ("", "rwU"),
-        b'n' => ("", "UC"),
-        b'd' => ("Tc", "CTc"),
-        b'f' => ("X", "X"),
-        b'l' | b'T' => ("U", "U"),
-        b'F' | b'S' => ("", "U"),
-        b'L' => ("", "rw"),
-        b't' => ("", "C"),
-        b'p' => ("", "sA"),
-        b'c' => ("", ""),
-        _ => return None,
-    })
-}
-
-fn default_privileges(kind: &Value, owner: &str) -> Result<Value> {
-    let letter = if let Value::InternalChar(letter) = kind { *letter } else { 0 };
-    let unknown = || format!("unrecognized object type abbreviation: {}", char::from(letter));
-    let (public, own) = usual_privileges(letter).ok_or_else(|| invalid_parameter(unknown()))?;
-    let grants = [("", public), (owner, own)].into_iter().filter(|grant| !grant.1.is_empty());
-    let items = grants.map(|(to, letters)| Value::text(format!("{to}={letters}/{owner}")));
-    Ok(Value::array(Type::AclItem, items.collect()))
-}
-
-fn explode(call: &Call, privileges: &Value) -> Result<Rows> {
-    let role = |name: &str| match name {
-        "" => Ok(Value::Oid(0)),
-        _ => call.catalog()?.find_object(RegKind::Role, name).map(Value::Oid),
-    };
-    let items = privileges.as_array().into_iter().flat_map(|array| array.items());
-    let grants = items.filter_map(|item| {
-        let (grantee, rest) = item.as_str()?.split_once('=')?;
-        rest.split_once('/').map(|(letters, grantor)| (grantor, grantee, letters))
-    });
-    Rows::of(grants.flat_map(|(grantor, grantee, letters)| {
-        let held = PRIVILEGES.iter().filter(move |(letter, _)| letters.contains(*letter));
-        held.map(move |(letter, name)| {
-            let is_grantable = Value::Bool(letters.contains(&format!("{letter}*")));
-            call.function.record(vec![
-                role(grantor)?,
-                role(grantee)?,
-                Value::text(*name),
-                is_grantable,
-            ])
-        })
-    }))
-}
-
-/// Every session is the superuser's, so the answer is yes for whatever exists. The arguments are
-/// perhaps a role, then the object, perhaps its column, and the privileges.
-fn has_privilege(
-    name: &str,
-    values: &[Value],
-    catalog: &dyn CatalogReader,
-) -> Result<Option<bool>> {
-    let values: Vec<_> = values.iter().collect();
-    let (role, object, wanted) = match (name == "has_column_privilege", &values[..]) {
-        _ if values.iter().any(|value| value.is_null()) => return Ok(None),
-        (false, [object, wanted]) | (true, [object, _, wanted]) => (None, object, wanted),
-        (false, [role, object, wanted]) | (true, [role, object, _, wanted]) => {
-            (role.as_str(), object, wanted)
-        }
-        _ => {
-            let message = format!("function {name} with {} arguments does not exist", values.len());
-            return Err(SqlError::new(SqlState::UNDEFINED_FUNCTION, message));
-        }
-    };
-    if let Some(role) = role {
-        catalog.find_object(RegKind::Role, &bennu_types::quote_identifier(role))?;
-    }
-    for privilege in wanted.as_str().unwrap_or_default().split(',').map(str::trim) {
-        let upper = privilege.to_ascii_uppercase();
-        let bare = upper.split(" WITH ").next().unwrap_or_default();
-        if !PRIVILEGES.iter().map(|known| known.1).chain(["TEMP", "MEMBER"]).any(|it| it == bare) {
-            return Err(invalid_parameter(format!("unrecognized privilege type: \"{privilege}\"")));
-        }
-    }
-    let found = match (name, object.as_str()) {
-        ("has_database_privilege", Some(database)) => catalog.find_database(database),
-        ("has_schema_privilege", Some(schema)) => {
-            catalog.find_object(RegKind::Namespace, &bennu_types::quote_identifier(schema))
-        }
-        ("has_type_privilege", Some(ty)) => catalog.find_object(RegKind::Type, ty),
-        ("has_database_privilege" | "has_schema_privilege" | "has_type_privilege", None)
-        | ("pg_has_role", _) => return Ok(Some(true)),
-        (_, Some(relation)) => catalog.find_object(RegKind::Class, relation),
-        (_, None) => {
-            let relation = catalog.to_object(object, Type::Reg(RegKind::Class))?.as_oid();
-            return Ok(relation.and_then(|oid| catalog.is_visible(oid)).map(|_| true));
-        }
-    };
-    found.map(|_| Some(true))
 }

@@ -17,6 +17,7 @@ pub(crate) mod json;
 pub(crate) mod like;
 mod math;
 pub(crate) mod phoenix;
+mod privileges;
 pub(crate) mod regexp;
 mod session;
 mod sizes;

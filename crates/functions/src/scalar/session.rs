@@ -15,8 +15,9 @@ overloads! { call;
         format!("PostgreSQL {}", call.session.setting("server_version")?);
     "current_database" | "current_catalog"() -> Name<&str> [stable, total] =
         Name(call.session.database());
-    "current_user" | "current_role" | "session_user" | "user"() -> Name<&str> [stable, total] =
+    "current_user" | "current_role" | "user"() -> Name<&str> [stable, total] =
         Name(call.session.user());
+    "session_user"() -> Name<&str> [stable, total] = Name(call.session.session_user());
     "current_schema"() -> Option<Name<String>> [stable, total] =
         call.session.search_path().into_iter().next().map(Name);
     "current_schemas"(with_implicit: bool) -> List<Name<String>> [stable, total] = {

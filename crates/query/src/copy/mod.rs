@@ -1,4 +1,4 @@
-//! `COPY FROM STDIN` and `COPY TO STDOUT`, in PostgreSQL's text, CSV and binary formats.
+//! `COPY FROM` and `COPY TO`, in PostgreSQL's text, CSV and binary formats.
 //!
 //! What PostgreSQL loads, loads the same. Beyond that, a byte order mark is dropped, blank lines
 //! are skipped where there are several columns, and `HEADER n` skips n lines. A file that fails is
@@ -10,6 +10,7 @@
 mod binary;
 mod encoding;
 mod fields;
+mod file;
 mod hints;
 mod lines;
 mod load;
@@ -22,6 +23,7 @@ mod value_hints;
 use bennu_table::Table;
 use bennu_types::{Result, SqlError, SqlState};
 
+pub(crate) use self::file::ServerFile;
 pub(crate) use self::load::copy_in;
 use self::options::listed_twice;
 pub(crate) use self::out::CopyOut;

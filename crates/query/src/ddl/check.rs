@@ -5,10 +5,12 @@ use std::sync::Arc;
 use bennu_binder::OutputColumn;
 use bennu_syntax::{CheckTarget, RelationKind};
 use bennu_table::{Index, IndexReport, IndexState, Relation, TableLock};
-use bennu_types::{Notice, Result, SqlError, SqlState, Type, Value};
+use bennu_types::{Notice, Privileges, Result, SqlError, SqlState, Type, Value};
 
 use super::Context;
-use super::context::fail;
+use super::context::{Demand, Right, fail};
+
+const READING: Demand = Demand(TableLock::AccessShare, Right::Privilege(Privileges::SELECT));
 
 pub fn check_columns() -> Arc<[OutputColumn]> {
     let column = |name: &str, ty| OutputColumn { name: name.into(), ty, origin: None };
@@ -21,7 +23,7 @@ pub async fn check(mut context: Context<'_>, target: &CheckTarget) -> Result<Vec
     let mut indexes = Vec::new();
     match target {
         CheckTarget::Index { name, table } => {
-            let found = context.find_index(name, table.as_ref(), TableLock::AccessShare).await?;
+            let found = context.find_index(name, table.as_ref(), READING).await?;
             let oid = found.ok_or_else(|| context.absent("index", name))?;
             let catalog = context.catalog();
             let Some(Relation::Index(_, index)) = catalog.relation(oid) else {
@@ -35,8 +37,7 @@ pub async fn check(mut context: Context<'_>, target: &CheckTarget) -> Result<Vec
             indexes.push(oid);
         }
         CheckTarget::Table(name) => {
-            let table =
-                context.open_kind(name, RelationKind::Table, TableLock::AccessShare).await?;
+            let table = context.open_kind(name, RelationKind::Table, READING).await?;
             for index in &context.table(table)?.indexes {
                 match require_whole(index) {
                     Ok(()) => indexes.push(index.oid),

@@ -10,19 +10,22 @@ use super::context::{absent_schema, fail, holder, vanished};
 impl Context<'_> {
     pub(super) async fn comment(&mut self, written: &Commented, text: Option<&str>) -> Result<()> {
         let (oid, subject) = self.find_commented(written).await?;
-        self.transaction.lock_definition(oid).await?;
-        let mut object = self.catalog().object(oid).cloned().ok_or_else(vanished)?;
-        object.comments_mut().set(subject, text);
-        self.transaction.put(object).await
+        self.edit(oid, |object| object.comments_mut().set(subject, text)).await
     }
 
     /// The object that keeps the comment, and what it is about there.
     async fn find_commented(&mut self, written: &Commented) -> Result<(Oid, Subject)> {
         const LOCK: TableLock = TableLock::ShareUpdateExclusive;
         Ok(match written {
-            Commented::Database(name) => (self.find_database(name)?, Subject::Whole),
-            Commented::Schema(name) => {
-                (self.find_schema(name).ok_or_else(|| absent_schema(name))?, Subject::Whole)
+            Commented::Database(name) => (self.owned(self.find_database(name)?)?, Subject::Whole),
+            Commented::Schema(name) => (
+                self.owned(self.find_schema(name).ok_or_else(|| absent_schema(name))?)?,
+                Subject::Whole,
+            ),
+            Commented::Role(name) => {
+                let role = self.find_role(name)?;
+                self.require_admin(&role, "comment on")?;
+                (role.oid, Subject::Whole)
             }
             Commented::Relation(kind, name) => {
                 let oid = self.open_kind(name, *kind, LOCK).await?;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use bennu_binder::Names;
 use bennu_syntax::{Name, RelationKind};
 use bennu_table::{
-    Catalog, Column, Evaluator, Oid, Relation, Table, TableLock, Tables, Transaction, Wait,
+    Catalog, Column, Evaluator, Object, Oid, Relation, Rights, Table, TableLock, Tables,
+    Transaction, Wait,
 };
-use bennu_types::{Location, Notice, Result, SqlError, SqlState, Value};
+use bennu_types::{Location, Notice, Privileges, Result, SqlError, SqlState, Value};
 
 use super::OnlineBuild;
 use crate::settings::Values;
@@ -19,14 +20,45 @@ pub struct Context<'a> {
     /// Its catalog is not used: the transaction's is.
     pub names: Names,
     pub evaluator: Arc<dyn Evaluator>,
-    pub user: &'a str,
     pub settings: &'a Values,
     pub notices: &'a mut Vec<Notice>,
     /// What is to be run once the transaction has committed.
     pub builds: &'a mut Vec<OnlineBuild>,
 }
 
+/// A lock, and the right without which a statement does not even wait for it. A lock alone asks for
+/// ownership.
+#[derive(Clone, Copy)]
+pub(super) struct Demand(pub TableLock, pub Right);
+
+#[derive(Clone, Copy)]
+pub(super) enum Right {
+    Ownership,
+    /// Ownership of the relation or of its schema.
+    Dropping,
+    Privilege(Privileges),
+}
+
+impl From<TableLock> for Demand {
+    fn from(lock: TableLock) -> Self {
+        Self(lock, Right::Ownership)
+    }
+}
+
 impl Context<'_> {
+    pub(super) fn rights(&self) -> Rights<'_> {
+        self.transaction.catalog().rights(self.names.role, self.names.database)
+    }
+
+    fn require_right(&self, relation: Relation, right: Right) -> Result<()> {
+        let rights = self.rights();
+        match right {
+            Right::Dropping if rights.require_owner(relation.schema()).is_ok() => Ok(()),
+            Right::Ownership | Right::Dropping => rights.require_owner(relation.oid()),
+            Right::Privilege(privileges) => rights.require(holder(relation), privileges),
+        }
+    }
+
     pub(super) fn catalog(&self) -> Catalog {
         self.transaction.catalog().clone()
     }
@@ -52,11 +84,14 @@ impl Context<'_> {
     pub(super) async fn find_and_lock(
         &mut self,
         name: &Name,
-        lock: TableLock,
+        demand: impl Into<Demand>,
     ) -> Result<Option<Oid>> {
-        let mut locked = None;
+        let (Demand(lock, right), mut locked) = (demand.into(), None);
         loop {
-            let found = self.names().find_relation(name)?.map(|found| (found.oid(), holder(found)));
+            let names = self.names();
+            let found = names.find_relation(name).map_err(crate::session::without_place)?;
+            found.map_or(Ok(()), |found| self.require_right(found, right))?;
+            let found = found.map(|found| (found.oid(), holder(found)));
             match found {
                 Some((oid, holder)) if locked != Some(oid) => {
                     self.lock(holder, lock).await?;
@@ -72,9 +107,9 @@ impl Context<'_> {
         &mut self,
         name: &Name,
         if_exists: bool,
-        lock: TableLock,
+        demand: impl Into<Demand>,
     ) -> Result<Option<Oid>> {
-        let found = self.find_and_lock(name, lock).await?;
+        let found = self.find_and_lock(name, demand).await?;
         if found.is_none() {
             self.skip_if(if_exists, self.absent("relation", name))?;
         }
@@ -85,10 +120,10 @@ impl Context<'_> {
         &mut self,
         name: &Name,
         kind: RelationKind,
-        lock: TableLock,
+        demand: impl Into<Demand>,
     ) -> Result<Oid> {
         let oid =
-            self.find_and_lock(name, lock).await?.ok_or_else(|| self.absent("relation", name))?;
+            self.find_and_lock(name, demand).await?.ok_or_else(|| self.absent("relation", name))?;
         self.require_kind(oid, kind)?;
         Ok(oid)
     }
@@ -139,6 +174,18 @@ impl Context<'_> {
             );
         }
         self.names().creation_schema(name).map(|schema| schema.oid)
+    }
+
+    /// Edits the definition of an object that the statement has locked.
+    pub(super) async fn edit(&mut self, oid: Oid, change: impl FnOnce(&mut Object)) -> Result<()> {
+        self.transaction.lock_definition(oid).await?;
+        let mut object = self.catalog().object(oid).cloned().ok_or_else(vanished)?;
+        change(&mut object);
+        self.transaction.put(object).await
+    }
+
+    pub(super) fn warn(&mut self, state: SqlState, message: String) {
+        self.notices.push(Notice::warning(state, message));
     }
 
     pub(super) fn find_schema(&self, name: &str) -> Option<Oid> {

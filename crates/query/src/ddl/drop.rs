@@ -10,7 +10,7 @@ use bennu_types::{Notice, Result, SqlError, SqlState};
 use foldhash::HashSet;
 
 use super::Context;
-use super::context::{noun, vanished, with_article};
+use super::context::{Demand, Right, noun, vanished, with_article};
 use super::dependency::{Item, Link};
 
 /// How many dependents a message lists.
@@ -26,11 +26,12 @@ pub(super) struct Doomed {
 
 impl Context<'_> {
     pub(super) async fn drop_relations(&mut self, statement: &DropRelations) -> Result<()> {
-        let mut targets = Vec::new();
+        let (demand, mut targets) =
+            (Demand(TableLock::AccessExclusive, Right::Dropping), Vec::new());
         for name in &statement.names {
             let found = match &statement.table {
-                Some(table) => self.find_index_on(name, table, TableLock::AccessExclusive).await?,
-                None => self.find_and_lock(name, TableLock::AccessExclusive).await?,
+                Some(table) => self.find_index_on(name, table, demand).await?,
+                None => self.find_and_lock(name, demand).await?,
             };
             match found {
                 Some(oid) => {

@@ -46,7 +46,7 @@ impl Context<'_> {
         &mut self,
         statement: &CreateForeignTable,
     ) -> Result<()> {
-        self.require_superuser("create a foreign table")?;
+        self.rights().require_superuser("create a foreign table")?;
         if statement.server != SERVER {
             let message = format!("server \"{}\" does not exist", statement.server);
             return Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message)
@@ -57,6 +57,7 @@ impl Context<'_> {
             return Ok(());
         }
         let mut table = Table::new(self.transaction.new_oid(), schema, &statement.name.name);
+        table.access.owner = self.names.role;
         let Some(name) = &statement.table else {
             return fail(SqlState::FDW_OPTION_NAME_NOT_FOUND, "option \"table\" is required");
         };
@@ -125,7 +126,7 @@ impl Context<'_> {
         oid: Oid,
         actions: &[TableAction],
     ) -> Result<()> {
-        self.require_superuser("alter a foreign table")?;
+        self.rights().require_superuser("alter a foreign table")?;
         self.transaction.lock_definition(oid).await?;
         let is_drop = |action: &&TableAction| matches!(action, TableAction::DropColumn { .. });
         let (drops, others): (Vec<_>, Vec<_>) = actions.iter().partition(is_drop);

@@ -3,11 +3,11 @@
 use bennu_syntax::{self as syntax, ReferentialAction, RelationKind};
 use bennu_table::{Action, ColumnNumber, Deferral, ForeignKey, Oid, Table, TableLock};
 use bennu_types::cast::{CastContext, context};
-use bennu_types::{Category, Result, SqlError, SqlState, Type};
+use bennu_types::{Category, Privileges, Result, SqlError, SqlState, Type};
 
 use super::Context;
 use super::constraint::absent_constraint;
-use super::context::{fail, find_column, first_repeated};
+use super::context::{Demand, Right, fail, find_column, first_repeated};
 use super::naming::{constraint_name, find_constraint, require_free_constraint_name};
 
 impl Context<'_> {
@@ -19,7 +19,8 @@ impl Context<'_> {
         written: &syntax::ForeignKey,
         validated: bool,
     ) -> Result<Oid> {
-        let parent = self.find_and_lock(&written.parent, TableLock::ShareRowExclusive).await?;
+        let demand = Demand(TableLock::ShareRowExclusive, Right::Privilege(Privileges::REFERENCES));
+        let parent = self.find_and_lock(&written.parent, demand).await?;
         let parent = parent.ok_or_else(|| self.absent("relation", &written.parent))?;
         if self.kind(parent)? != RelationKind::Table {
             return fail(

@@ -6,11 +6,11 @@ use bennu_table::{
     ColumnNumber, Index, IndexKind, IndexPart, IndexState, Oid, PartSource, Regions, Table,
     TableLock,
 };
-use bennu_types::{NullsOrder, Result, SortOrder, SqlError, SqlState, Type};
+use bennu_types::{NullsOrder, Privileges, Result, SortOrder, SqlError, SqlState, Type};
 
 use super::Context;
 use super::column::check_column_type;
-use super::context::{fail, find_column, holder, noun, placed};
+use super::context::{Demand, fail, find_column, holder, noun, placed};
 use super::naming::relation_name;
 use super::rebuild::emptied;
 use crate::system::{ClassFit, class_fit};
@@ -123,6 +123,8 @@ impl Context<'_> {
         let Some(oid) = self.open(&statement.table, false, lock_for(statement.build)).await? else {
             return Ok(());
         };
+        let schema = self.catalog().relation(oid).map(|it| it.schema()).unwrap_or_default();
+        self.rights().require(schema, Privileges::CREATE)?;
         let kind = self.kind(oid)?;
         if kind != RelationKind::Table {
             let message = format!("cannot create index on relation \"{}\"", statement.table.name);
@@ -244,9 +246,9 @@ impl Context<'_> {
         &mut self,
         index: &Name,
         table: &Name,
-        lock: TableLock,
+        demand: impl Into<Demand>,
     ) -> Result<Option<Oid>> {
-        let Some(table) = self.find_and_lock(table, lock).await? else { return Ok(None) };
+        let Some(table) = self.find_and_lock(table, demand).await? else { return Ok(None) };
         self.require_kind(table, RelationKind::Table)?;
         let (catalog, table) = (self.catalog(), self.table(table)?);
         let in_schema = index
@@ -261,11 +263,11 @@ impl Context<'_> {
         &mut self,
         index: &Name,
         table: Option<&Name>,
-        lock: TableLock,
+        demand: impl Into<Demand>,
     ) -> Result<Option<Oid>> {
         let found = match table {
-            Some(table) => self.find_index_on(index, table, lock).await?,
-            None => self.find_and_lock(index, lock).await?,
+            Some(table) => self.find_index_on(index, table, demand).await?,
+            None => self.find_and_lock(index, demand).await?,
         };
         found.map(|oid| self.require_kind(oid, RelationKind::Index).map(|()| oid)).transpose()
     }

@@ -10,11 +10,11 @@ use bennu_table::{
     Check, Column, ColumnNumber, DEFAULT_FAMILY, Index, KeyColumn, Object, PartSource, PrimaryKey,
     StoredSql, Subject, Table, TableLock,
 };
-use bennu_types::{Result, SqlError, SqlState};
+use bennu_types::{Privileges, Result, SqlError, SqlState};
 
 use super::Context;
 use super::constraint::multiple_primary_keys;
-use super::context::{placed, vanished};
+use super::context::{Demand, Right, placed, vanished};
 use super::index::{distinct_labels, inherited_regions};
 use super::naming::{relation_name, require_free_constraint_name};
 
@@ -95,7 +95,8 @@ impl Context<'_> {
         &mut self,
         like: &'a Like,
     ) -> Result<(Vec<ColumnDefinition>, Option<Model<'a>>)> {
-        let found = self.open(&like.source, false, TableLock::AccessShare).await;
+        let reading = Demand(TableLock::AccessShare, Right::Privilege(Privileges::SELECT));
+        let found = self.open(&like.source, false, reading).await;
         let oid =
             found.map_err(|error| placed(error, like.source.location))?.ok_or_else(vanished)?;
         let plain = |name: &str, ty| ColumnDefinition {

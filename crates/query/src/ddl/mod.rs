@@ -17,13 +17,17 @@ mod drop;
 mod foreign;
 mod foreign_key;
 mod generated;
+mod grant;
 mod index;
 mod like;
+mod membership;
 mod namespace;
 mod naming;
+mod ownership;
 mod rebuild;
 mod rename;
 mod retype;
+mod role;
 mod sequence;
 mod table;
 mod truncate;
@@ -31,7 +35,7 @@ mod view;
 mod wide;
 mod widened_view;
 
-use bennu_syntax::Ddl;
+use bennu_syntax::{AccessChange, Ddl};
 use bennu_types::Result;
 
 pub use check::{check, check_columns};
@@ -44,17 +48,16 @@ pub use table::create_table_as;
 
 pub async fn run(mut context: Context<'_>, statement: &Ddl) -> Result<()> {
     match statement {
-        Ddl::CreateDatabase { name, if_not_exists } => {
-            context.create_database(name, *if_not_exists).await
+        Ddl::CreateDatabase { name, if_not_exists, owner } => {
+            context.create_database(name, *if_not_exists, owner).await
         }
         Ddl::DropDatabase { name, if_exists, .. } => context.drop_database(name, *if_exists).await,
         Ddl::AlterDatabase { name, owner } => {
-            context.find_database(name).and_then(|_| namespace::require_owner(owner))
+            context.give(context.find_database(name)?, owner).await
         }
         Ddl::AlterSchema { name, change } => context.alter_schema(name, change).await,
         Ddl::CreateSchema { name, if_not_exists, owner } => {
-            namespace::require_owner(owner)?;
-            context.create_schema(name, *if_not_exists).await
+            context.create_schema(name.as_deref(), *if_not_exists, owner).await
         }
         Ddl::DropSchemas { names, if_exists, behavior } => {
             context.drop_schemas(names, *if_exists, *behavior).await
@@ -77,5 +80,22 @@ pub async fn run(mut context: Context<'_>, statement: &Ddl) -> Result<()> {
         Ddl::DropRelations(statement) => context.drop_relations(statement).await,
         Ddl::Comment { subject, text } => context.comment(subject, text.as_deref()).await,
         Ddl::Truncate(truncate) => context.truncate(truncate).await,
+        Ddl::Access(change) => change_access(context, change).await,
+    }
+}
+
+async fn change_access(mut context: Context<'_>, change: &AccessChange) -> Result<()> {
+    match change {
+        AccessChange::CreateRole { name, options } => context.create_role(name, options).await,
+        AccessChange::AlterRole { role, options } => context.alter_role(role, options).await,
+        AccessChange::RenameRole { name, to } => context.rename_role(name, to).await,
+        AccessChange::SetForRole { role, database, change } => {
+            context.set_for_role(role, database.as_deref(), change).await
+        }
+        AccessChange::DropRoles { names, if_exists } => context.drop_roles(names, *if_exists).await,
+        AccessChange::Privileges(change) => context.change_privileges(change).await,
+        AccessChange::Memberships(change) => context.change_memberships(change).await,
+        AccessChange::DropOwned { roles, behavior } => context.drop_owned(roles, *behavior).await,
+        AccessChange::ReassignOwned { roles, to } => context.reassign_owned(roles, to).await,
     }
 }

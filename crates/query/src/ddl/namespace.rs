@@ -1,42 +1,39 @@
 //! Databases and schemas.
 
-use bennu_binder::{ROLES, SUPERUSER, SYSTEM_SCHEMAS};
+use bennu_binder::SYSTEM_SCHEMAS;
 use bennu_syntax::{DropBehavior, Role, SchemaChange};
-use bennu_table::{Comments, Database, Oid, Schema};
-use bennu_types::{Result, SqlError, SqlState};
+use bennu_table::{Access, Comments, Database, Oid, Schema, denied};
+use bennu_types::{Privileges, Result, SqlError, SqlState};
 
 use super::Context;
 use super::context::{absent_schema, fail, vanished};
 use super::dependency::Item;
-
-/// There is one role, so to give it anything changes nothing.
-pub(super) fn require_owner(role: &Role) -> Result<()> {
-    match role {
-        Role::Named(name) if ROLES.iter().all(|(_, known)| known != name) => {
-            fail(SqlState::UNDEFINED_OBJECT, format!("role \"{name}\" does not exist"))
-        }
-        _ => Ok(()),
-    }
-}
 
 fn absent_database(name: &str) -> SqlError {
     SqlError::new(SqlState::INVALID_CATALOG_NAME, format!("database \"{name}\" does not exist"))
 }
 
 impl Context<'_> {
-    /// For what reaches past the database, where no privilege on an object could guard it.
-    pub(super) fn require_superuser(&self, action: &str) -> Result<()> {
-        if ROLES.contains(&(SUPERUSER, self.user)) {
-            return Ok(());
-        }
-        fail(SqlState::INSUFFICIENT_PRIVILEGE, format!("must be superuser to {action}"))
+    /// The id again, if the role owns what has it.
+    pub(super) fn owned(&self, oid: Oid) -> Result<Oid> {
+        self.rights().require_owner(oid).map(|()| oid)
     }
 
     pub(super) fn find_database(&self, name: &str) -> Result<Oid> {
         self.catalog().find_database(name).map(|it| it.oid).ok_or_else(|| absent_database(name))
     }
 
-    pub(super) async fn create_database(&mut self, name: &str, if_not_exists: bool) -> Result<()> {
+    pub(super) async fn create_database(
+        &mut self,
+        name: &str,
+        if_not_exists: bool,
+        owner: &Role,
+    ) -> Result<()> {
+        let owner = self.resolve(owner)?.oid;
+        if !self.rights().has_attribute(|role| role.creates_databases) {
+            return Err(denied("permission denied to create database"));
+        }
+        self.rights().require_may_become(owner)?;
         self.transaction.lock_name(None, name).await?;
         if self.catalog().find_database(name).is_some() {
             let taken = SqlError::new(
@@ -46,9 +43,7 @@ impl Context<'_> {
             return self.skip_if(if_not_exists, taken);
         }
         let (database, schema) = (self.transaction.new_oid(), self.transaction.new_oid());
-        self.transaction
-            .put(Database { oid: database, name: name.into(), comments: Comments::default() })
-            .await?;
+        self.transaction.put(Database::new(database, name, owner)).await?;
         self.transaction.put(Schema::first(schema, database)).await
     }
 
@@ -57,6 +52,7 @@ impl Context<'_> {
         let Some(database) = self.catalog().find_database(name).map(|database| database.oid) else {
             return self.skip_if(if_exists, absent_database(name));
         };
+        self.rights().require_owner(database)?;
         if database == self.names.database {
             return fail(SqlState::OBJECT_IN_USE, "cannot drop the currently open database");
         }
@@ -68,13 +64,22 @@ impl Context<'_> {
         self.transaction.remove(database).await
     }
 
-    pub(super) async fn create_schema(&mut self, name: &str, if_not_exists: bool) -> Result<()> {
+    pub(super) async fn create_schema(
+        &mut self,
+        name: Option<&str>,
+        if_not_exists: bool,
+        owner: &Role,
+    ) -> Result<()> {
+        let owner = self.resolve(owner)?;
+        let (name, access) = (name.unwrap_or(&owner.name), Access::of(owner.oid));
+        self.rights().require(self.names.database, Privileges::CREATE)?;
+        self.rights().require_may_become(owner.oid)?;
         if !self.claim_schema_name(name, if_not_exists).await? {
             return Ok(());
         }
         let (oid, database) = (self.transaction.new_oid(), self.names.database);
         self.transaction
-            .put(Schema { oid, database, name: name.into(), comments: Comments::default() })
+            .put(Schema { oid, database, name: name.into(), access, comments: Comments::default() })
             .await
     }
 
@@ -85,8 +90,10 @@ impl Context<'_> {
         self.transaction.lock_name(self.names.database, name).await?;
         let oid = self.find_schema(name).ok_or_else(|| absent_schema(name))?;
         match change {
-            SchemaChange::Owner(role) => require_owner(role),
+            SchemaChange::Owner(role) => self.give(oid, role).await,
             SchemaChange::Name(name) => {
+                self.rights().require_owner(oid)?;
+                self.rights().require(self.names.database, Privileges::CREATE)?;
                 self.claim_schema_name(name, false).await?;
                 self.transaction.lock_definition(oid).await?;
                 let old = self.catalog().schema(oid).cloned().ok_or_else(vanished)?;
@@ -130,7 +137,7 @@ impl Context<'_> {
             }
             self.transaction.lock_name(self.names.database, name).await?;
             match self.find_schema(name) {
-                Some(schema) => targets.push(Item::Schema(schema)),
+                Some(schema) => targets.push(Item::Schema(self.owned(schema)?)),
                 None => self.skip_if(if_exists, absent_schema(name))?,
             }
         }

@@ -4,11 +4,11 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use bennu_syntax::{AlterIndex, Build, IndexAction, Reindex, ReindexTarget, RelationKind};
-use bennu_table::{Evaluator, Index, IndexState, Oid, Relation, Table, TableLock, Tables};
-use bennu_types::{Result, SqlError, SqlState};
+use bennu_table::{Evaluator, Index, IndexState, Oid, Relation, Role, Table, TableLock, Tables};
+use bennu_types::{Privileges, Result, SqlError, SqlState};
 
 use super::Context;
-use super::context::{absent_schema, fail, vanished};
+use super::context::{Demand, Right, absent_schema, fail, vanished};
 use super::index::lock_for;
 
 /// The part of a statement that runs in transactions of its own, after the statement's commit.
@@ -145,9 +145,16 @@ impl Context<'_> {
         self.fill_index(oid, build).await
     }
 
+    /// For upkeep of all that is in a schema or a database.
+    fn require_keeper(&self, oid: Oid) -> Result<()> {
+        let rights = self.rights();
+        if rights.has_rights_of(Role::MAINTAIN) { Ok(()) } else { rights.require_owner(oid) }
+    }
+
     pub(super) async fn reindex(&mut self, statement: &Reindex) -> Result<()> {
         let build = if statement.concurrently { Build::Concurrently } else { Build::Blocking };
         let (catalog, lock) = (self.catalog(), lock_for(build));
+        let demand = Demand(lock, Right::Privilege(Privileges::MAINTAIN));
         let tables_in = |schema| {
             catalog
                 .relations(schema)
@@ -156,14 +163,16 @@ impl Context<'_> {
         };
         let tables: Vec<Oid> = match &statement.target {
             ReindexTarget::Index(name) => {
-                let index = self.open_kind(name, RelationKind::Index, lock).await?;
+                let index = self.open_kind(name, RelationKind::Index, demand).await?;
                 return self.rebuild(index, build).await;
             }
             ReindexTarget::Table(name) => {
-                vec![self.open_kind(name, RelationKind::Table, lock).await?]
+                vec![self.open_kind(name, RelationKind::Table, demand).await?]
             }
             ReindexTarget::Schema(name) => {
-                tables_in(self.find_schema(name).ok_or_else(|| absent_schema(name))?).collect()
+                let schema = self.find_schema(name).ok_or_else(|| absent_schema(name))?;
+                self.require_keeper(schema)?;
+                tables_in(schema).collect()
             }
             ReindexTarget::Database(Some(name))
                 if catalog
@@ -175,10 +184,13 @@ impl Context<'_> {
                     "can only reindex the currently open database",
                 );
             }
-            ReindexTarget::Database(_) => catalog
-                .schemas(self.names.database)
-                .flat_map(|schema| tables_in(schema.oid))
-                .collect(),
+            ReindexTarget::Database(_) => {
+                self.require_keeper(self.names.database)?;
+                catalog
+                    .schemas(self.names.database)
+                    .flat_map(|schema| tables_in(schema.oid))
+                    .collect()
+            }
         };
         for table in tables {
             self.lock(table, lock).await?;

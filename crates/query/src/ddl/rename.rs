@@ -2,7 +2,7 @@
 
 use bennu_syntax::{AlterRelation, NameChange, RelationKind};
 use bennu_table::{Object, Oid, Relation, Sequence, Table, TableLock, View};
-use bennu_types::{Result, SqlError, SqlState};
+use bennu_types::{Privileges, Result, SqlError, SqlState};
 
 use super::Context;
 use super::column::{check_column_name, duplicate_column};
@@ -22,7 +22,11 @@ impl Context<'_> {
             self.require_kind(oid, statement.kind)?;
         }
         match &statement.change {
-            NameChange::Relation(name) => self.rename_relation(oid, name).await,
+            NameChange::Relation(name) => {
+                let schema = self.catalog().relation(oid).ok_or_else(vanished)?.schema();
+                self.rights().require(schema, Privileges::CREATE)?;
+                self.rename_relation(oid, name).await
+            }
             NameChange::Column { from, family, to } => match self.kind(oid)? {
                 RelationKind::View => {
                     self.rename_view_column(oid, from, family.is_some(), to).await
@@ -31,7 +35,7 @@ impl Context<'_> {
             },
             NameChange::Constraint { from, to } => self.rename_constraint(oid, from, to).await,
             NameChange::Schema(schema) => self.move_relation(oid, schema).await,
-            NameChange::Owner(role) => super::namespace::require_owner(role),
+            NameChange::Owner(role) => self.give_relation(oid, role).await,
         }
     }
 
@@ -122,6 +126,7 @@ impl Context<'_> {
 
     async fn move_relation(&mut self, oid: Oid, schema_name: &str) -> Result<()> {
         let schema = self.find_schema(schema_name).ok_or_else(|| absent_schema(schema_name))?;
+        self.rights().require(schema, Privileges::CREATE)?;
         let catalog = self.catalog();
         let moved: Object = match catalog.relation(oid).ok_or_else(vanished)? {
             Relation::View(view) => View { schema, ..View::clone(view) }.into(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bennu_syntax::{Name, OrDefault, RelationKind, SequenceOptions, SequenceOwner};
 use bennu_table::{ColumnNumber, Counter, Object, Oid, Sequence, Table, TableLock};
-use bennu_types::{Result, SqlError, SqlState, Type};
+use bennu_types::{Privileges, Result, SqlError, SqlState, Type};
 
 use super::Context;
 use super::context::{column_position, fail, vanished};
@@ -101,7 +101,7 @@ impl Context<'_> {
         }
         let mut sequence = self.new_sequence(schema, name.name.clone(), options)?;
         if let Some(owner) = &options.owner {
-            sequence.owner = self.owner(schema, owner).await?;
+            sequence.owner = self.owner(&sequence, owner).await?;
         }
         self.transaction.put(sequence).await
     }
@@ -124,8 +124,10 @@ impl Context<'_> {
             None => relation_name(&self.catalog(), table, &[&column.name], "seq"),
         };
         let options = SequenceOptions { ty: Some(column.ty), ..options.clone() };
+        self.rights().require(table.schema, Privileges::CREATE)?;
         let mut sequence = self.new_sequence(table.schema, name, &options)?;
         sequence.owner = Some((table.oid, column.number));
+        sequence.access.owner = table.access.owner;
         let oid = sequence.oid;
         self.transaction.put(sequence).await?;
         Ok(oid)
@@ -151,6 +153,7 @@ impl Context<'_> {
             cycle: false,
             owner: None,
             counter: Counter { id: oid, first: 1 },
+            access: bennu_table::Access::of(self.names.role),
             comments: bennu_table::Comments::default(),
         };
         let or_default = |bound: Option<_>| bound.or(Some(OrDefault::Default));
@@ -214,20 +217,23 @@ impl Context<'_> {
                     "cannot change ownership of identity sequence",
                 );
             }
-            sequence.owner = self.owner(sequence.schema, owner).await?;
+            sequence.owner = self.owner(&sequence, owner).await?;
         }
         self.transaction.put(sequence).await
     }
 
     async fn owner(
         &mut self,
-        schema: Oid,
+        sequence: &Sequence,
         owner: &SequenceOwner,
     ) -> Result<Option<(Oid, ColumnNumber)>> {
         let SequenceOwner::Column { table, column } = owner else { return Ok(None) };
         let oid = self.open_kind(table, RelationKind::Table, TableLock::AccessShare).await?;
         let table = self.table(oid)?;
-        if table.schema != schema {
+        if table.access.owner != sequence.access.owner {
+            let message = "sequence must have same owner as table it is linked to";
+            return fail(SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE, message);
+        } else if table.schema != sequence.schema {
             return Err(in_another_schema());
         }
         Ok(Some((oid, table.columns[column_position(&table, column)?].number)))

@@ -60,6 +60,7 @@ impl Context<'_> {
             Table::new(self.transaction.new_oid(), schema, &statement.name.name),
             &statement.distribution.wide,
         );
+        table.access.owner = self.names.role;
         let default_family = wide.default_family.as_deref();
         if let Some(name) = default_family.or_else(|| models.iter().find_map(Model::default_family))
         {

@@ -2,17 +2,17 @@
 
 use bennu_syntax::{DropBehavior, OrDefault, RelationKind, SequenceOptions, Truncate};
 use bennu_table::{Oid, Regions, TableLock};
-use bennu_types::{Notice, Result, SqlError, SqlState};
+use bennu_types::{Notice, Privileges, Result, SqlError, SqlState};
 
 use super::Context;
-use super::context::vanished;
+use super::context::{Demand, Right, vanished};
 
 impl Context<'_> {
     pub(super) async fn truncate(&mut self, statement: &Truncate) -> Result<()> {
-        let mut tables = Vec::new();
+        let right = Right::Privilege(Privileges::TRUNCATE);
+        let (demand, mut tables) = (Demand(TableLock::AccessExclusive, right), Vec::new());
         for name in &statement.tables {
-            let oid =
-                self.open(name, false, TableLock::AccessExclusive).await?.ok_or_else(vanished)?;
+            let oid = self.open(name, false, demand).await?.ok_or_else(vanished)?;
             self.catalog().table(oid).map_or(Ok(()), |table| table.require_own("truncating"))?;
             self.require_kind(oid, RelationKind::Table)?;
             if !tables.contains(&oid) {
@@ -27,6 +27,7 @@ impl Context<'_> {
                     .with_detail(format!("Table \"{child_name}\" references \"{parent_name}\"."))
                     .with_hint(format!("Truncate table \"{child_name}\" at the same time, or use TRUNCATE ... CASCADE.")));
             }
+            self.rights().require(child, Privileges::TRUNCATE)?;
             self.lock(child, TableLock::AccessExclusive).await?;
             self.notices.push(Notice::new(
                 SqlState::SUCCESSFUL_COMPLETION,
@@ -39,12 +40,14 @@ impl Context<'_> {
         for table in tables {
             self.transaction.truncate(table).await?;
             if statement.drops_splits && matches!(self.table(table)?.regions, Regions::Split(_)) {
+                self.rights().require_owner(table)?;
                 let mut whole = self.draft(table)?;
                 whole.regions = Regions::Single;
                 self.transaction.put(whole).await?;
             }
             if statement.restart_identity {
                 for sequence in self.owned_sequences(table) {
+                    self.rights().require_owner(sequence.oid)?;
                     self.change_sequence(sequence.oid, &restart).await?;
                 }
             }

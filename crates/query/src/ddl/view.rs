@@ -2,7 +2,7 @@
 
 use bennu_binder::{BoundView, bind_view};
 use bennu_syntax::{CreateView, RelationKind};
-use bennu_table::{TableLock, View, ViewColumn};
+use bennu_table::{Access, Comments, TableLock, View, ViewColumn};
 use bennu_types::{Result, SqlError, SqlState};
 use sqlparser::ast::Query;
 
@@ -34,7 +34,9 @@ impl Context<'_> {
         let oid = match existing {
             Some(oid) if statement.or_replace => {
                 self.require_kind(oid, RelationKind::View)?;
+                self.rights().require_owner(oid)?;
                 self.lock(oid, TableLock::AccessExclusive).await?;
+                self.rights().require_owner(oid)?;
                 require_extension(
                     &self.catalog().view(oid).ok_or_else(vanished)?.columns,
                     &columns,
@@ -47,8 +49,10 @@ impl Context<'_> {
             _ => return Ok(()),
         };
         let query = bound.stored(&statement.query.text);
-        let comments = self.catalog().view(oid).map(|old| old.comments.clone()).unwrap_or_default();
-        let view = View { oid, schema, name: name.clone(), columns, query, comments };
+        let kept = self.catalog().view(oid).map(|old| (old.access.clone(), old.comments.clone()));
+        let (access, comments) =
+            kept.unwrap_or_else(|| (Access::of(self.names.role), Comments::default()));
+        let view = View { oid, schema, name: name.clone(), columns, query, access, comments };
         self.transaction.put(view).await?;
         self.rebind_widening_views(oid).await
     }

@@ -3,11 +3,13 @@
 //! Unlike its other names, such a column is looked up anew at each use, and means the declared
 //! column of its name once there is one. So the view is bound again whenever one may have come.
 
-use bennu_binder::{Layout, bind_view, deparse_view, rebind_view};
+use bennu_binder::{Layout, Names, bind_view, deparse_view, rebind_view};
 use bennu_syntax::{
     AddedColumn, AlterView, RelationKind, ViewAction, WidenedQuery, parse_name, parse_query,
 };
-use bennu_table::{ColumnNumber, Object, Oid, RelationUse, Subject, TableLock, View, ViewColumn};
+use bennu_table::{
+    ColumnNumber, Object, Oid, RelationUse, Role, Subject, TableLock, View, ViewColumn,
+};
 use bennu_types::{Result, SqlError, SqlState};
 
 use super::Context;
@@ -33,7 +35,8 @@ impl Context<'_> {
     /// Fails if a change of the relation has broken such a view, and notes what each now needs.
     pub(super) async fn rebind_widening_views(&mut self, changed: Oid) -> Result<()> {
         for oid in self.views_above(changed) {
-            let names = self.names();
+            // The view may be another's, in a schema that is closed to this role.
+            let names = Names { role: Role::FIRST, ..self.names() };
             let widens = |view: &&View| view.query.relations.iter().any(RelationUse::is_widening);
             let Some(view) = names.catalog.view(oid).map(|view| &**view).filter(widens) else {
                 continue;

@@ -61,6 +61,9 @@ impl Session {
         loop {
             let context = self.context();
             let compiled = self.compile(text, &mut values, &context)?;
+            if let Some(refusal) = &compiled.bound.refusal {
+                return Err(refusal.clone());
+            }
             let transaction = &mut self.open().transaction;
             for (table, usage) in compiled.bound.tables.iter().filter(|_| will_run) {
                 context.modes.require_writable(statement::command(&compiled))?;

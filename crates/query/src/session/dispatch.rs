@@ -3,21 +3,17 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use bennu_syntax::{
-    Copy, CopyDirection, CreateTableAs, DataStatement, Ddl, Discard, Name, Selection, Statement,
-    TransactionControl, parse_query,
-};
-use bennu_table::{Evaluator, Relation, Table, TableLock, Wait};
-use bennu_types::{Notice, Result, SqlError, SqlState, Value, quote_identifier};
+use bennu_syntax::{CreateTableAs, Ddl, Discard, Name, Selection, Statement, TransactionControl};
+use bennu_table::{Evaluator, Oid, Relation, Rights, Table, TableLock, Wait};
+use bennu_types::{Notice, Result, SqlError, SqlState, Value};
 
 use super::Session;
 use super::data::Text;
 use super::prepared::Prepared;
 use crate::client::{Client, Tag};
-use crate::copy::{self, CopyOut};
 use crate::rows::Rows;
 use crate::statement::{Outcome, Results};
-use crate::{ddl, write};
+use crate::{ddl, settings, write};
 
 /// The prepared statement that is being run, if any, and the values of its parameters.
 type Given<'a> = Option<(&'a Prepared, Vec<Value>)>;
@@ -72,6 +68,12 @@ impl Session {
     ) -> Result<Outcome> {
         let (prepared, values) =
             given.map_or((None, Vec::new()), |(prepared, values)| (Some(prepared), values));
+        if let Statement::Set(bennu_syntax::Set { name, .. })
+        | Statement::Reset(Selection::Named(name)) = statement
+            && settings::needs_catalog(name)
+        {
+            self.start_utility().await?;
+        }
         let text = |data| prepared.map_or(Text::Parsed(data), Text::Prepared);
         let tag = match statement {
             Statement::Data(data) => return self.run_data(text(data), values).await,
@@ -165,7 +167,9 @@ impl Session {
                 self.close_cursors(&Selection::All)?;
                 self.deallocate(&Selection::All)?;
                 self.shared.advisory_locks.unlock_all();
-                self.reset(&Selection::All).map(|()| "DISCARD ALL")?
+                self.open();
+                self.shared.settings.lock().discard();
+                "DISCARD ALL"
             }
             Discard::Sequences => "DISCARD SEQUENCES",
             // A cached plan is never out of date, and there are no temporary tables.
@@ -185,6 +189,7 @@ impl Session {
                     .find_database(name)
                     .filter(|database| database.oid != self.shared.database);
                 if let Some(database) = dropped {
+                    context.rights().require_owner(database.oid)?;
                     let unused = self.shared.instance.await_no_sessions(database).await;
                     unused.map_err(|in_use| match force {
                         true => SqlError::unsupported("ending other sessions with FORCE")
@@ -215,7 +220,6 @@ impl Session {
             session: &shared,
             names: context.names(),
             evaluator,
-            user: &shared.user,
             settings: &context.settings,
             notices: &mut notices,
             builds: &mut open.builds,
@@ -251,83 +255,14 @@ impl Session {
         writer.finish().await.map(|()| Tag::Select(count))
     }
 
-    async fn copy(&mut self, copy: &Copy, client: &mut dyn Client) -> Result<Tag> {
-        let whole_table;
-        let query = match &copy.direction {
-            CopyDirection::In { table, columns } => {
-                self.open().modes.require_writable("COPY FROM")?;
-                self.start_statement().await?;
-                let table = self.find_and_lock(table, TableLock::RowExclusive, Wait::Block).await?;
-                let context = self.context();
-                let transaction = &mut self.open().transaction;
-                return copy::copy_in(transaction, &table, columns, copy, &context, client).await;
-            }
-            CopyDirection::Out { table, columns } => {
-                self.start_statement().await?;
-                whole_table = self.select_columns(table, columns)?;
-                self.warn_of_dynamic_cells(table).await?;
-                &whole_table
-            }
-            CopyDirection::QueryOut(query) => query,
-        };
-        let (compiled, execution) = self.ready(Text::Parsed(query), Vec::new(), true).await?;
-        let no_rows = || {
-            SqlError::new(
-                SqlState::FEATURE_NOT_SUPPORTED,
-                "COPY query must have a RETURNING clause",
-            )
-        };
-        let columns = compiled.bound.columns.clone().ok_or_else(no_rows)?;
-        let Outcome::Rows(mut results) = self.run_ready(&compiled, execution).await? else {
-            return Err(no_rows());
-        };
-        let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-        let context = self.context();
-        let table = match &copy.direction {
-            CopyDirection::Out { table, .. } => Some(context.names().table(table)?.oid),
-            _ => None,
-        };
-        let mut out = CopyOut::start(&copy.options, &names, table, &context, client)?;
-        while let Some(row) = results.rows.next().await? {
-            out.row(row, client)?;
-            if client.is_full() {
-                client.flush().await?;
-            }
-        }
-        Ok(out.finish(client))
-    }
-
-    fn select_columns(&mut self, table: &Name, columns: &[String]) -> Result<DataStatement> {
-        let context = self.context();
-        let names = context.names();
-        let kind = match names.find_relation(table)? {
-            Some(Relation::View(_)) => Some("view"),
-            Some(Relation::Table(table)) if table.is_foreign() => Some("foreign table"),
-            _ => None,
-        };
-        if let Some(kind) = kind {
-            let message = format!("cannot copy from {kind} \"{}\"", table.name);
-            return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message)
-                .with_hint(format!("COPY (SELECT * FROM {table}) TO STDOUT copies its rows.")));
-        }
-        let table = names.table(table).map_err(without_place)?;
-        let listed = copy::positions(table, columns)?
-            .into_iter()
-            .map(|at| quote_identifier(&table.columns[at].name));
-        let text = format!(
-            "SELECT {} FROM {}",
-            listed.collect::<Vec<_>>().join(", "),
-            context.name_of(table)
-        );
-        Ok(parse_query(&text)?.into())
-    }
-
-    /// Locks what the name stands for once the lock is held.
+    /// Locks what the name stands for once the lock is held. A role that is not `allowed` never waits
+    /// for the lock, so it holds up nobody.
     pub(super) async fn find_and_lock(
         &mut self,
         name: &Name,
         lock: TableLock,
         wait: Wait,
+        allowed: impl Fn(&Rights, Oid) -> Result<()>,
     ) -> Result<Arc<Table>> {
         let mut locked = None;
         loop {
@@ -347,6 +282,7 @@ impl Session {
                     ));
                 }
             };
+            allowed(&self.context().rights(), table.oid)?;
             if locked.replace(table.oid) == Some(table.oid) {
                 return Ok(table);
             }
@@ -355,7 +291,7 @@ impl Session {
     }
 }
 
-fn without_place(mut error: SqlError) -> SqlError {
+pub(crate) fn without_place(mut error: SqlError) -> SqlError {
     error.location = None;
     error
 }

@@ -3,6 +3,8 @@
 //! Every statement runs in a transaction. One that no BEGIN opened ends with its simple query, or
 //! at the next Sync. After any error the caller calls [`Session::fail`], which undoes the statement.
 
+mod access;
+mod copy;
 mod cursor;
 mod data;
 mod dispatch;
@@ -26,12 +28,14 @@ use foldhash::HashMap;
 
 use self::cursor::{Cursor, Portal};
 use self::data::Text;
+pub(crate) use self::dispatch::without_place;
 use self::prepared::Named;
 use self::transaction::{Block, Open};
 use crate::cache::Scratch;
 use crate::client::{Client, Format, Tag};
 use crate::context::{Context, Shared};
 use crate::interrupt::Canceller;
+use crate::login::Seat;
 use crate::settings::Values;
 use crate::statement::Outcome;
 
@@ -53,10 +57,11 @@ pub struct Session {
     /// Whether the running statement came with others, so that they form a block.
     is_one_of_several: bool,
     scratch: Scratch,
+    _seat: Seat,
 }
 
 impl Session {
-    pub(crate) fn new(shared: Arc<Shared>) -> Self {
+    pub(crate) fn new(shared: Arc<Shared>, seat: Seat) -> Self {
         Self {
             shared,
             portals: HashMap::default(),
@@ -65,6 +70,7 @@ impl Session {
             portals_made: 0,
             is_one_of_several: false,
             scratch: Scratch::default(),
+            _seat: seat,
         }
     }
 
@@ -181,7 +187,7 @@ impl Session {
     fn finish_call<T>(&mut self, result: Result<T>, client: &mut dyn Client) -> Result<T> {
         self.shared.interrupt.reset(None);
         self.send_notices(client);
-        result.map_err(|error| error.in_style(&self.settings().style))
+        result.map_err(|error| self.as_shown(error))
     }
 
     fn send_notices(&self, client: &mut dyn Client) {

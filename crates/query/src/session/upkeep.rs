@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use bennu_kv::StorageId;
 use bennu_syntax::{Lock, LockMode, Name, Upkeep, UpkeepTarget};
-use bennu_table::{Constraint, Deferral, Oid, Relation, Table, TableLock, Wait, store_error};
+use bennu_table::{
+    Constraint, Deferral, Oid, Relation, Rights, Table, TableLock, Wait, store_error,
+};
 use bennu_types::{Result, SqlError, SqlState};
 
 use super::Session;
+use super::access::{may_maintain, privileges_for};
 use crate::copy;
 
 impl Session {
@@ -25,6 +28,10 @@ impl Session {
             Upkeep::Analyze(_) => self.refuse_on_standby("ANALYZE")?,
         }
         self.start_utility().await?;
+        let permitted = self.permitted_upkeep(upkeep)?;
+        let Some(upkeep) = &permitted else {
+            return Ok(if matches!(upkeep, Upkeep::Analyze(_)) { "ANALYZE" } else { "VACUUM" });
+        };
         // A snapshot of ours would keep the very versions that compaction is to drop.
         self.open().transaction.end_statement();
         let store = self.shared.instance.tables.store().clone();
@@ -91,7 +98,9 @@ impl Session {
         }
         let schemas = names.catalog.schemas(names.database).filter(|_| targets.is_empty());
         for relation in schemas.flat_map(|schema| names.catalog.relations(schema.oid)) {
-            if let Relation::Table(table) = relation {
+            if let Relation::Table(table) = relation
+                && may_maintain(&names, table)
+            {
                 tables.push(table.clone());
             }
         }
@@ -122,7 +131,11 @@ impl Session {
                 Some(Relation::Table(table)) if table.is_foreign() => {
                     return Err(not_for_foreign("lock", table));
                 }
-                _ => self.find_and_lock(name, lock, wait).await.map(drop)?,
+                _ => {
+                    let allowed =
+                        |rights: &Rights, table| rights.require_any(table, privileges_for(lock));
+                    self.find_and_lock(name, lock, wait, allowed).await?;
+                }
             }
         }
         Ok(())
@@ -130,13 +143,25 @@ impl Session {
 
     /// Locks a view, and the tables and views beneath it.
     async fn lock_view(&mut self, view: Oid, lock: TableLock, wait: Wait) -> Result<()> {
-        let (mut pending, mut locked) = (vec![view], foldhash::HashSet::default());
-        while let Some(oid) = pending.pop() {
+        let (role, database) = (self.settings().roles.current, self.shared.database);
+        let (mut pending, mut locked) = (vec![(role, view)], foldhash::HashSet::default());
+        while let Some((role, oid)) = pending.pop() {
             let transaction = &mut self.open().transaction;
-            if transaction.catalog().sequence(oid).is_none() && locked.insert(oid) {
+            let is_lockable = matches!(
+                transaction.catalog().relation(oid),
+                Some(Relation::Table(_) | Relation::View(_))
+            );
+            if is_lockable && locked.insert((role, oid)) {
+                transaction
+                    .catalog()
+                    .rights(role, database)
+                    .require_any(oid, privileges_for(lock))?;
                 transaction.lock_table(oid, lock, wait).await?;
-                let beneath = transaction.catalog().view(oid).map(|view| &view.query.relations);
-                pending.extend(beneath.into_iter().flatten().map(|used| used.oid));
+                if let Some(view) = transaction.catalog().view(oid) {
+                    pending.extend(
+                        view.query.relations.iter().map(|used| (view.access.owner, used.oid)),
+                    );
+                }
             }
         }
         Ok(())

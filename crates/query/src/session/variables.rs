@@ -32,11 +32,12 @@ impl Session {
             )?);
         }
         let scope = if set.local { Scope::Local } else { Scope::Session };
+        let catalog = self.open().transaction.catalog().clone();
         let mut settings = self.shared.settings.lock();
         if set.values.is_empty() {
-            settings.reset(&set.name, scope)
+            settings.reset(&set.name, scope, &catalog)
         } else {
-            settings.set(&set.name, &set.values, scope)
+            settings.set(&set.name, &set.values, scope, &catalog)
         }
     }
 
@@ -68,6 +69,7 @@ impl Session {
                 &format!("default_{name}"),
                 text,
                 Scope::Session,
+                &self.shared.instance.tables.catalog(),
             )?;
         }
         Ok(())

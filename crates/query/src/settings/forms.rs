@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use bennu_types::{ByteaOutput, DateOrder, DateOutput, IntervalOutput, MICROS_PER_SECOND, Result};
-use bennu_types::{SqlError, SqlState, Style, TimeZone, Type, Value};
+use bennu_types::{Style, TimeZone, Type, Value};
 
 use super::setting::{invalid, unsupported};
 use super::{MessageLevel, Values};
@@ -151,22 +151,6 @@ pub(super) fn default_table_access_method(_: &mut Values, text: &str) -> Result<
         _ => Err(invalid("default_table_access_method", text)
             .with_detail(format!("Table access method \"{text}\" does not exist."))),
     }
-}
-
-pub(super) fn role(values: &mut Values, text: &str) -> Result<String> {
-    if text == "none" { Ok(text.to_owned()) } else { own_role(values, text) }
-}
-
-pub(super) fn session_authorization(values: &mut Values, text: &str) -> Result<String> {
-    if text.is_empty() { Ok(values.user.clone()) } else { own_role(values, text) }
-}
-
-fn own_role(values: &Values, role: &str) -> Result<String> {
-    if role != values.user {
-        let message = format!("role \"{role}\" does not exist");
-        return Err(SqlError::new(SqlState::INVALID_PARAMETER_VALUE, message));
-    }
-    Ok(role.to_owned())
 }
 
 /// Splits a list of names at its commas. Those without double quotes fold to lower case.

@@ -29,6 +29,9 @@ const REPORTED: [&str; 14] = [
     "TimeZone",
 ];
 
+pub(super) const FOR_SUPERUSERS: [&str; 2] =
+    ["log_min_duration_statement", "session_replication_role"];
+
 pub(super) fn find(name: &str) -> Option<&'static Setting> {
     SETTINGS.iter().find(|setting| setting.name.eq_ignore_ascii_case(name))
 }
@@ -92,10 +95,10 @@ pub(super) static SETTINGS: &[Setting] = &[
         "How intervals are written."),
     setting("lock_timeout", "0", timeout(|v, ms| v.lock_timeout = duration(ms)),
         "How long a statement may wait for a lock."),
-    setting("role", "none", Text(forms::role), "The current role."),
+    setting("role", "none", ANY_TEXT, "The current role."),
     setting("search_path", "\"$user\", public", Names(forms::search_path),
         "The schemas in which unqualified names are looked up."),
-    setting("session_authorization", "", Text(forms::session_authorization), "The session's user."),
+    setting("session_authorization", "", ANY_TEXT, "The session's user."),
     setting("short_route", "on", Bool(|v, on| v.short_route = on),
         "Whether short statements run row by row, without the vectorised executor."),
     setting("statement_timeout", "0", timeout(|v, ms| v.statement_timeout = duration(ms)),
@@ -116,6 +119,8 @@ pub(super) static SETTINGS: &[Setting] = &[
     setting("lc_monetary", "C", C_LOCALE, "The locale of amounts of money."),
     setting("lc_numeric", "C", C_LOCALE, "The locale of formatted numbers."),
     setting("lc_time", "C", C_LOCALE, "The locale of formatted dates."),
+    setting("password_encryption", "scram-sha-256",
+        Only(&["scram-sha-256"], &choice(&["md5", "scram-sha-256"])), "How passwords are kept."),
     setting("quote_all_identifiers", "off", OFF, "Whether generated SQL quotes every name."),
     setting("session_replication_role", "origin",
         Only(&["origin", "local"], &choice(&["origin", "replica", "local"])),
@@ -162,6 +167,7 @@ pub(super) static SETTINGS: &[Setting] = &[
     setting("is_superuser", "on", Fixed, "Whether the current role may do anything."),
     setting("max_identifier_length", "63", Fixed, "The length of the longest name, in bytes."),
     setting("max_index_keys", "32", Fixed, "The most columns that an index may have."),
+    setting("scram_iterations", "4096", Fixed, "How often a new password is hashed."),
     setting("server_encoding", "UTF8", Fixed, "The encoding of stored text."),
     setting("server_version", concat!("18.0 (bennu ", env!("CARGO_PKG_VERSION"), ")"), Fixed,
         "The version of PostgreSQL whose dialect is spoken."),

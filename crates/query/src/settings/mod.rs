@@ -8,6 +8,7 @@ mod describe;
 mod forms;
 mod known;
 mod numbers;
+mod roles;
 mod setting;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,9 +16,10 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bennu_table::Isolation;
+use bennu_table::{Catalog, Isolation, Oid, Role, Tables, denied};
 use bennu_types::{Result, Severity, SqlError, SqlState, Style};
 
+pub(crate) use self::roles::{Roles, needs_catalog};
 use self::setting::Setting;
 
 /// The settings in force at one moment.
@@ -40,8 +42,9 @@ pub(crate) struct Values {
     pub short_route: bool,
     /// The most rows a second that an index build may read.
     pub index_build_rate: Option<NonZeroU32>,
+    pub roles: Roles,
+    database: Oid,
     least_message: MessageLevel,
-    user: String,
     /// What SHOW prints, by canonical name, for everything that has been set.
     shown: BTreeMap<String, String>,
 }
@@ -69,13 +72,31 @@ impl Values {
         self.shown.get(setting.name).map_or(setting.default, String::as_str)
     }
 
-    fn assign(&mut self, name: &Name, text: &str) -> Result<()> {
+    fn assign(&mut self, name: &Name, text: &str, catalog: &Catalog) -> Result<()> {
         let (name, shown) = match name {
+            Name::Known(setting) if setting.name == roles::ROLE => {
+                return self.set_role(text, catalog);
+            }
+            Name::Known(setting) if setting.name == roles::AUTHORIZATION => {
+                return self.set_authorization(text, catalog);
+            }
             Name::Known(setting) => (setting.name, setting.apply(self, text)?),
             Name::Custom(name) => (name.as_str(), text.to_owned()),
         };
         self.shown.insert(name.to_owned(), shown);
         Ok(())
+    }
+
+    fn require_settable(&self, name: &Name, catalog: &Catalog) -> Result<()> {
+        match name {
+            Name::Known(Setting { name, .. })
+                if known::FOR_SUPERUSERS.contains(name)
+                    && !catalog.rights(self.roles.current, self.database).is_superuser() =>
+            {
+                Err(denied(format!("permission denied to set parameter \"{name}\"")))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -108,23 +129,47 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub fn new(user: &str, is_standby: bool, startup: &[(String, String)]) -> Result<Settings> {
-        let mut values = Values { user: user.to_owned(), is_standby, ..Values::default() };
+    /// The defaults, then the role's own values, then the client's.
+    pub fn new(
+        role: &Role,
+        database: Oid,
+        tables: &Tables,
+        startup: &[(String, String)],
+    ) -> Result<Settings> {
+        let (catalog, is_standby) = (tables.catalog(), tables.store().is_read_only());
+        let roles = Roles { login: role.oid, ..Roles::default() };
+        let mut values = Values { roles, database, is_standby, ..Values::default() };
         for setting in known::SETTINGS.iter().filter(|setting| setting.is_changeable()) {
             setting.apply(&mut values, setting.default)?;
         }
-        values.shown.insert("session_authorization".to_owned(), user.to_owned());
+        values.authorize(role.oid, &catalog);
         if is_standby {
             values.shown.insert("in_hot_standby".to_owned(), "on".to_owned());
         }
-        let mut custom_names = BTreeSet::new();
-        for (name, text) in startup {
-            let name = Name::resolve(name)?;
-            values.assign(&name, text)?;
-            if let Name::Custom(name) = name {
-                custom_names.insert(name);
+        // Work that belongs to no client has no database, and takes nobody's values.
+        let scopes =
+            [None, Some(database)].into_iter().filter(|_| catalog.database(database).is_some());
+        for own in
+            scopes.flat_map(|scope| role.settings.iter().filter(move |it| it.database == scope))
+        {
+            // A value that has gone bad, such as a dropped role, must not lock its role out.
+            let mut tried = values.clone();
+            match Name::resolve(&own.name)
+                .and_then(|name| tried.assign(&name, &own.value, &catalog))
+            {
+                Ok(()) => values = tried,
+                Err(error) => {
+                    tracing::warn!(role = ?role.name, error = ?error.message, "a role's setting was passed over")
+                }
             }
         }
+        for (name, text) in startup {
+            let name = Name::resolve(name)?;
+            values.require_settable(&name, &catalog)?;
+            values.assign(&name, text, &catalog)?;
+        }
+        let custom_names =
+            values.shown.keys().filter(|name| known::find(name).is_none()).cloned().collect();
         let values = Arc::new(values);
         Ok(Settings {
             initial: values.clone(),
@@ -140,38 +185,76 @@ impl Settings {
     }
 
     /// Runs `SET name = a, b`, given each argument without its quotes.
-    pub fn set(&mut self, name: &str, arguments: &[String], scope: Scope) -> Result<()> {
-        let resolved = Name::resolve(name)?;
-        let list = match resolved {
-            Name::Known(setting) => setting.join(arguments),
-            Name::Custom(_) => None,
-        };
-        match (list, arguments) {
-            (Some(text), _) => self.assign(resolved, &text, scope),
-            (None, [text]) => self.assign(resolved, text, scope),
-            (None, _) => Err(SqlError::new(
-                SqlState::INVALID_PARAMETER_VALUE,
-                format!("SET {name} takes only one argument"),
-            )),
-        }
+    pub fn set(
+        &mut self,
+        name: &str,
+        arguments: &[String],
+        scope: Scope,
+        catalog: &Catalog,
+    ) -> Result<()> {
+        let (name, text) = Name::with_text(name, arguments)?;
+        self.assign(name, &text, scope, catalog)
+    }
+
+    /// The canonical name and the text that `ALTER ROLE ... SET` keeps, if this session could set them.
+    pub fn rehearse(
+        &self,
+        name: &str,
+        arguments: &[String],
+        catalog: &Catalog,
+    ) -> Result<(String, String)> {
+        let (name, text) = Name::with_text(name, arguments)?;
+        self.current.require_settable(&name, catalog)?;
+        Values::clone(&self.current).assign(&name, &text, catalog)?;
+        Ok((name.to_string(), text))
+    }
+
+    /// Whether this session could set what has this name.
+    pub fn require_settable(&self, name: &str, catalog: &Catalog) -> Result<()> {
+        self.current.require_settable(&Name::resolve(name)?, catalog)
     }
 
     /// Sets a value that is written as SHOW would print it, as `set_config` does.
-    pub fn set_text(&mut self, name: &str, text: &str, scope: Scope) -> Result<()> {
-        self.assign(Name::resolve(name)?, text, scope)
+    pub fn set_text(
+        &mut self,
+        name: &str,
+        text: &str,
+        scope: Scope,
+        catalog: &Catalog,
+    ) -> Result<()> {
+        self.assign(Name::resolve(name)?, text, scope, catalog)
     }
 
     /// Runs `RESET name` or `SET name TO DEFAULT`.
-    pub fn reset(&mut self, name: &str, scope: Scope) -> Result<()> {
+    pub fn reset(&mut self, name: &str, scope: Scope, catalog: &Catalog) -> Result<()> {
         let name = Name::resolve(name)?;
         let text = match &name {
+            // By its id, since the role may have been renamed.
+            Name::Known(setting) if setting.name == roles::AUTHORIZATION => {
+                let first = self.initial.roles.session;
+                return self.change(scope, |values| {
+                    values.authorize(first, catalog);
+                    Ok(())
+                });
+            }
             Name::Known(setting) => self.initial.show(setting).to_owned(),
             Name::Custom(name) => self.initial.shown.get(name).cloned().unwrap_or_default(),
         };
-        self.assign(name, &text, scope)
+        self.assign(name, &text, scope, catalog)
     }
 
+    /// As in PostgreSQL, this leaves the roles as they are.
     pub fn reset_all(&mut self) {
+        let has_local_changes = !Arc::ptr_eq(&self.session, &self.current);
+        self.session = Arc::new(self.initial.with_roles_of(&self.session));
+        self.current = match has_local_changes {
+            true => Arc::new(self.initial.with_roles_of(&self.current)),
+            false => self.session.clone(),
+        };
+    }
+
+    /// Returns to the start of the session, roles and all.
+    pub fn discard(&mut self) {
         self.session = self.initial.clone();
         self.current = self.initial.clone();
     }
@@ -234,10 +317,19 @@ impl Settings {
             .collect()
     }
 
-    fn assign(&mut self, name: Name, text: &str, scope: Scope) -> Result<()> {
+    fn assign(&mut self, name: Name, text: &str, scope: Scope, catalog: &Catalog) -> Result<()> {
+        self.current.require_settable(&name, catalog)?;
+        self.change(scope, |values| values.assign(&name, text, catalog))?;
+        if let Name::Custom(name) = name {
+            self.custom_names.insert(name);
+        }
+        Ok(())
+    }
+
+    fn change(&mut self, scope: Scope, edit: impl Fn(&mut Values) -> Result<()>) -> Result<()> {
         let changed = |values: &Values| {
             let mut values = values.clone();
-            values.assign(&name, text).map(|()| Arc::new(values))
+            edit(&mut values).map(|()| Arc::new(values))
         };
         let current = changed(&self.current)?;
         if scope == Scope::Session {
@@ -246,9 +338,6 @@ impl Settings {
                 if has_local_changes { changed(&self.session)? } else { current.clone() };
         }
         self.current = current;
-        if let Name::Custom(name) = name {
-            self.custom_names.insert(name);
-        }
         Ok(())
     }
 }
@@ -260,7 +349,33 @@ enum Name {
     Custom(String),
 }
 
+impl std::fmt::Display for Name {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Name::Known(setting) => f.write_str(setting.name),
+            Name::Custom(name) => f.write_str(name),
+        }
+    }
+}
+
 impl Name {
+    /// With SET's arguments as one text.
+    fn with_text(name: &str, arguments: &[String]) -> Result<(Name, String)> {
+        let resolved = Name::resolve(name)?;
+        let list = match resolved {
+            Name::Known(setting) => setting.join(arguments),
+            Name::Custom(_) => None,
+        };
+        match (list, arguments) {
+            (Some(text), _) => Ok((resolved, text)),
+            (None, [text]) => Ok((resolved, text.clone())),
+            (None, _) => Err(SqlError::new(
+                SqlState::INVALID_PARAMETER_VALUE,
+                format!("SET {name} takes only one argument"),
+            )),
+        }
+    }
+
     fn resolve(name: &str) -> Result<Name> {
         if let Some(setting) = known::find(name) {
             return Ok(Name::Known(setting));

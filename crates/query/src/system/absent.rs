@@ -7,13 +7,10 @@ empty_relations! {
         amoppurpose char, amopopr oid, amopmethod oid, amopsortfamily oid);
     pg_amproc 2603 (oid oid, amprocfamily oid, amproclefttype oid, amprocrighttype oid,
         amprocnum int2, amproc regproc);
-    pg_auth_members 1261 (oid oid, roleid oid, member oid, grantor oid, admin_option bool,
-        inherit_option bool, set_option bool);
     pg_cast 2605 (oid oid, castsource oid, casttarget oid, castfunc oid, castcontext char,
         castmethod char);
     pg_conversion 2607 (oid oid, conname name, connamespace oid, conowner oid, conforencoding int4,
         contoencoding int4, conproc regproc, condefault bool);
-    pg_db_role_setting 2964 (setdatabase oid, setrole oid, setconfig _text);
     pg_default_acl 826 (oid oid, defaclrole oid, defaclnamespace oid, defaclobjtype char,
         defaclacl _aclitem);
     pg_enum 3501 (oid oid, enumtypid oid, enumsortorder float4, enumlabel name);

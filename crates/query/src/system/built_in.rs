@@ -1,7 +1,7 @@
 //! What every database has alike. The ids are the ones that PostgreSQL gives the same objects.
 
-use bennu_binder::{PG_CATALOG, ROLES, SUPERUSER, type_routine};
-use bennu_table::Oid;
+use bennu_binder::{PG_CATALOG, type_routine};
+use bennu_table::{Oid, Role};
 use bennu_types::{Category, RegKind, Type, Value};
 
 use super::declare::{NULL, relations};
@@ -38,7 +38,7 @@ const COLLATIONS: [(u32, &str, char); 4] =
 relations! { context;
     Table pg_type 1247 for ty in Type::all() => {
         oid: oid = ty.oid(), typname: name = ty.internal_name(), typnamespace: oid = PG_CATALOG,
-        typowner: oid = SUPERUSER, typlen: int2 = ty.wire_size(), typbyval: bool = ty.is_by_value(),
+        typowner: oid = Role::FIRST, typlen: int2 = ty.wire_size(), typbyval: bool = ty.is_by_value(),
         typtype: char =
             if matches!(ty.category(), Category::Pseudo | Category::Unknown) { 'p' } else { 'b' },
         typcategory: char = char::from(ty.category().code()),
@@ -67,13 +67,13 @@ relations! { context;
 
     Table pg_opclass 2616 for (oid, name, family, ty, is_default) in OPERATOR_CLASSES => {
         oid: oid = oid, opcmethod: oid = BTREE, opcname: name = name,
-        opcnamespace: oid = PG_CATALOG, opcowner: oid = SUPERUSER, opcfamily: oid = family,
+        opcnamespace: oid = PG_CATALOG, opcowner: oid = Role::FIRST, opcfamily: oid = family,
         opcintype: oid = ty, opcdefault: bool = is_default, opckeytype: oid = 0,
     }
 
     Table pg_collation 3456 for (oid, name, provider) in COLLATIONS => {
         oid: oid = oid, collname: name = name, collnamespace: oid = PG_CATALOG,
-        collowner: oid = SUPERUSER, collprovider: char = provider, collisdeterministic: bool = true,
+        collowner: oid = Role::FIRST, collprovider: char = provider, collisdeterministic: bool = true,
         collencoding: int4 = if provider == 'b' { UTF8 } else { -1 },
         collcollate: text = (provider == 'c').then_some(name),
         collctype: text = (provider == 'c').then_some(name),
@@ -82,15 +82,8 @@ relations! { context;
     }
 
     Table pg_tablespace 1213 for oid in [DEFAULT_TABLESPACE] => {
-        oid: oid = oid, spcname: name = "pg_default", spcowner: oid = SUPERUSER,
+        oid: oid = oid, spcname: name = "pg_default", spcowner: oid = Role::FIRST,
         spcacl: _aclitem = NULL, spcoptions: _text = NULL,
-    }
-
-    Table pg_authid 1260 for (oid, name, may) in ROLES.map(|it| (it.0, it.1, it.0 == SUPERUSER)) => {
-        oid: oid = oid, rolname: name = name, rolsuper: bool = may, rolinherit: bool = true,
-        rolcreaterole: bool = may, rolcreatedb: bool = may, rolcanlogin: bool = may,
-        rolreplication: bool = may, rolbypassrls: bool = may, rolconnlimit: int4 = -1,
-        rolpassword: text = NULL, rolvaliduntil: timestamptz = NULL,
     }
 }
 

@@ -149,6 +149,7 @@ pub(super) mod class {
     use bennu_table::Oid;
 
     pub const DATABASE: Oid = Oid(1262);
+    pub const ROLE: Oid = Oid(1260);
     pub const SCHEMA: Oid = Oid(2615);
     pub const RELATION: Oid = Oid(1259);
     pub const DEFAULT: Oid = Oid(2604);

@@ -23,10 +23,8 @@ relations! { context;
         objoid: oid = oid, classoid: oid = class, objsubid: int4 = column, description: text = text,
     }
 
-    Table pg_shdescription 2396 for (oid, text) in context.catalog.databases().filter_map(|it| {
-        Some((it.oid, it.comments.get(Subject::Whole)?))
-    }) => {
-        objoid: oid = oid, classoid: oid = class::DATABASE, description: text = text,
+    Table pg_shdescription 2396 for ((class, oid, _), text) in shared(context).flat_map(comments_of) => {
+        objoid: oid = oid, classoid: oid = class, description: text = text,
     }
 
     Table pg_depend 2608 for (dependent, needed, kind) in dependencies(context) => {
@@ -40,6 +38,7 @@ pub(super) fn comments_of(object: &Object) -> impl Iterator<Item = (Address, &st
     object.comments().iter().map(move |(subject, text)| {
         let address = match (subject, object) {
             (Subject::Whole, Object::Database(_)) => (class::DATABASE, object.oid(), 0),
+            (Subject::Whole, Object::Role(_)) => (class::ROLE, object.oid(), 0),
             (Subject::Whole, Object::Schema(_)) => (class::SCHEMA, object.oid(), 0),
             (Subject::Whole, _) => relation(object.oid(), 0),
             (Subject::Column(number), _) => relation(object.oid(), number),
@@ -48,6 +47,11 @@ pub(super) fn comments_of(object: &Object) -> impl Iterator<Item = (Address, &st
         };
         (address, text)
     })
+}
+
+/// What belongs to no one database.
+fn shared(context: &Context) -> impl Iterator<Item = &Object> {
+    context.catalog.objects().filter(|it| matches!(it, Object::Database(_) | Object::Role(_)))
 }
 
 fn comments(context: &Context) -> impl Iterator<Item = (Address, &str)> {
@@ -90,7 +94,7 @@ fn dependencies(context: &Context) -> Vec<(Address, Address, char)> {
                     if is_identity { INTERNAL } else { AUTOMATIC },
                 );
             }
-            Object::Database(_) | Object::Schema(_) => {}
+            Object::Database(_) | Object::Schema(_) | Object::Role(_) => {}
         }
     }
     for [member, extension] in memberships(context) {

@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use bennu_binder::{PG_CATALOG, SUPERUSER};
-use bennu_table::{Oid, Table};
+use bennu_binder::PG_CATALOG;
+use bennu_table::{Oid, Role, Table};
 use bennu_types::quote_identifier;
 
 use super::declare::{NULL, class, relations};
@@ -20,18 +20,18 @@ const OWN_SERVER: Oid = Oid(14002);
 
 relations! { context;
     Table pg_extension 3079 for name in server(context) => {
-        oid: oid = EXTENSION, extname: name = name, extowner: oid = SUPERUSER,
+        oid: oid = EXTENSION, extname: name = name, extowner: oid = Role::FIRST,
         extnamespace: oid = PG_CATALOG, extrelocatable: bool = false, extversion: text = "1.0",
         extconfig: _oid = NULL, extcondition: _text = NULL,
     }
 
     Table pg_foreign_data_wrapper 2328 for name in server(context) => {
-        oid: oid = WRAPPER, fdwname: name = name, fdwowner: oid = SUPERUSER, fdwhandler: oid = 0,
+        oid: oid = WRAPPER, fdwname: name = name, fdwowner: oid = Role::FIRST, fdwhandler: oid = 0,
         fdwvalidator: oid = 0, fdwacl: _aclitem = NULL, fdwoptions: _text = NULL,
     }
 
     Table pg_foreign_server 1417 for name in server(context) => {
-        oid: oid = OWN_SERVER, srvname: name = name, srvowner: oid = SUPERUSER,
+        oid: oid = OWN_SERVER, srvname: name = name, srvowner: oid = Role::FIRST,
         srvfdw: oid = WRAPPER, srvtype: text = NULL, srvversion: text = NULL,
         srvacl: _aclitem = NULL, srvoptions: _text = NULL,
     }

@@ -5,7 +5,8 @@ SELECT current_database()::name AS catalog_name, nspname AS schema_name,
     pg_get_userbyid(nspowner) AS schema_owner, NULL::name AS default_character_set_catalog,
     NULL::name AS default_character_set_schema, NULL::name AS default_character_set_name,
     NULL::varchar AS sql_path
-FROM pg_namespace;
+FROM pg_namespace
+WHERE pg_has_role(nspowner, 'USAGE') OR has_schema_privilege(oid, 'CREATE, USAGE');
 
 CREATE VIEW tables AS
 SELECT current_database()::name AS table_catalog, nspname AS table_schema, relname AS table_name,
@@ -16,7 +17,9 @@ SELECT current_database()::name AS table_catalog, nspname AS table_schema, relna
     NULL::name AS user_defined_type_name,
     (CASE relreplident WHEN 'd' THEN 'YES' ELSE 'NO' END)::varchar(3) AS is_insertable_into,
     'NO'::varchar(3) AS is_typed, NULL::varchar AS commit_action
-FROM pg_class JOIN pg_namespace home ON home.oid = relnamespace WHERE relkind IN ('r', 'v', 'f');
+FROM pg_class JOIN pg_namespace home ON home.oid = relnamespace WHERE relkind IN ('r', 'v', 'f')
+    AND (pg_has_role(relowner, 'USAGE')
+        OR has_table_privilege(pg_class.oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER'));
 
 CREATE VIEW columns AS
 SELECT current_database()::name AS table_catalog, nspname AS table_schema, relname AS table_name,
@@ -72,15 +75,22 @@ FROM pg_attribute
     LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
     LEFT JOIN (pg_sequence JOIN pg_depend ON objid = seqrelid AND deptype = 'i')
         ON refobjid = attrelid AND refobjsubid = attnum::int
-WHERE relkind IN ('r', 'v', 'f');
+WHERE relkind IN ('r', 'v', 'f')
+    AND (pg_has_role(relowner, 'USAGE')
+        OR has_any_column_privilege(pg_class.oid, 'SELECT, INSERT, UPDATE, REFERENCES'));
 
 CREATE VIEW views AS
-SELECT current_database()::name AS table_catalog, schemaname AS table_schema,
-    viewname AS table_name, definition::varchar AS view_definition, 'NONE'::varchar AS check_option,
+SELECT current_database()::name AS table_catalog, nspname AS table_schema, relname AS table_name,
+    (CASE WHEN pg_has_role(relowner, 'USAGE') THEN pg_get_viewdef(pg_class.oid) END)::varchar
+        AS view_definition,
+    'NONE'::varchar AS check_option,
     'NO'::varchar(3) AS is_updatable, 'NO'::varchar(3) AS is_insertable_into,
     'NO'::varchar(3) AS is_trigger_updatable, 'NO'::varchar(3) AS is_trigger_deletable,
     'NO'::varchar(3) AS is_trigger_insertable_into
-FROM pg_views;
+FROM pg_class JOIN pg_namespace home ON home.oid = relnamespace
+WHERE relkind = 'v'
+    AND (pg_has_role(relowner, 'USAGE')
+        OR has_table_privilege(pg_class.oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER'));
 
 CREATE VIEW table_constraints AS
 SELECT current_database()::name AS constraint_catalog, nspname AS constraint_schema,
@@ -96,7 +106,9 @@ SELECT current_database()::name AS constraint_catalog, nspname AS constraint_sch
 FROM pg_constraint
     JOIN pg_class ON pg_class.oid = conrelid
     JOIN pg_namespace home ON home.oid = connamespace
-    LEFT JOIN pg_index ON indexrelid = conindid;
+    LEFT JOIN pg_index ON indexrelid = conindid
+WHERE (pg_has_role(relowner, 'USAGE')
+        OR has_table_privilege(pg_class.oid, 'INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER'));
 
 CREATE VIEW key_column_usage AS
 SELECT current_database()::name AS constraint_catalog, nspname AS constraint_schema,
@@ -109,7 +121,9 @@ FROM pg_constraint
     JOIN pg_class ON pg_class.oid = conrelid
     JOIN pg_namespace home ON home.oid = connamespace
     JOIN pg_index ON indexrelid = conindid
-    JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey);
+    JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+WHERE (pg_has_role(relowner, 'USAGE')
+        OR has_any_column_privilege(pg_class.oid, 'SELECT, INSERT, UPDATE, REFERENCES'));
 
 CREATE VIEW constraint_column_usage AS
 SELECT current_database()::name AS table_catalog, table_home.nspname AS table_schema,
@@ -119,7 +133,8 @@ FROM pg_constraint
     JOIN pg_namespace home ON home.oid = connamespace
     JOIN pg_class ON pg_class.oid = CASE contype WHEN 'f' THEN confrelid ELSE conrelid END
     JOIN pg_namespace table_home ON table_home.oid = relnamespace
-    JOIN pg_attribute ON attrelid = pg_class.oid AND attnum = ANY (coalesce(confkey, conkey));
+    JOIN pg_attribute ON attrelid = pg_class.oid AND attnum = ANY (coalesce(confkey, conkey))
+WHERE pg_has_role(relowner, 'USAGE');
 
 CREATE VIEW constraint_table_usage AS
 SELECT current_database()::name AS table_catalog, table_home.nspname AS table_schema,
@@ -129,7 +144,8 @@ FROM pg_constraint
     JOIN pg_namespace home ON home.oid = connamespace
     JOIN pg_index ON indexrelid = conindid
     JOIN pg_class ON pg_class.oid = indrelid
-    JOIN pg_namespace table_home ON table_home.oid = relnamespace;
+    JOIN pg_namespace table_home ON table_home.oid = relnamespace
+WHERE pg_has_role(relowner, 'USAGE');
 
 CREATE VIEW referential_constraints AS
 WITH actions (letter, words) AS (
@@ -169,7 +185,8 @@ FROM pg_sequence
     JOIN pg_class ON pg_class.oid = seqrelid
     JOIN pg_namespace home ON home.oid = relnamespace
     JOIN pg_type ON pg_type.oid = seqtypid
-WHERE NOT EXISTS (SELECT 1 FROM pg_depend WHERE objid = seqrelid AND deptype = 'i');
+WHERE NOT EXISTS (SELECT 1 FROM pg_depend WHERE objid = seqrelid AND deptype = 'i')
+    AND (pg_has_role(relowner, 'USAGE') OR has_sequence_privilege(seqrelid, 'SELECT, UPDATE, USAGE'));
 
 CREATE VIEW view_column_usage AS
 SELECT current_database()::name AS view_catalog, home.nspname AS view_schema,
@@ -194,14 +211,17 @@ FROM pg_depend
 WHERE deptype = 'n';
 
 CREATE VIEW table_privileges AS
-SELECT pg_get_userbyid(relowner) AS grantor, pg_get_userbyid(relowner) AS grantee,
+SELECT pg_get_userbyid(item.grantor) AS grantor,
+    (CASE item.grantee WHEN 0 THEN 'PUBLIC' ELSE pg_get_userbyid(item.grantee) END)::name AS grantee,
     current_database()::name AS table_catalog, nspname AS table_schema, relname AS table_name,
-    privilege::varchar AS privilege_type, 'YES'::varchar(3) AS is_grantable,
-    (CASE privilege WHEN 'SELECT' THEN 'YES' ELSE 'NO' END)::varchar(3) AS with_hierarchy
+    privilege_type::varchar AS privilege_type,
+    (CASE WHEN item.is_grantable OR pg_has_role(item.grantee, relowner, 'USAGE') THEN 'YES'
+        ELSE 'NO' END)::varchar(3) AS is_grantable,
+    (CASE privilege_type WHEN 'SELECT' THEN 'YES' ELSE 'NO' END)::varchar(3) AS with_hierarchy
 FROM pg_class JOIN pg_namespace home ON home.oid = relnamespace,
-    (VALUES ('INSERT'), ('SELECT'), ('UPDATE'), ('DELETE'), ('TRUNCATE'), ('REFERENCES'), ('TRIGGER'))
-        AS granted (privilege)
-WHERE relkind IN ('r', 'v', 'f');
+    aclexplode(coalesce(relacl, acldefault('r', relowner))) item
+WHERE relkind IN ('r', 'v', 'f') AND privilege_type <> 'MAINTAIN'
+    AND (item.grantee = 0 OR pg_has_role(item.grantor, 'USAGE') OR pg_has_role(item.grantee, 'USAGE'));
 
 CREATE VIEW routines AS
 SELECT current_database()::name AS specific_catalog, nspname AS specific_schema,
@@ -228,7 +248,9 @@ SELECT current_database()::name AS foreign_table_catalog, nspname AS foreign_tab
 FROM pg_foreign_table
     JOIN pg_foreign_server ON pg_foreign_server.oid = ftserver
     JOIN pg_class ON pg_class.oid = ftrelid
-    JOIN pg_namespace home ON home.oid = relnamespace;
+    JOIN pg_namespace home ON home.oid = relnamespace
+WHERE (pg_has_role(relowner, 'USAGE')
+        OR has_table_privilege(pg_class.oid, 'SELECT, INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER'));
 
 CREATE VIEW foreign_table_options AS
 SELECT current_database()::name AS foreign_table_catalog, nspname AS foreign_table_schema,
@@ -238,3 +260,16 @@ FROM pg_foreign_table
     JOIN pg_class ON pg_class.oid = ftrelid
     JOIN pg_namespace home ON home.oid = relnamespace,
     pg_options_to_table(ftoptions);
+
+CREATE VIEW enabled_roles AS
+SELECT rolname AS role_name FROM pg_authid WHERE pg_has_role(oid, 'USAGE');
+
+CREATE VIEW applicable_roles AS
+SELECT pg_get_userbyid(member) AS grantee, pg_get_userbyid(roleid) AS role_name,
+    (CASE WHEN admin_option THEN 'YES' ELSE 'NO' END)::varchar(3) AS is_grantable
+FROM pg_auth_members WHERE pg_has_role(member, 'USAGE');
+
+CREATE VIEW role_table_grants AS
+SELECT * FROM information_schema.table_privileges
+WHERE grantor IN (SELECT role_name FROM information_schema.enabled_roles)
+    OR grantee IN (SELECT role_name FROM information_schema.enabled_roles);

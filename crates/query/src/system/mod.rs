@@ -3,6 +3,7 @@
 //! | module | has |
 //! |---|---|
 //! | `relations`, `members`, `depend`, `foreign` | the tables that describe a database's objects |
+//! | `roles` | those that describe roles |
 //! | `built_in`, `absent` | those that describe what is built in, and what bennu has none of |
 //! | `reports` | the views of the server's state |
 //! | `views.sql`, `information_schema.sql` | the views over all of these |
@@ -24,6 +25,7 @@ mod options;
 mod reader;
 mod relations;
 mod reports;
+mod roles;
 mod scan;
 
 use std::sync::{Arc, LazyLock};
@@ -44,6 +46,7 @@ fn supplied() -> impl Iterator<Item = &'static Supplied> {
         depend::RELATIONS,
         foreign::RELATIONS,
         built_in::RELATIONS,
+        roles::RELATIONS,
         absent::RELATIONS,
         reports::RELATIONS,
     ];

@@ -1,10 +1,10 @@
 //! What the functions that read the catalog are answered with.
 
 use bennu_binder::{Layout as TextLayout, SystemContent, deparse_view};
-use bennu_functions::{CatalogReader, Defined, Extent};
+use bennu_functions::{CatalogReader, Defined, Extent, Secured};
 use bennu_kv::{Direction, Reader, Scan, Span};
-use bennu_table::{Field, Layout, Object, Oid, Relation, Table, store_error};
-use bennu_types::{RegKind, Result, SqlError, SqlState, Type, Value};
+use bennu_table::{Field, Layout, Object, Oid, Relation, Role, Table, store_error};
+use bennu_types::{Privileges, RegKind, Result, SqlError, SqlState, Type, Value};
 
 use super::definition::{self, Definitions};
 use super::depend::comments_of;
@@ -36,7 +36,57 @@ impl CatalogReader for Context {
     }
 
     fn role_name(&self, role: u32) -> Option<&str> {
-        bennu_binder::ROLES.iter().find(|own| own.0.0 == role).map(|own| own.1)
+        self.catalog.role(Oid(role)).map(|role| role.name.as_str())
+    }
+
+    fn privileges(&self, role: u32, kind: Secured, oid: u32) -> Option<(Privileges, Privileges)> {
+        let (rights, oid) = (self.catalog.rights(Oid(role), self.session.database), Oid(oid));
+        let index = || self.catalog.relation(oid)?.as_index().map(|(table, _)| table.oid);
+        match (kind, self.catalog.object(oid)) {
+            (Secured::Database, Some(object @ Object::Database(_)))
+            | (Secured::Schema, Some(object @ Object::Schema(_)))
+            | (Secured::Relation | Secured::Sequence, Some(object @ Object::Sequence(_)))
+            | (Secured::Relation, Some(object @ (Object::Table(_) | Object::View(_)))) => {
+                Some((rights.privileges(object), rights.grantable(object, object.grants())))
+            }
+            (Secured::Relation, None) if index().is_some() => {
+                let all =
+                    Some(Privileges::ALL_OF_TABLE).filter(|_| rights.require_owner(oid).is_ok());
+                Some((all.unwrap_or_default(), all.unwrap_or_default()))
+            }
+            (Secured::Relation | Secured::Schema, None) => {
+                let (all, public) = match VIEWS.iter().find(|view| view.oid == oid) {
+                    _ if kind == Secured::Schema => self
+                        .names()
+                        .schema_name(oid)
+                        .map(|_| (Privileges::ALL_OF_SCHEMA, Privileges::USAGE))?,
+                    view if view?.is_secret() && !rights.has_rights_of(Role::READ_ALL_DATA) => {
+                        (Privileges::ALL_OF_TABLE, Privileges::NONE)
+                    }
+                    _ => (Privileges::ALL_OF_TABLE, Privileges::SELECT),
+                };
+                Some(if rights.is_superuser() { (all, all) } else { (public, Privileges::NONE) })
+            }
+            _ => None,
+        }
+    }
+
+    fn standing(&self, member: u32, role: u32) -> [bool; 4] {
+        let (rights, role) = (self.catalog.rights(Oid(member), self.session.database), Oid(role));
+        [
+            rights.is_member_of(role),
+            rights.has_rights_of(role),
+            rights.may_become(role),
+            rights.admin_of(role).is_some(),
+        ]
+    }
+
+    fn has_column(&self, relation: u32, column: &Value) -> bool {
+        let columns = super::relations::column_names(self, Oid(relation));
+        columns.iter().any(|(number, name)| match column.as_str() {
+            Some(wanted) => wanted == name,
+            None => column.as_i64() == Some(*number),
+        })
     }
 
     fn keywords(&self) -> Vec<(&'static str, u8, bool)> {
@@ -130,8 +180,11 @@ impl CatalogReader for Context {
         Ok(Some(bytes))
     }
 
-    fn sequence_position(&self, oid: u32) -> Result<Option<(i64, bool)>> {
-        let Some(sequence) = self.catalog.sequence(Oid(oid)) else { return Ok(None) };
+    fn sequence_position(&self, oid: u32, any_of: Privileges) -> Result<Option<(i64, bool)>> {
+        let sequence = self.catalog.sequence(Oid(oid));
+        let Some(sequence) = sequence.filter(|it| self.rights().has_any(it.oid, any_of)) else {
+            return Ok(None);
+        };
         let position = self.wait(self.session.instance.tables.sequences().position(sequence))??;
         Ok(Some((position.value, position.called)))
     }

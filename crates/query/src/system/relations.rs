@@ -4,19 +4,19 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use bennu_binder::{
-    Names, PG_CATALOG, ROLES, SUPERUSER, SYSTEM_SCHEMAS, SystemContent, SystemView, bind_view,
-    expression_name,
+    Names, PG_CATALOG, SYSTEM_SCHEMAS, SystemContent, SystemView, bind_view, expression_name,
 };
 use bennu_kv::{Reader, Span};
 use bennu_syntax::parse_query;
 use bennu_table::{
-    Column, ColumnNumber, FIRST_SCHEMA, Index, Layout, Object, Oid, PartSource, Relation, Table,
+    Access, Column, ColumnNumber, Index, Layout, Object, Oid, PartSource, Relation, Role, Table,
 };
 use bennu_types::{Result, SqlError, Type};
 
 use super::built_in::{BTREE, DEFAULT_TABLESPACE, HEAP, UTF8};
 use super::declare::{NULL, class, relations};
 use super::definition::Tree;
+use super::roles::acl;
 use super::{VIEWS, objects, options, relations};
 use crate::context::Context;
 
@@ -25,28 +25,30 @@ pub(super) const ESTIMATES: [&str; 1] = ["reltuples"];
 
 relations! { context;
     Table pg_database 1262 for database in context.catalog.databases() => {
-        oid: oid = database.oid, datname: name = &database.name, datdba: oid = SUPERUSER,
+        oid: oid = database.oid, datname: name = &database.name, datdba: oid = database.access.owner,
         encoding: int4 = UTF8, datlocprovider: char = 'c', datistemplate: bool = false,
         datallowconn: bool = true, dathasloginevt: bool = false, datconnlimit: int4 = -1,
         datfrozenxid: xid = 0, datminmxid: xid = 0, dattablespace: oid = DEFAULT_TABLESPACE,
         datcollate: text = "C", datctype: text = "C", datlocale: text = NULL,
-        daticurules: text = NULL, datcollversion: text = NULL, datacl: _aclitem = NULL,
+        daticurules: text = NULL, datcollversion: text = NULL,
+        datacl: _aclitem = acl(&context.catalog, &database.access),
     }
 
-    Table pg_namespace 2615 for (oid, name, (owner, privileges)) in schemas(context) => {
-        oid: oid = oid, nspname: name = name, nspowner: oid = owner, nspacl: _aclitem = privileges,
+    Table pg_namespace 2615 for (oid, name, access) in schemas(context) => {
+        oid: oid = oid, nspname: name = name, nspowner: oid = access.owner,
+        nspacl: _aclitem = acl(&context.catalog, &access),
     }
 
     // pg_dump writes out the privileges that differ from these.
     Table pg_init_privs 3394
-    for (oid, _, (_, privileges)) in schemas(context).filter(|schema| schema.0 == PG_CATALOG) => {
+    for (oid, _, access) in schemas(context).filter(|schema| schema.0 == PG_CATALOG) => {
         objoid: oid = oid, classoid: oid = class::SCHEMA, objsubid: int4 = 0, privtype: char = 'i',
-        initprivs: _aclitem = privileges,
+        initprivs: _aclitem = acl(&context.catalog, &access),
     }
 
     Table pg_class 1259 for class in classes(context)? => {
         oid: oid = class.oid, relname: name = class.name, relnamespace: oid = class.schema,
-        reltype: oid = 0, reloftype: oid = 0, relowner: oid = SUPERUSER,
+        reltype: oid = 0, reloftype: oid = 0, relowner: oid = class.access.owner,
         relam: oid = match class.kind { 'r' => HEAP, 'i' => BTREE, _ => Oid(0) },
         relfilenode: oid = if matches!(class.kind, 'v' | 'f') { Oid(0) } else { class.oid },
         reltablespace: oid = 0, relpages: int4 = 0, reltuples: float4 = class.rows,
@@ -66,8 +68,8 @@ relations! { context;
         relforcerowsecurity: bool = false, relispopulated: bool = true,
         relreplident: char = if class.table.is_some() { 'd' } else { 'n' },
         relispartition: bool = false, relrewrite: oid = 0, relfrozenxid: xid = 0,
-        relminmxid: xid = 0, relacl: _aclitem = NULL, reloptions: _text = class.options,
-        relpartbound: pg_node_tree = NULL,
+        relminmxid: xid = 0, relacl: _aclitem = acl(&context.catalog, &class.access),
+        reloptions: _text = class.options, relpartbound: pg_node_tree = NULL,
     }
 
     Table pg_attribute 1249 for (relation, number, attribute) in attributes(context)? => {
@@ -111,19 +113,10 @@ relations! { context;
     }
 }
 
-/// pg_dump writes nothing about `public` so long as it has the owner and privileges that
-/// PostgreSQL gives it.
-fn schemas(context: &Context) -> impl Iterator<Item = (Oid, &str, (Oid, Vec<String>))> {
-    let open_to_all = |(oid, owner): (Oid, &str)| {
-        (oid, vec![format!("{owner}=UC/{owner}"), format!("=U/{owner}")])
-    };
-    let system = SYSTEM_SCHEMAS.map(|(oid, name)| (oid, name, open_to_all(ROLES[0])));
-    let own = context.catalog.dependents(context.session.database).map(move |schema| {
-        let is_public = schema.name() == FIRST_SCHEMA;
-        let access = if is_public { open_to_all(ROLES[1]) } else { (SUPERUSER, Vec::new()) };
-        (schema.oid(), schema.name(), access)
-    });
-    system.into_iter().chain(own)
+fn schemas(context: &Context) -> impl Iterator<Item = (Oid, &str, Access)> {
+    let system = SYSTEM_SCHEMAS.map(|(oid, name)| (oid, name, Access::usable_by_all(Role::FIRST)));
+    let own = context.catalog.dependents(context.session.database);
+    system.into_iter().chain(own.filter_map(|it| Some((it.oid(), it.name(), it.access()?.clone()))))
 }
 
 struct Class<'a> {
@@ -131,6 +124,7 @@ struct Class<'a> {
     schema: Oid,
     name: &'a str,
     kind: char,
+    access: Access,
     width: usize,
     /// Negative if unknown.
     rows: i64,
@@ -164,7 +158,12 @@ fn classes(context: &Context) -> Result<Vec<Class<'_>>> {
             }
         };
         let options = options::of(relation)?;
+        let access = match relation.as_index() {
+            Some((table, _)) => Some(Access::of(table.access.owner)),
+            None => context.catalog.object(relation.oid()).and_then(Object::access).cloned(),
+        };
         classes.push(Class {
+            access: access.unwrap_or_default(),
             oid: relation.oid(),
             schema: relation.schema(),
             name: relation.name(),
@@ -180,6 +179,7 @@ fn classes(context: &Context) -> Result<Vec<Class<'_>>> {
         schema: view.schema,
         name: view.name,
         kind: if matches!(view.content, SystemContent::Table(_)) { 'r' } else { 'v' },
+        access: Access::default(),
         width: columns.len(),
         rows: -1,
         options: Vec::new(),
@@ -281,4 +281,14 @@ fn attributes(context: &Context) -> Result<impl Iterator<Item = (Oid, usize, Att
     Ok(own.chain(system).flat_map(|(relation, attributes)| {
         (1..).zip(attributes).map(move |(number, attribute)| (relation, number, attribute))
     }))
+}
+
+/// The live columns of any relation, with their numbers.
+pub(super) fn column_names(context: &Context, oid: Oid) -> Vec<(i64, String)> {
+    let Some(relation) = context.catalog.relation(oid) else {
+        let system = system_columns(context).into_iter().flatten().filter(|it| it.0.oid == oid);
+        return (1..).zip(system.flat_map(|it| &it.1).map(|column| column.0.clone())).collect();
+    };
+    let live = (1..).zip(Attribute::of(relation)).filter(|(_, attribute)| !attribute.is_dropped);
+    live.map(|(number, attribute)| (number, attribute.name.into_owned())).collect()
 }

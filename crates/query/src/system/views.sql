@@ -3,14 +3,24 @@
 CREATE VIEW pg_roles AS
 SELECT rolname, rolsuper, rolinherit, rolcreaterole, rolcreatedb, rolcanlogin, rolreplication,
     rolconnlimit, '********'::text AS rolpassword, rolvaliduntil, rolbypassrls,
-    NULL::text[] AS rolconfig, oid
-FROM pg_authid;
+    setconfig AS rolconfig, oid
+FROM pg_authid LEFT JOIN pg_db_role_setting ON setrole = oid AND setdatabase = 0;
 
 CREATE VIEW pg_user AS
 SELECT rolname AS usename, oid AS usesysid, rolcreatedb AS usecreatedb, rolsuper AS usesuper,
     rolreplication AS userepl, rolbypassrls AS usebypassrls, rolpassword AS passwd,
     rolvaliduntil AS valuntil, rolconfig AS useconfig
 FROM pg_roles WHERE rolcanlogin;
+
+CREATE VIEW pg_shadow AS
+SELECT usename, usesysid, usecreatedb, usesuper, userepl, usebypassrls, rolpassword AS passwd,
+    valuntil, useconfig
+FROM pg_user JOIN pg_authid ON oid = usesysid;
+
+CREATE VIEW pg_group AS
+SELECT rolname AS groname, oid AS grosysid,
+    ARRAY(SELECT member FROM pg_auth_members WHERE roleid = pg_authid.oid) AS grolist
+FROM pg_authid WHERE NOT rolcanlogin;
 
 CREATE VIEW pg_tables AS
 SELECT nspname AS schemaname, relname AS tablename, pg_get_userbyid(relowner) AS tableowner,

@@ -13,6 +13,8 @@ impl Cursor<'_> {
             Commented::Database(self.identifier()?)
         } else if self.eat("schema") {
             Commented::Schema(self.identifier()?)
+        } else if self.eat("role") {
+            Commented::Role(self.identifier()?)
         } else if self.eat("column") {
             let parts = self.dotted()?;
             let Some((column, relation @ [_, ..])) = parts.split_last() else {

@@ -14,10 +14,10 @@ use crate::{
 pub(super) const MISSING_OBJECTS: &[&str] = &[
     "access method", "aggregate", "cast", "cdc", "collation", "constraint trigger", "conversion",
     "default conversion", "default privileges", "domain", "event trigger", "extension",
-    "foreign data wrapper", "function", "group", "language", "large object",
-    "materialized view", "operator", "owned", "policy", "procedural language", "procedure",
-    "publication", "role", "routine", "rule", "server", "statistics", "subscription", "system",
-    "tablespace", "text search", "transform", "trigger", "trusted", "type", "user",
+    "foreign data wrapper", "function", "language", "large object", "materialized view",
+    "operator", "policy", "procedural language", "procedure", "publication", "routine", "rule",
+    "server", "statistics", "subscription", "system", "tablespace", "text search", "transform",
+    "trigger", "trusted", "type", "user mapping for", "user mapping if",
 ];
 
 pub(super) const RELATION_KINDS: &[(&str, RelationKind)] = &[
@@ -30,7 +30,9 @@ pub(super) const RELATION_KINDS: &[(&str, RelationKind)] = &[
 
 impl Cursor<'_> {
     pub(super) fn ddl_statement(&mut self) -> Result<Option<Statement>> {
-        let ddl = if self.eat("create") {
+        let ddl = if let Some(change) = self.access_change()? {
+            Ddl::Access(change)
+        } else if self.eat("create") {
             return self.create().map(Some);
         } else if self.eat("alter") {
             self.alter()?
@@ -77,8 +79,7 @@ impl Cursor<'_> {
             self.create_database()?
         } else if self.eat("schema") {
             let if_not_exists = self.eat("if not exists");
-            self.refuse("CREATE SCHEMA without a name, but", &["authorization"])?;
-            let name = self.identifier()?;
+            let name = if self.at("authorization") { None } else { Some(self.identifier()?) };
             let owner = if self.eat("authorization") { self.role()? } else { Role::Current };
             self.refuse("CREATE SCHEMA ...", &["create", "grant"])?;
             Ddl::CreateSchema { name, if_not_exists, owner }
@@ -99,6 +100,7 @@ impl Cursor<'_> {
     fn create_database(&mut self) -> Result<Ddl> {
         let if_not_exists = self.eat("if not exists");
         let name = self.identifier()?;
+        let mut owner = Role::Current;
         self.eat("with");
         while !self.at_end() {
             self.refuse("CREATE DATABASE ...", &["connection limit"])?;
@@ -106,20 +108,23 @@ impl Cursor<'_> {
             self.eat_token(Token::Eq);
             let is_default = self.at("default");
             let value = self.constant()?;
+            if option == "owner" {
+                owner = if is_default { Role::Current } else { Role::Named(value) };
+                continue;
+            }
             let usual: &[&str] = match option.as_str() {
                 "encoding" => &["utf8", "utf-8", "unicode"],
                 "locale" | "lc_collate" | "lc_ctype" => &["c", "posix"],
                 "locale_provider" => &["libc"],
                 "template" => &["template0", "template1"],
                 "tablespace" => &["pg_default"],
-                "owner" => &["postgres"],
                 _ => &[],
             };
             if !is_default && !usual.iter().any(|usual| value.eq_ignore_ascii_case(usual)) {
                 return self.unsupported(&format!("CREATE DATABASE with {option} \"{value}\""));
             }
         }
-        Ok(Ddl::CreateDatabase { name, if_not_exists })
+        Ok(Ddl::CreateDatabase { name, if_not_exists, owner })
     }
 
     fn alter(&mut self) -> Result<Ddl> {
@@ -183,13 +188,6 @@ impl Cursor<'_> {
             return Ok(None);
         };
         Ok(Some(change))
-    }
-
-    fn role(&mut self) -> Result<Role> {
-        match ["current_role", "current_user", "session_user"].iter().any(|word| self.eat(word)) {
-            true => Ok(Role::Current),
-            false => self.identifier().map(Role::Named),
-        }
     }
 
     fn drop_objects(&mut self) -> Result<Ddl> {

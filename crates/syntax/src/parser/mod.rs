@@ -6,9 +6,11 @@ mod constraint;
 mod cursor;
 mod ddl;
 mod foreign;
+mod grant;
 mod index;
 mod options;
 mod phoenix;
+mod role;
 mod sequence;
 mod session;
 mod storage;
@@ -30,10 +32,10 @@ use cursor::{Cursor, read_all};
 /// The statements of PostgreSQL and of Phoenix that bennu lacks altogether.
 #[rustfmt::skip]
 const MISSING: &[&str] = &[
-    "add jars", "alter session", "call", "cluster", "commit prepared", "delete jar", "do", "grant",
+    "add jars", "alter session", "call", "cluster", "commit prepared", "delete jar", "do",
     "import foreign schema", "list jars", "listen", "load", "merge", "notify",
-    "prepare transaction", "reassign owned", "refresh materialized view", "revoke",
-    "rollback prepared", "security label", "trace",
+    "prepare transaction", "refresh materialized view", "rollback prepared", "security label",
+    "trace",
 ];
 
 /// A statement, and the bytes of the text that it came from.

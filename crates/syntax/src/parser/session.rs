@@ -130,7 +130,7 @@ impl Cursor<'_> {
         Ok(modes)
     }
 
-    fn set(&mut self) -> Result<Statement> {
+    pub(super) fn set(&mut self) -> Result<Statement> {
         let names_session = self.at("session characteristics") || self.at("session authorization");
         let local =
             !names_session && self.choose(&[("local", true), ("session", false)]) == Some(true);
@@ -181,7 +181,7 @@ impl Cursor<'_> {
         Ok(self.dotted()?.iter().map(crate::identifier).collect::<Vec<_>>().join("."))
     }
 
-    fn settings(&mut self) -> Result<Selection> {
+    pub(super) fn settings(&mut self) -> Result<Selection> {
         if self.eat("all") {
             return Ok(Selection::All);
         }

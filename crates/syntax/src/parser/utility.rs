@@ -7,7 +7,8 @@ use super::cursor::{Cursor, malformed};
 use crate::grammar::is_word;
 use crate::name::located;
 use crate::{
-    Copy, CopyDirection, ExplainOptions, NamedOption, OptionValue, Statement, Upkeep, UpkeepTarget,
+    Copy, CopyDirection, CopyEndpoint, ExplainOptions, NamedOption, OptionValue, Statement, Upkeep,
+    UpkeepTarget,
 };
 
 /// Options of `VACUUM` and `ANALYZE` that tune work which bennu does not have to do.
@@ -168,14 +169,17 @@ impl Cursor<'_> {
                 false => CopyDirection::Out { table, columns },
             }
         };
-        if self.at("program") || matches!(self.peek(0), Token::SingleQuotedString(_)) {
-            return self.unsupported("COPY with a file or program on the server").map_err(
-                |error: SqlError| {
-                    error.with_hint("psql's \\copy reads and writes the client's files.")
-                },
-            );
-        }
-        self.expect_choice(&[("stdin", ()), ("stdout", ())])?;
+        let endpoint = match self.peek(0) {
+            Token::SingleQuotedString(_) => CopyEndpoint::File(self.string()?),
+            _ => match self.expect_choice(&[
+                ("stdin", false),
+                ("stdout", false),
+                ("program", true),
+            ])? {
+                true => self.string().map(|_| CopyEndpoint::Program)?,
+                false => CopyEndpoint::Client,
+            },
+        };
         let location = self.location();
         if self.eat("delimiters") || self.eat("using delimiters") {
             let value = OptionValue::Text(self.string()?);
@@ -194,7 +198,7 @@ impl Cursor<'_> {
         if condition.is_some() && !matches!(direction, CopyDirection::In { .. }) {
             return Err(malformed("WHERE clause not allowed with COPY TO", location));
         }
-        Ok(Copy { direction, options, condition })
+        Ok(Copy { direction, endpoint, options, condition })
     }
 
     fn old_copy_option(&mut self) -> Result<NamedOption> {

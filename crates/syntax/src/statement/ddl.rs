@@ -4,8 +4,8 @@ use bennu_types::{Location, SortOrder, Type};
 use sqlparser::ast;
 
 use crate::{
-    AlterIndex, AlterTable, Build, CreateForeignTable, CreateIndex, CreateTable, DataStatement,
-    Distribution, Name, Reindex, Written,
+    AccessChange, AlterIndex, AlterTable, Build, CreateForeignTable, CreateIndex, CreateTable,
+    DataStatement, Distribution, Name, Reindex, Role, Written,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +13,7 @@ pub enum Ddl {
     CreateDatabase {
         name: String,
         if_not_exists: bool,
+        owner: Role,
     },
     DropDatabase {
         name: String,
@@ -25,7 +26,8 @@ pub enum Ddl {
         owner: Role,
     },
     CreateSchema {
-        name: String,
+        /// `None` for the name of its owner.
+        name: Option<String>,
         if_not_exists: bool,
         owner: Role,
     },
@@ -63,12 +65,7 @@ pub enum Ddl {
         subject: Commented,
         text: Option<String>,
     },
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Role {
-    Named(String),
-    Current,
+    Access(AccessChange),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,6 +78,7 @@ pub enum SchemaChange {
 pub enum Commented {
     Database(String),
     Schema(String),
+    Role(String),
     Relation(RelationKind, Name),
     Column { relation: Name, name: String },
     Constraint { table: Name, name: String },
@@ -122,6 +120,7 @@ impl Ddl {
                 RelationKind::Sequence => "DROP SEQUENCE",
             },
             Ddl::Truncate(_) => "TRUNCATE TABLE",
+            Ddl::Access(change) => change.tag(),
         }
     }
 

@@ -1,10 +1,12 @@
 //! The statements that bennu runs.
 
+mod access;
 mod ddl;
 mod index;
 mod session;
 mod table;
 
+pub use access::*;
 pub use ddl::*;
 pub use index::*;
 pub use session::*;
@@ -95,19 +97,28 @@ pub struct ExplainOptions {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Copy {
     pub direction: CopyDirection,
+    pub endpoint: CopyEndpoint,
     /// The old syntax is given in the new one's terms: `CSV HEADER` is `format csv, header`.
     pub options: Vec<NamedOption>,
     /// Which rows to load.
     pub condition: Option<Written<ast::Expr>>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CopyEndpoint {
+    Client,
+    /// One on the server.
+    File(String),
+    Program,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum CopyDirection {
-    /// `FROM STDIN`. No columns means all.
+    /// No columns means all.
     In { table: Name, columns: Vec<String> },
-    /// `TO STDOUT`. No columns means all.
+    /// No columns means all.
     Out { table: Name, columns: Vec<String> },
-    /// `(query) TO STDOUT`.
+    /// `(query) TO`.
     QueryOut(DataStatement),
 }
 

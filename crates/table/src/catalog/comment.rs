@@ -45,6 +45,7 @@ impl Object {
             Self::Table(table) => &table.comments,
             Self::View(view) => &view.comments,
             Self::Sequence(sequence) => &sequence.comments,
+            Self::Role(role) => &role.comments,
         }
     }
 
@@ -55,6 +56,7 @@ impl Object {
             Self::Table(table) => &mut Arc::make_mut(table).comments,
             Self::View(view) => &mut Arc::make_mut(view).comments,
             Self::Sequence(sequence) => &mut Arc::make_mut(sequence).comments,
+            Self::Role(role) => &mut Arc::make_mut(role).comments,
         }
     }
 }

@@ -1,11 +1,14 @@
-//! Databases, schemas and what is in them, as one immutable value.
+//! Roles, databases, schemas and what is in them, as one immutable value.
 //!
 //! A [`Catalog`] is cheap to clone and shares most of itself with its successors. Two catalogs with
 //! the same [`Catalog::version`] have the same content, so a plan made from one suits the other.
 
+mod access;
 mod comment;
 mod constraint;
 mod object;
+mod rights;
+mod role;
 pub(crate) mod stored;
 mod table;
 mod wide;
@@ -18,6 +21,7 @@ use std::sync::{
 use bennu_kv::StorageId;
 use imbl::{OrdMap, OrdSet};
 
+pub use access::{Access, Grant};
 pub use comment::{Comments, Subject};
 pub use constraint::Constraint;
 pub(crate) use object::ROOT;
@@ -25,6 +29,8 @@ pub use object::{
     Counter, Database, Object, Oid, Relation, RelationUse, Schema, Sequence, StoredSql, View,
     ViewColumn,
 };
+pub use rights::{Rights, denied};
+pub use role::{Membership, Role, RoleSetting};
 pub use table::{
     Action, AwaitedKey, Check, Column, ColumnNumber, Deferral, ForeignKey, Identity, Index,
     IndexKind, IndexPart, IndexState, KeyColumn, PartSource, PrimaryKey, ROW_ID, Regions, Table,
@@ -57,10 +63,9 @@ struct Content {
 impl Catalog {
     /// What a new store holds. The ids are the ones that PostgreSQL gives the same objects.
     pub fn initial() -> Self {
-        let comments = Comments::default();
-        let database = Database { oid: Oid(5), name: FIRST_DATABASE.into(), comments };
+        let database = Database::new(Oid(5), FIRST_DATABASE, Role::FIRST);
         let schema = Schema::first(Oid(2200), database.oid);
-        Self::default().with(database).with(schema)
+        Role::built_in().into_iter().fold(Self::default(), Self::with).with(database).with(schema)
     }
 
     /// Unique to this content within the process.
@@ -102,7 +107,7 @@ impl Catalog {
             Some(Object::Table(table)) => Some(Relation::Table(table)),
             Some(Object::View(view)) => Some(Relation::View(view)),
             Some(Object::Sequence(sequence)) => Some(Relation::Sequence(sequence)),
-            Some(Object::Database(_) | Object::Schema(_)) => None,
+            Some(Object::Database(_) | Object::Schema(_) | Object::Role(_)) => None,
             None => {
                 let table = self.table_of(oid)?;
                 let key = table.primary_key.as_ref().filter(|key| key.oid == oid);
@@ -143,7 +148,8 @@ impl Catalog {
     }
 
     /// The other objects that need this one, oldest first: those inside it, those whose stored SQL
-    /// names it, tables with a foreign key to it, and sequences that it owns.
+    /// names it, tables with a foreign key to it, and sequences that it owns. For a role, they are
+    /// those whose owner, grants or memberships name it.
     pub fn dependents(&self, oid: Oid) -> impl Iterator<Item = &Object> {
         let pairs = self.0.dependents.range((oid, Oid(0))..=(oid, Oid(u32::MAX)));
         pairs.filter_map(|&(_, dependent)| self.object(dependent))

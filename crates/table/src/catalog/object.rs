@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bennu_types::Type;
 use serde::{Deserialize, Serialize};
 
-use super::{ColumnNumber, Comments, FIRST_SCHEMA, Index, Table};
+use super::{Access, ColumnNumber, Comments, FIRST_SCHEMA, Index, Role, Table};
 
 /// Names an object for its whole life, whatever it is called. An id is never used twice.
 #[derive(
@@ -18,6 +18,7 @@ pub struct Oid(pub u32);
 pub struct Database {
     pub oid: Oid,
     pub name: String,
+    pub access: Access,
     #[serde(default)]
     pub comments: Comments,
 }
@@ -27,8 +28,15 @@ pub struct Schema {
     pub oid: Oid,
     pub database: Oid,
     pub name: String,
+    pub access: Access,
     #[serde(default)]
     pub comments: Comments,
+}
+
+impl Database {
+    pub fn new(oid: Oid, name: &str, owner: Oid) -> Self {
+        Self { oid, name: name.into(), access: Access::of(owner), comments: Comments::default() }
+    }
 }
 
 impl Schema {
@@ -36,7 +44,8 @@ impl Schema {
     pub fn first(oid: Oid, database: Oid) -> Self {
         // pg_dump writes out any other comment on this schema, and also the lack of one.
         let comments = Comments::on_whole("standard public schema");
-        Self { oid, database, name: FIRST_SCHEMA.into(), comments }
+        let access = Access::usable_by_all(Role::DATABASE_OWNER);
+        Self { oid, database, name: FIRST_SCHEMA.into(), access, comments }
     }
 }
 
@@ -100,6 +109,7 @@ pub struct View {
     /// Numbered from 1 in this order.
     pub columns: Vec<ViewColumn>,
     pub query: StoredSql,
+    pub access: Access,
     #[serde(default)]
     pub comments: Comments,
 }
@@ -125,6 +135,7 @@ pub struct Sequence {
     /// The table and column with which it is dropped.
     pub owner: Option<(Oid, ColumnNumber)>,
     pub counter: Counter,
+    pub access: Access,
     #[serde(default)]
     pub comments: Comments,
 }
@@ -146,6 +157,7 @@ pub enum Object {
     Table(Arc<Table>),
     View(Arc<View>),
     Sequence(Arc<Sequence>),
+    Role(Arc<Role>),
 }
 
 /// What a name in a schema can stand for.
@@ -219,6 +231,7 @@ impl Object {
             Self::Table(table) => Relation::Table(table).identity(),
             Self::View(view) => Relation::View(view).identity(),
             Self::Sequence(sequence) => Relation::Sequence(sequence).identity(),
+            Self::Role(role) => (role.oid, Role::PARENT, &role.name),
         }
     }
 
@@ -255,9 +268,14 @@ impl Object {
             }
             Self::View(view) => mentioned(&view.query),
             Self::Sequence(sequence) => sequence.owner.iter().map(|owner| owner.0).collect(),
+            Self::Role(role) => {
+                role.memberships.iter().flat_map(|it| [it.role, it.grantor]).collect()
+            }
         };
+        references.extend(self.access().into_iter().flat_map(Access::roles));
         references.push(self.parent());
-        references.retain(|&oid| oid != self.oid() && oid != ROOT);
+        // These are never dropped, and nearly everything would list one.
+        references.retain(|oid| ![self.oid(), ROOT, Role::PARENT, Role::FIRST].contains(oid));
         references.sort_unstable();
         references.dedup();
         references
@@ -274,4 +292,4 @@ macro_rules! object_from {
     )*};
 }
 
-object_from!(Database, Schema, Table, View, Sequence);
+object_from!(Database, Schema, Table, View, Sequence, Role);

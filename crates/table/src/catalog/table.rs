@@ -9,7 +9,7 @@ use bennu_kv::StorageId;
 use bennu_types::{NullsOrder, PhoenixType, SortOrder, Type, Value};
 use serde::{Deserialize, Serialize};
 
-use super::{Comments, DEFAULT_FAMILY, Oid, Retention, StoredSql};
+use super::{Access, Comments, DEFAULT_FAMILY, Oid, Retention, StoredSql};
 use crate::layout::LayoutCache;
 
 /// PostgreSQL's `attnum`: counted from 1, and never used again after a drop.
@@ -35,6 +35,7 @@ pub struct Table {
     pub foreign_keys: Vec<ForeignKey>,
     #[serde(default)]
     pub awaited_key: AwaitedKey,
+    pub access: Access,
     #[serde(default)]
     pub comments: Comments,
     /// The options that cannot change a result, kept only to be shown.
@@ -239,6 +240,7 @@ impl Table {
             checks: Vec::new(),
             foreign_keys: Vec::new(),
             awaited_key: AwaitedKey::default(),
+            access: Access::default(),
             comments: Comments::default(),
             inert_options: BTreeMap::new(),
             family_versions: BTreeMap::new(),

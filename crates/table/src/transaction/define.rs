@@ -133,6 +133,7 @@ impl Transaction {
                 let (state, kind) = match new {
                     Object::Database(_) => (SqlState::DUPLICATE_DATABASE, "database"),
                     Object::Schema(_) => (SqlState::DUPLICATE_SCHEMA, "schema"),
+                    Object::Role(_) => (SqlState::DUPLICATE_OBJECT, "role"),
                     _ => (SqlState::DUPLICATE_TABLE, "relation"),
                 };
                 return Err(SqlError::new(state, format!("{kind} \"{name}\" already exists")));

@@ -52,7 +52,8 @@ impl Pinned {
             let replacement = match history {
                 Some((then, now)) if !describes_rows_of(now, then) => {
                     self.outdated.push(table.oid);
-                    Some(then.clone())
+                    // A REVOKE holds at once, whatever the snapshot.
+                    Some(Arc::new(Table { access: table.access.clone(), ..Table::clone(then) }))
                 }
                 _ => self.without_newer_indexes(table, history),
             };

@@ -12,6 +12,7 @@ use crate::{gate::GatedStore, support::*};
 fn sequence(oid: Oid, minimum: i64, maximum: i64, increment: i64) -> Sequence {
     let start = if increment > 0 { minimum } else { maximum };
     Sequence {
+        access: Default::default(),
         comments: Default::default(),
         oid,
         schema: PUBLIC,

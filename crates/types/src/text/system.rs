@@ -72,11 +72,7 @@ pub(super) fn write_char(byte: u8, out: &mut Vec<u8>) {
 
 /// Checks the shape `grantee=privileges/grantor`.
 pub(super) fn parse_privileges(text: &str) -> Result<Value> {
-    let letters = text.split_once('=').and_then(|(_, rest)| rest.split('/').next());
-    match letters {
-        Some(letters) if letters.chars().all(|letter| "arwdDxtXUCTcsAm*".contains(letter)) => {
-            Ok(Value::text(trim(text)))
-        }
-        _ => Err(invalid_input(Type::AclItem, text)),
-    }
+    let item =
+        crate::AclItem::parse(trim(text)).ok_or_else(|| invalid_input(Type::AclItem, text))?;
+    Ok(Value::text(item.to_string()))
 }

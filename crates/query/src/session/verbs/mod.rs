@@ -11,8 +11,8 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use bennu_syntax::{Name, parse_name};
-use bennu_table::{Table, TableLock, Wait};
-use bennu_types::Result;
+use bennu_table::{Rights, Table, TableLock, Wait};
+use bennu_types::{Privileges, Result};
 
 pub use self::codec::Codec;
 pub use self::mutate::{Change, Condition, Edit, Mutation};
@@ -38,8 +38,9 @@ impl Session {
             for mutation in mutations {
                 session.shared.interrupt.check()?;
                 session.start_statement().await?;
-                let table =
-                    session.find_and_lock(&name, TableLock::RowExclusive, Wait::Block).await?;
+                let (lock, needed) = (TableLock::RowExclusive, mutation.privileges());
+                let allowed = |rights: &Rights, table| rights.require(table, needed);
+                let table = session.find_and_lock(&name, lock, Wait::Block, allowed).await?;
                 let context = session.context();
                 let transaction = &mut session.open().transaction;
                 outcomes.push(mutation.apply(&table, &context, transaction).await?);
@@ -93,7 +94,9 @@ impl Session {
 
     async fn start_reading(&mut self, table: &str) -> Result<Arc<Table>> {
         self.start_statement().await?;
-        let table = self.context().names().table(&table_name(table)?)?.clone();
+        let names = self.context().names();
+        let table = names.table(&table_name(table)?)?.clone();
+        names.rights().require(table.oid, Privileges::SELECT)?;
         table.require_own("a get or a scan of").map(|()| table)
     }
 
@@ -108,6 +111,6 @@ impl Session {
         }
         interrupt.reset(None);
         self.shared.notices.lock().clear();
-        result.map_err(|error| error.in_style(&self.settings().style))
+        result.map_err(|error| self.as_shown(error))
     }
 }

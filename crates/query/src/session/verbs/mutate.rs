@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bennu_filters::{Cell, Filter, Options, Rows, Scanner, Step};
 use bennu_table::{CellName, Column, Evaluator, LockedRow, Table, Transaction, Writer};
-use bennu_types::{Category, Result, SqlError, SqlState, Type, Value};
+use bennu_types::{Category, Privileges, Result, SqlError, SqlState, Type, Value};
 
 use super::codec::{Codec, dynamic_bytes, from_stored, stored};
 use crate::context::Context;
@@ -59,6 +59,20 @@ struct Editing<'a> {
 }
 
 impl Mutation {
+    /// Those of the SQL that would do the same.
+    pub(super) fn privileges(&self) -> Privileges {
+        let reading = |does| if does { Privileges::SELECT } else { Privileges::NONE };
+        reading(self.condition.is_some())
+            | match &self.change {
+                Change::Edit(edits) => {
+                    let reads = edits.iter().any(|(_, edit)| !matches!(edit, Edit::Set(_)));
+                    Privileges::INSERT | Privileges::UPDATE | reading(reads)
+                }
+                Change::DeleteCells { .. } => Privileges::UPDATE,
+                Change::DeleteRow => Privileges::DELETE,
+            }
+    }
+
     /// The new values of what was added or appended to, or `None` if the condition did not hold.
     pub(super) async fn apply(
         self,
