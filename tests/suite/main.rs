@@ -70,6 +70,7 @@ mod chance;
 mod cli;
 mod concurrency;
 mod copy;
+mod credentials;
 mod damage;
 mod docs;
 mod driver;

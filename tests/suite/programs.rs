@@ -10,9 +10,16 @@ use tempfile::TempDir;
 use crate::server::Database;
 
 pub fn trials() -> Vec<Trial> {
-    let trials = trials![psql_loads_and_queries_a_file, pgbench_runs_in_each_protocol_mode];
+    needing_programs(trials![psql_loads_and_queries_a_file, pgbench_runs_in_each_protocol_mode])
+}
+
+pub fn needing_programs(trials: Vec<Trial>) -> Vec<Trial> {
     let has_programs = env::var_os("PG_BIN").is_some();
     trials.into_iter().map(|trial| trial.with_ignored_flag(!has_programs)).collect()
+}
+
+pub fn program(name: &str) -> Command {
+    Command::new(Path::new(&env::var_os("PG_BIN").unwrap()).join(name))
 }
 
 /// Runs a program that must succeed, in a folder with these files, and returns all that it printed.
@@ -24,7 +31,7 @@ pub fn run(
 ) -> String {
     let folder = TempDir::new().unwrap();
     files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
-    let output = Command::new(Path::new(&env::var_os("PG_BIN").unwrap()).join(program))
+    let output = self::program(program)
         .args(arguments)
         .arg(format!("postgresql://postgres@{}/{}", database.address(), database.name()))
         .env("PGCLIENTENCODING", "UTF8")

@@ -57,13 +57,27 @@ impl Server {
         Server::launch(Some(namespace.clone()), &[&["--memory", "256MB"], arguments].concat())
     }
 
+    /// What a server prints that must refuse to start with these flags and variables.
+    #[track_caller]
+    pub fn refusal(arguments: &[&str]) -> String {
+        let arguments = [&["--memory", "256MB"], arguments].concat();
+        let Err(printed) = Server::attempt(Namespace::fresh(), &arguments) else {
+            panic!("the server started with {arguments:?}");
+        };
+        assert!(!printed.contains("panicked"), "{printed}");
+        printed
+    }
+
     fn launch(namespace: Option<Arc<Namespace>>, arguments: &[&str]) -> Server {
+        Server::attempt(namespace, arguments).unwrap_or_else(|log| panic!("no start: {log}"))
+    }
+
+    fn attempt(namespace: Option<Arc<Namespace>>, arguments: &[&str]) -> Result<Server, String> {
         let mut arguments: Vec<_> = arguments.iter().map(|&it| it.to_owned()).collect();
         arguments.extend(namespace.iter().map(|namespace| format!("--store={}", namespace.url())));
         let home = TempDir::new().unwrap();
-        let (process, address, greeting) =
-            spawn(&home, &arguments).unwrap_or_else(|log| panic!("no start: {log}"));
-        Server { process, address, home, greeting, arguments, namespace }
+        let (process, address, greeting) = spawn(&home, &arguments)?;
+        Ok(Server { process, address, home, greeting, arguments, namespace })
     }
 
     pub fn spill_folder(&self) -> PathBuf {
@@ -110,6 +124,11 @@ impl Server {
         Ok(())
     }
 
+    /// Changes a variable for the next start, as in `BENNU_PASSWORD=x`.
+    pub fn set_variable(&mut self, assignment: &str) {
+        self.arguments.push(assignment.to_owned());
+    }
+
     pub fn crash_and_restart(&mut self) {
         self.stop(Signal::KILL);
         self.start_again().unwrap_or_else(|log| panic!("no restart: {log}"));
@@ -137,10 +156,11 @@ fn log(home: &TempDir) -> String {
 fn spawn(home: &TempDir, arguments: &[String]) -> Result<(Child, SocketAddr, String), String> {
     let (variables, flags): (Vec<_>, Vec<_>) =
         arguments.iter().partition(|argument| argument.starts_with("BENNU_"));
-    let has_folder = flags.iter().any(|flag| *flag == "--data");
+    let lacks = |wanted: &str| flags.iter().all(|flag| *flag != wanted);
     let mut process = bennu()
-        .args(["serve", "--listen", "127.0.0.1:0"])
-        .args((!has_folder).then_some("--data=data"))
+        .arg("serve")
+        .args(lacks("--listen").then_some("--listen=127.0.0.1:0"))
+        .args(lacks("--data").then_some("--data=data"))
         .args(flags)
         .envs(variables.iter().filter_map(|variable| variable.split_once('=')))
         .env("BENNU_TEST_CLOCK", home.path().join(CLOCK))

@@ -3,17 +3,20 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::time::Duration;
+
+use tokio_rustls::rustls::{self, ClientConnection};
 
 /// How long a reply may take before the server counts as hung.
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub const PROTOCOL_3_0: i32 = 3 << 16;
-const CANCEL_REQUEST: i32 = 80_877_102;
+pub const CANCEL_REQUEST: i32 = 80_877_102;
+pub const SSL_REQUEST: i32 = 80_877_103;
 
 pub struct Connection {
-    stream: BufReader<TcpStream>,
+    stream: BufReader<Stream>,
     unsent: Vec<u8>,
     /// The body of BackendKeyData.
     pub cancel_key: Vec<u8>,
@@ -25,6 +28,8 @@ pub struct Connection {
 pub struct Answer {
     /// The type byte of each message.
     pub kinds: String,
+    /// The body of the last Authentication message, after its code.
+    pub challenge: Vec<u8>,
     pub columns: Vec<Column>,
     pub parameter_types: Vec<u32>,
     pub rows: Vec<Vec<Option<Vec<u8>>>>,
@@ -84,25 +89,51 @@ impl Answer {
 impl Connection {
     /// Connects without a word.
     pub fn open(address: SocketAddr) -> io::Result<Connection> {
-        let stream = TcpStream::connect(address)?;
-        stream.set_nodelay(true)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
+        Connection::over(TcpStream::connect(address)?)
+    }
+
+    pub fn over(socket: TcpStream) -> io::Result<Connection> {
+        socket.set_nodelay(true)?;
+        socket.set_read_timeout(Some(PATIENCE))?;
         Ok(Connection {
-            stream: BufReader::new(stream),
+            stream: BufReader::new(Stream { socket, tls: None }),
             unsent: Vec::new(),
             cancel_key: Vec::new(),
             parameters: BTreeMap::new(),
         })
     }
 
+    /// Makes the handshake at once, without asking the server first.
+    pub fn encrypt(&mut self, mut tls: ClientConnection) -> io::Result<()> {
+        let stream = self.stream.get_mut();
+        tls.complete_io(&mut stream.socket)?;
+        stream.tls = Some(tls);
+        Ok(())
+    }
+
+    /// What is written here bypasses TLS.
+    pub fn socket(&self) -> &TcpStream {
+        &self.stream.get_ref().socket
+    }
+
+    /// Sends what is queued and then the end of the stream, but can still read.
+    pub fn cut_off(&mut self) -> &mut Self {
+        let _ = self.send().socket().shutdown(Shutdown::Write);
+        self
+    }
+
     pub fn start_up(&mut self, version: i32, parameters: &[(&str, &str)]) -> Answer {
+        self.first_packet(version, parameters).answer()
+    }
+
+    pub fn first_packet(&mut self, version: i32, parameters: &[(&str, &str)]) -> &mut Self {
         let mut body = version.to_be_bytes().to_vec();
         for (name, value) in parameters {
             body.extend(terminated(name));
             body.extend(terminated(value));
         }
         body.push(0);
-        self.untyped(&body).answer()
+        self.untyped(&body)
     }
 
     /// Queues bytes as they are.
@@ -183,9 +214,9 @@ impl Connection {
 
     /// Whether nothing comes from the server for this long.
     pub fn is_silent_for(&mut self, wait: Duration) -> bool {
-        self.send().stream.get_ref().set_read_timeout(Some(wait)).unwrap();
+        self.send().socket().set_read_timeout(Some(wait)).unwrap();
         let silent = self.stream.fill_buf().is_err_and(|error| is_timeout(&error));
-        self.stream.get_ref().set_read_timeout(Some(PATIENCE)).unwrap();
+        self.socket().set_read_timeout(Some(PATIENCE)).unwrap();
         silent
     }
 
@@ -243,7 +274,7 @@ impl Connection {
 
     /// Sends a cancel request with this key, and waits until the server has dealt with it.
     pub fn cancel(&self, key: &[u8]) {
-        let mut side = Connection::open(self.stream.get_ref().peer_addr().unwrap()).unwrap();
+        let mut side = Connection::open(self.socket().peer_addr().unwrap()).unwrap();
         let answer = side.untyped(&[&CANCEL_REQUEST.to_be_bytes(), key].concat()).answer();
         assert_eq!(answer.kinds, "");
     }
@@ -264,6 +295,7 @@ impl Connection {
             b'E' => answer.error = Some(body.report()),
             b'K' => self.cancel_key = body.0.to_vec(),
             b'N' => answer.notices.push(body.report()),
+            b'R' => answer.challenge = body.0[4..].to_vec(),
             b'S' => drop(self.parameters.insert(body.string(), body.string())),
             b'T' => answer.columns = body.list(Body::column),
             b'Z' => answer.status = Some(body.0[0].into()),
@@ -273,6 +305,29 @@ impl Connection {
             }
             b't' => answer.parameter_types = body.list(|body| body.int32() as u32),
             _ => {}
+        }
+    }
+}
+
+struct Stream {
+    socket: TcpStream,
+    tls: Option<ClientConnection>,
+}
+
+impl Stream {
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match &mut self.tls {
+            Some(tls) => rustls::Stream::new(tls, &mut self.socket).write_all(bytes),
+            None => self.socket.write_all(bytes),
+        }
+    }
+}
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match &mut self.tls {
+            Some(tls) => rustls::Stream::new(tls, &mut self.socket).read(buffer),
+            None => self.socket.read(buffer),
         }
     }
 }

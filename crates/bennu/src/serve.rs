@@ -1,13 +1,16 @@
-//! `bennu serve`.
+//! `bennu serve`. Whatever can be refused without the database is refused before that is opened.
+
+mod access;
 
 use std::io::{self, Write};
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::pin::pin;
 use std::process::ExitCode;
 
 use bennu_server::Server;
 
+use self::access::Access;
 use crate::Error;
 use crate::database::Database;
 use crate::memory::Memory;
@@ -16,20 +19,25 @@ use crate::remote::Remote;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The data folder, which is made if it is missing; with --store it gets only spill files
-    #[arg(long, value_name = "DIR", default_value = "bennu-data")]
+    #[arg(long, env = "BENNU_DATA", value_name = "DIR", default_value = "bennu-data")]
     data: PathBuf,
-    /// A loopback address; port 0 picks a free port
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:5433", value_parser = resolve)]
+    /// Where clients connect; beyond loopback only with --auth scram. Port 0 picks a free port
+    #[arg(long, env = "BENNU_LISTEN", value_name = "HOST:PORT", value_parser = resolve)]
+    #[arg(default_value = "127.0.0.1:5433")]
     listen: SocketAddr,
     #[command(flatten)]
     memory: Memory,
     #[command(flatten)]
     remote: Remote,
+    #[command(flatten)]
+    access: Access,
 }
 
 pub async fn run(arguments: Arguments, stop: impl Future<Output = ()>) -> Result<ExitCode, Error> {
-    let (Arguments { data, memory, remote, .. }, mut stop) = (&arguments, pin!(stop));
-    let bound = match Server::bind(arguments.listen) {
+    let (Arguments { data, listen, memory, remote, access }, mut stop) = (&arguments, pin!(stop));
+    let options = access.options(memory.bytes())?;
+    let is_exposed = options.tls.is_none() && !listen.ip().to_canonical().is_loopback();
+    let bound = match Server::bind(*listen, options) {
         Err(error @ bennu_server::Error::NotLoopback(_)) => return Err(error.into()),
         // A server that cannot listen must not depose one that does.
         Err(error) if remote.store.is_some() => return Err(error.into()),
@@ -37,29 +45,45 @@ pub async fn run(arguments: Arguments, stop: impl Future<Output = ()>) -> Result
     };
     // A second server finds both its port and its folder taken, and the folder matters more.
     let database = Database::open(data, remote, memory, &mut stop).await?;
-    let served = match bound {
-        Ok(server) => {
-            let (host, port) = (server.address().ip(), server.address().port());
-            let subject = match &remote.store {
-                Some(url) if remote.read_only => {
-                    format!("HBase's namespace {:?}, read-only", url.namespace)
-                }
-                Some(url) => format!("HBase's namespace {:?}", url.namespace),
-                None => format!("{data:?}"),
-            };
-            // Nobody need be reading.
-            let _ = writeln!(
-                io::stdout(),
-                "bennu is serving {subject}. Connect with:\n\n    psql -h {host} -p {port} -U postgres\n"
-            );
-            server.serve(database.instance.clone(), stop).await;
-            tracing::info!("stopping");
-            Ok(ExitCode::SUCCESS)
+    let served = async {
+        let server = bound?;
+        access.settle_password(&database.instance, !remote.read_only).await?;
+        if is_exposed {
+            tracing::warn!("statements and rows cross the network in the clear; add --tls-cert");
         }
-        Err(error) => Err(error.into()),
-    };
+        greet(&arguments, server.address());
+        server.serve(database.instance.clone(), stop).await;
+        tracing::info!("stopping");
+        Ok(ExitCode::SUCCESS)
+    }
+    .await;
     database.instance.close().await?;
     served
+}
+
+fn greet(Arguments { data, remote, .. }: &Arguments, address: SocketAddr) {
+    let subject = match &remote.store {
+        Some(url) if remote.read_only => {
+            format!("HBase's namespace {:?}, read-only", url.namespace)
+        }
+        Some(url) => format!("HBase's namespace {:?}", url.namespace),
+        None => format!("{data:?}"),
+    };
+    let (host, port) = (reachable(address.ip()), address.port());
+    // Nobody need be reading.
+    let _ = writeln!(
+        io::stdout(),
+        "bennu is serving {subject}. Connect with:\n\n    psql -h {host} -p {port} -U postgres\n"
+    );
+}
+
+/// One can listen on every address, but must connect to one.
+fn reachable(host: IpAddr) -> IpAddr {
+    match host {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+        host => host,
+    }
 }
 
 /// Prefers IPv4, which every client tries.

@@ -8,89 +8,89 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bennu_query::{Client, Format, Instance, Session};
+use bennu_query::{Client, Session};
 use bennu_types::{Result, SqlError, SqlState};
-use bytes::Bytes;
 use futures::FutureExt;
-use smallvec::SmallVec;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::link::Message;
-use crate::registry::Registry;
+use crate::Service;
+use crate::frames::Message;
+use crate::lobby::Ticket;
+use crate::login::{self, Login};
+use crate::registry::{Membership, Pulse, administrator_command};
 use crate::reply::{Replies, Signal};
-use crate::request::{Body, Target};
-use crate::startup::{self, Opening};
+use crate::request::{Bind, Request, Target};
 use crate::vigil::Vigil;
 use crate::wire::Wire;
-
-const STARTUP_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How long a client that does not read may hold up the last message to it.
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) async fn run(
     socket: TcpStream,
-    instance: Arc<Instance>,
-    registry: Arc<Registry>,
+    mut ticket: Ticket,
+    service: Arc<Service>,
     vigil: Arc<Vigil>,
 ) {
-    let opened = tokio::select! {
-        opened = timeout(STARTUP_TIMEOUT, startup::open(socket)) => opened.ok().flatten(),
-        () = registry.stopping() => None,
-    };
-    let Some((link, opening)) = opened else { return };
-    let mut wire = Wire { link: &link, replies: Replies::default() };
-    let outcome = match opening {
-        Opening::Cancel(request) => {
-            return registry.cancel(request.pid, &request.secret_key.to_bytes());
+    let peer = ticket.peer;
+    // Logging in is boxed, so that an open connection does not carry its size.
+    let opened = ticket.allow(Box::pin(login::open(socket, peer, &service))).await;
+    let Ok(Some(link)) = opened else { return };
+    let mut wire = Wire { link, replies: Replies::default() };
+    let login = ticket.allow(Box::pin(login::log_in(&mut wire, peer, &service))).await;
+    drop(ticket);
+    let outcome = match login.flatten() {
+        Ok(None) => Ok(()),
+        Ok(Some(Login { session, membership })) => {
+            converse(session, membership, vigil, &mut wire).await
         }
-        Opening::Malformed(error) => Err(error),
-        Opening::Startup(startup) => {
-            match startup::log_in(&startup, &instance, &mut wire.replies) {
-                Ok((session, secret)) => {
-                    converse(session, secret, &registry, vigil, &mut wire).await
-                }
-                Err(error) => Err(error),
+        Err(error) => {
+            // Probes of the port just hang up, and so does psql to ask its user for a password.
+            if error.state != SqlState::CONNECTION_FAILURE {
+                tracing::warn!(%peer, state = %error.state, reason = ?error.message, "refused a login");
             }
+            Err(error)
         }
     };
     if let Err(error) = outcome {
         tracing::debug!(state = %error.state, message = ?error.message, "a connection ended");
         wire.replies.error("FATAL", &error);
     }
-    let _ = timeout(FAREWELL_TIMEOUT, wire.send()).await;
+    let farewell = async {
+        wire.send().await?;
+        wire.link.close().await
+    };
+    let _ = timeout(FAREWELL_TIMEOUT, farewell).await;
 }
 
 /// An error is one that ends the connection.
 async fn converse(
     session: Session,
-    secret: Vec<u8>,
-    registry: &Registry,
+    mut membership: Membership<'_>,
     vigil: Arc<Vigil>,
-    wire: &mut Wire<'_>,
+    wire: &mut Wire,
 ) -> Result<()> {
-    let mut membership = registry.join(session.process_id(), secret, session.canceller());
-    let mut connection = Connection { session, wire, vigil, is_skipping: false };
+    let (pulse, terminated) = (&membership.pulse, session.terminated());
+    let mut connection = Connection { session, wire, pulse, vigil, is_skipping: false };
     tokio::select! {
         biased;
-        _ = &mut membership.ended => Err(SqlError::new(
-            SqlState::ADMIN_SHUTDOWN,
-            "terminating connection due to administrator command",
-        )),
+        reason = &mut membership.ended => Err(reason.unwrap_or_else(|_| administrator_command())),
+        () = terminated => Err(administrator_command()),
         outcome = connection.serve() => outcome,
     }
 }
 
-struct Connection<'a, 'link> {
+struct Connection<'a> {
     session: Session,
-    wire: &'a mut Wire<'link>,
+    wire: &'a mut Wire,
+    pulse: &'a Pulse,
     vigil: Arc<Vigil>,
     /// After an error in the extended protocol, everything up to the next Sync is dropped.
     is_skipping: bool,
 }
 
-impl Connection<'_, '_> {
+impl Connection<'_> {
     async fn serve(&mut self) -> Result<()> {
         self.wire.replies.ready(self.session.status());
         let mut is_reply_due = true;
@@ -103,6 +103,7 @@ impl Connection<'_, '_> {
                 Some(message) => message,
                 None => self.wait().await?,
             };
+            self.pulse.note_message();
             is_reply_due = match message.kind {
                 b'X' => return Ok(()),
                 kind if self.is_skipping && kind != b'S' => false,
@@ -137,24 +138,16 @@ impl Connection<'_, '_> {
 
     /// Handles a message and reports its error, if any. Returns whether it succeeded.
     async fn attempt(&mut self, message: &Message) -> Result<bool> {
-        let link = self.wire.link;
-        let outcome = {
-            // Pinned here, since a future this large is dear to move.
-            let handling = pin!(self.handle(message));
-            tokio::select! {
-                biased;
-                outcome = AssertUnwindSafe(handling).catch_unwind() => outcome,
-                error = link.gone() => return Err(error),
-            }
-        };
+        // Pinned here, since a future this large is dear to move.
+        let outcome = AssertUnwindSafe(pin!(self.handle(message))).catch_unwind().await;
         let error = match outcome {
             Ok(Ok(())) => return Ok(true),
             Ok(Err(error)) => error,
             Err(_) => SqlError::internal("the statement met a fault in bennu, and was rolled back")
                 .with_hint("The server's log has the details."),
         };
-        if let Some(fault) = link.fault() {
-            return Err(fault);
+        if let Some(reason) = self.reason_to_end() {
+            return Err(reason);
         }
         if matches!(&error.state.as_str()[..2], "53" | "58" | "XX") {
             tracing::error!(state = %error.state, message = ?error.message, "a statement failed");
@@ -164,52 +157,43 @@ impl Connection<'_, '_> {
         Ok(false)
     }
 
+    /// A statement that never yields hears of these first, and fails in some way of its own.
+    fn reason_to_end(&self) -> Option<SqlError> {
+        let terminated =
+            || self.session.terminated().now_or_never().map(|()| administrator_command());
+        self.wire.link.fault().or_else(|| self.pulse.fate()).or_else(terminated)
+    }
+
     async fn handle(&mut self, message: &Message) -> Result<()> {
-        let mut body = Body::new(&message.body);
-        match message.kind {
-            b'Q' => {
-                let sql = body.string()?;
-                body.end()?;
-                self.session.simple_query(sql, self.wire).await
+        let signal = match Request::read(message)? {
+            Request::Query(sql) => return self.session.simple_query(sql, self.wire).await,
+            Request::Execute { portal, max_rows } => {
+                return self.session.execute(portal, max_rows, self.wire).await;
             }
-            b'E' => {
-                let (portal, max_rows) = (body.string()?, body.int32()?);
-                body.end()?;
-                let max_rows = u64::try_from(max_rows).ok().filter(|&rows| rows > 0);
-                self.session.execute(portal, max_rows, self.wire).await
+            Request::Sync => return self.session.sync(self.wire).await,
+            Request::Describe(target) => return self.describe(target),
+            Request::Parse { name, sql, types } => {
+                self.session.parse(name, sql, &types)?;
+                Signal::ParseComplete
             }
-            b'S' => self.session.sync(self.wire).await,
-            b'P' => self.parse(body),
-            b'B' => self.bind(body),
-            b'D' => self.describe(body),
-            b'C' => self.close(body),
-            _ => Err(SqlError::unsupported("the function call message")),
-        }
-    }
-
-    fn parse(&mut self, mut body: Body) -> Result<()> {
-        let (name, sql) = (body.string()?, body.string()?);
-        let types: SmallVec<[u32; 16]> = body.list(|body| body.int32().map(i32::cast_unsigned))?;
-        body.end()?;
-        self.session.parse(name, sql, &types)?;
-        self.wire.replies.signal(Signal::ParseComplete);
+            Request::Bind(Bind { portal, statement, formats, values, result_formats }) => {
+                self.session.bind(portal, statement, &formats, &values, result_formats)?;
+                Signal::BindComplete
+            }
+            Request::Close(Target::Statement(name)) => {
+                self.session.close_statement(name);
+                Signal::CloseComplete
+            }
+            Request::Close(Target::Portal(name)) => {
+                self.session.close_portal(name);
+                Signal::CloseComplete
+            }
+        };
+        self.wire.replies.signal(signal);
         Ok(())
     }
 
-    fn bind(&mut self, mut body: Body) -> Result<()> {
-        let (portal, statement) = (body.string()?, body.string()?);
-        let formats: SmallVec<[Format; 16]> = body.list(Body::format)?;
-        let values: SmallVec<[Option<Bytes>; 8]> = body.list(Body::value)?;
-        let result_formats = body.list(Body::format)?;
-        body.end()?;
-        self.session.bind(portal, statement, &formats, &values, result_formats)?;
-        self.wire.replies.signal(Signal::BindComplete);
-        Ok(())
-    }
-
-    fn describe(&mut self, mut body: Body) -> Result<()> {
-        let target = body.target("DESCRIBE")?;
-        body.end()?;
+    fn describe(&mut self, target: Target) -> Result<()> {
         let (columns, formats) = match target {
             Target::Portal(name) => self.session.describe_portal(name)?,
             Target::Statement(name) => {
@@ -219,17 +203,6 @@ impl Connection<'_, '_> {
             }
         };
         self.wire.replies.columns(columns.as_deref(), formats);
-        Ok(())
-    }
-
-    fn close(&mut self, mut body: Body) -> Result<()> {
-        let target = body.target("CLOSE")?;
-        body.end()?;
-        match target {
-            Target::Statement(name) => self.session.close_statement(name),
-            Target::Portal(name) => self.session.close_portal(name),
-        }
-        self.wire.replies.signal(Signal::CloseComplete);
         Ok(())
     }
 }

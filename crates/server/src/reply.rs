@@ -60,6 +60,28 @@ impl Replies {
         self.message(b'R', |out| out.put_i32(0));
     }
 
+    pub fn offer_sasl(&mut self, mechanisms: &[&str]) {
+        self.message(b'R', |out| {
+            out.put_i32(10);
+            mechanisms.iter().for_each(|mechanism| put_string(out, mechanism));
+            out.push(0);
+        });
+    }
+
+    pub fn continue_sasl(&mut self, data: &str) {
+        self.message(b'R', |out| {
+            out.put_i32(11);
+            out.put_slice(data.as_bytes());
+        });
+    }
+
+    pub fn finish_sasl(&mut self, data: &str) {
+        self.message(b'R', |out| {
+            out.put_i32(12);
+            out.put_slice(data.as_bytes());
+        });
+    }
+
     pub fn cancel_key(&mut self, process_id: i32, secret: &[u8]) {
         self.message(b'K', |out| {
             out.put_i32(process_id);

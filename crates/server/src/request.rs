@@ -6,9 +6,64 @@
 use bennu_query::Format;
 use bennu_types::{Result, SqlError, SqlState, utf8};
 use bytes::Bytes;
+use smallvec::SmallVec;
+
+use crate::frames::Message;
 
 pub(crate) fn violation(message: impl Into<String>) -> SqlError {
     SqlError::new(SqlState::PROTOCOL_VIOLATION, message)
+}
+
+/// A message that asks something of a session.
+#[expect(clippy::large_enum_variant, reason = "a box would cost each Bind an allocation")]
+pub(crate) enum Request<'a> {
+    Query(&'a str),
+    Parse { name: &'a str, sql: &'a str, types: SmallVec<[u32; 16]> },
+    Bind(Bind<'a>),
+    Describe(Target<'a>),
+    Execute { portal: &'a str, max_rows: Option<u64> },
+    Close(Target<'a>),
+    Sync,
+}
+
+pub(crate) struct Bind<'a> {
+    pub portal: &'a str,
+    pub statement: &'a str,
+    pub formats: SmallVec<[Format; 16]>,
+    pub values: SmallVec<[Option<Bytes>; 8]>,
+    pub result_formats: Vec<Format>,
+}
+
+impl<'a> Request<'a> {
+    #[inline]
+    pub fn read(message: &'a Message) -> Result<Request<'a>> {
+        let mut body = Body::new(message.body.as_ref().map_err(SqlError::clone)?);
+        let request = match message.kind {
+            b'Q' => Request::Query(body.string()?),
+            b'P' => Request::Parse {
+                name: body.string()?,
+                sql: body.string()?,
+                types: body.list(|body| body.int32().map(i32::cast_unsigned))?,
+            },
+            b'B' => Request::Bind(Bind {
+                portal: body.string()?,
+                statement: body.string()?,
+                formats: body.list(Body::format)?,
+                values: body.list(Body::value)?,
+                result_formats: body.list(Body::format)?,
+            }),
+            b'D' => Request::Describe(body.target("DESCRIBE")?),
+            b'E' => Request::Execute {
+                portal: body.string()?,
+                max_rows: u64::try_from(body.int32()?).ok().filter(|&rows| rows > 0),
+            },
+            b'C' => Request::Close(body.target("CLOSE")?),
+            b'S' => Request::Sync,
+            _ => return Err(SqlError::unsupported("the function call message")),
+        };
+        body.end()?;
+        Ok(request)
+    }
 }
 
 /// What a Describe or a Close is about.
@@ -38,7 +93,7 @@ impl<'a> Body<'a> {
         self.array().map(i32::from_be_bytes)
     }
 
-    pub fn format(&mut self) -> Result<Format> {
+    fn format(&mut self) -> Result<Format> {
         match i16::from_be_bytes(self.array()?) {
             0 => Ok(Format::Text),
             1 => Ok(Format::Binary),
@@ -49,7 +104,7 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// A parameter's value, or `None` for NULL.
+    /// Bytes behind their length, or `None` for NULL.
     pub fn value(&mut self) -> Result<Option<Bytes>> {
         match self.int32()? {
             -1 => Ok(None),
@@ -61,7 +116,7 @@ impl<'a> Body<'a> {
     }
 
     /// A count, and then that many items.
-    pub fn list<T, List: Default + Extend<T>>(
+    fn list<T, List: Default + Extend<T>>(
         &mut self,
         item: impl Fn(&mut Self) -> Result<T>,
     ) -> Result<List> {
@@ -72,12 +127,16 @@ impl<'a> Body<'a> {
         Ok(list)
     }
 
-    pub fn target(&mut self, message: &str) -> Result<Target<'a>> {
+    fn target(&mut self, message: &str) -> Result<Target<'a>> {
         match self.array()? {
             [b'S'] => self.string().map(Target::Statement),
             [b'P'] => self.string().map(Target::Portal),
             [other] => Err(violation(format!("invalid {message} message subtype {other}"))),
         }
+    }
+
+    pub fn rest(self) -> Bytes {
+        self.whole.slice_ref(self.rest)
     }
 
     pub fn end(self) -> Result<()> {

@@ -1,80 +1,98 @@
 //! A connection's first packet: who it is for, with which settings, in which protocol version.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use bennu_query::{Instance, Session};
-use bennu_types::{Result, SqlError, SqlState, Uuid};
-use futures::StreamExt;
-use pgwire::messages::PgWireFrontendMessage;
-use pgwire::messages::cancel::CancelRequest;
-use pgwire::messages::startup::Startup;
-use tokio::net::TcpStream;
+use bennu_syntax::MAX_NAME_BYTES;
+use bennu_types::{Result, SqlError, SqlState};
+use bytes::Bytes;
 
-use crate::link::Link;
-use crate::reply::Replies;
-use crate::request::violation;
+use crate::request::Body;
+
+const MAJOR_VERSION: i32 = 3;
 
 /// Protocol 3.2 differs from 3.0 only in allowing longer cancel keys.
-const NEWEST_MINOR_VERSION: u16 = 2;
+const NEWEST_MINOR_VERSION: i32 = 2;
 
-pub(crate) enum Opening {
-    Startup(Startup),
-    Cancel(CancelRequest),
-    Malformed(SqlError),
+/// What a cancel request has in place of a version.
+const CANCEL_REQUEST: i32 = 1234 << 16 | 5678;
+
+pub(crate) enum Opening<'a> {
+    Startup(Startup<'a>),
+    Cancel { process_id: i32, secret: Bytes },
 }
 
-/// Declines encryption and reads the first packet. `None` if the client went away before that.
-pub(crate) async fn open(socket: TcpStream) -> Option<(Link, Opening)> {
-    let mut framed = pgwire::tokio::server::negotiate_tls::<()>(socket, None).await.ok()??;
-    let opening = match framed.next().await? {
-        Ok(PgWireFrontendMessage::Startup(startup)) => Opening::Startup(startup),
-        Ok(PgWireFrontendMessage::CancelRequest(request)) => Opening::Cancel(request),
-        _ => Opening::Malformed(
-            violation("invalid startup packet").with_detail("The server speaks protocol 3."),
-        ),
-    };
-    let parts = framed.into_parts();
-    Some((Link::new(parts.io, parts.read_buf), opening))
+pub(crate) struct Startup<'a> {
+    pub user: &'a str,
+    pub database: &'a str,
+    pub settings: Vec<(String, String)>,
+    minor_version: i32,
+    /// Additions to the protocol that the client asks for. The server knows none.
+    extensions: Vec<&'a str>,
 }
 
-/// Starts the session and greets the client. Also returns the secret of its cancel key.
-pub(crate) fn log_in(
-    startup: &Startup,
-    instance: &Arc<Instance>,
-    replies: &mut Replies,
-) -> Result<(Session, Vec<u8>)> {
-    let parameter = |name: &str| startup.parameters.get(name).filter(|value| !value.is_empty());
-    let mut settings = command_line_settings(parameter("options").map_or("", String::as_str))?;
-    let mut extensions = Vec::new();
-    for (name, value) in &startup.parameters {
-        match (name.as_str(), value.as_str()) {
-            ("user" | "database" | "options", _) => {}
-            ("replication", "false" | "off" | "no" | "0") => {}
-            ("replication", _) => return Err(SqlError::unsupported("replication")),
-            (name, _) if name.starts_with("_pq_.") => extensions.push(name),
-            _ => settings.push((name.clone(), value.clone())),
+impl<'a> Opening<'a> {
+    pub fn read(packet: &'a Bytes) -> Result<Opening<'a>> {
+        let mut body = Body::new(packet);
+        let version = body.int32()?;
+        if version == CANCEL_REQUEST {
+            return Ok(Opening::Cancel { process_id: body.int32()?, secret: body.rest() });
         }
+        let (major, minor) = (version >> 16 & 0xFFFF, version & 0xFFFF);
+        if major != MAJOR_VERSION {
+            let message = format!(
+                "unsupported frontend protocol {major}.{minor}: \
+                 server supports {MAJOR_VERSION}.0 to {MAJOR_VERSION}.{NEWEST_MINOR_VERSION}"
+            );
+            return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+        }
+        let mut parameters = BTreeMap::new();
+        while let name = body.string()?
+            && !name.is_empty()
+        {
+            parameters.insert(name, body.string()?);
+        }
+        body.end()?;
+        Startup::new(minor, parameters).map(Opening::Startup)
     }
-    let minor_version = startup.protocol_number_minor.min(NEWEST_MINOR_VERSION);
-    if minor_version != startup.protocol_number_minor || !extensions.is_empty() {
-        replies.negotiate_version(3 << 16 | i32::from(minor_version), &extensions);
+}
+
+impl<'a> Startup<'a> {
+    fn new(minor_version: i32, mut parameters: BTreeMap<&'a str, &'a str>) -> Result<Startup<'a>> {
+        let mut take = |name| parameters.remove(name).filter(|value| !value.is_empty());
+        let user = take("user").map(as_stored).ok_or_else(|| {
+            let message = "no PostgreSQL user name specified in startup packet";
+            SqlError::new(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, message)
+        })?;
+        let database = take("database").map_or(user, as_stored);
+        if !matches!(take("replication"), None | Some("false" | "off" | "no" | "0")) {
+            return Err(SqlError::unsupported("replication"));
+        }
+        let mut settings = command_line_settings(take("options").unwrap_or_default())?;
+        let mut extensions = Vec::new();
+        for (name, value) in parameters {
+            match name.starts_with("_pq_.") {
+                true => extensions.push(name),
+                false => settings.push((name.to_owned(), value.to_owned())),
+            }
+        }
+        Ok(Startup { user, database, settings, minor_version, extensions })
     }
 
-    let user = parameter("user").ok_or_else(|| {
-        let message = "no PostgreSQL user name specified in startup packet";
-        SqlError::new(SqlState::INVALID_AUTHORIZATION_SPECIFICATION, message)
-    })?;
-    replies.authenticated();
-    let session = instance.connect(user, parameter("database").unwrap_or(user), &settings)?;
-    for (name, value) in session.reported_settings() {
-        replies.parameter_status(name, &value);
+    /// The version to use and the extensions to do without, if the client asked for more.
+    pub fn counteroffer(&self) -> Option<(i32, &[&str])> {
+        let version = MAJOR_VERSION << 16 | self.minor_version.min(NEWEST_MINOR_VERSION);
+        (self.minor_version > NEWEST_MINOR_VERSION || !self.extensions.is_empty())
+            .then_some((version, &self.extensions))
     }
-    let mut secret = Uuid::new_v4().as_bytes().to_vec();
-    if minor_version < NEWEST_MINOR_VERSION {
-        secret.truncate(4);
+
+    pub fn allows_long_cancel_key(&self) -> bool {
+        self.minor_version >= NEWEST_MINOR_VERSION
     }
-    replies.cancel_key(session.process_id(), &secret);
-    Ok((session, secret))
+}
+
+/// A long name is cut as it was in the statement that created it.
+fn as_stored(name: &str) -> &str {
+    &name[..name.floor_char_boundary(MAX_NAME_BYTES)]
 }
 
 /// Reads the `options` parameter: `-c name=value` and `--name=value`.

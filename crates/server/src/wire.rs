@@ -11,12 +11,12 @@ use crate::request::{Body, violation};
 /// Results are sent in pieces of about this size.
 const FULL_BYTES: usize = 64 << 10;
 
-pub(crate) struct Wire<'a> {
-    pub link: &'a Link,
+pub(crate) struct Wire {
+    pub link: Link,
     pub replies: Replies,
 }
 
-impl Wire<'_> {
+impl Wire {
     /// As [`Client::flush`], without a boxed future.
     pub async fn send(&mut self) -> Result<()> {
         while !self.replies.unsent().is_empty() {
@@ -28,7 +28,7 @@ impl Wire<'_> {
 }
 
 #[async_trait]
-impl Client for Wire<'_> {
+impl Client for Wire {
     fn describe(&mut self, columns: &[OutputColumn], formats: &[Format]) {
         self.replies.columns(Some(columns), formats);
     }
@@ -75,10 +75,11 @@ impl Client for Wire<'_> {
         let mut next = Some(self.link.receive().await?);
         while let Some(message) = next {
             match message.kind {
-                b'd' => data.extend_from_slice(&message.body),
+                b'd' => data.extend_from_slice(&message.body?),
                 b'c' => return Ok(CopyProgress::Done),
                 b'f' => {
-                    let reason = Body::new(&message.body).string()?;
+                    let body = message.body?;
+                    let reason = Body::new(&body).string()?;
                     let message = format!("COPY from stdin failed: {reason}");
                     return Err(SqlError::new(SqlState::QUERY_CANCELED, message));
                 }

@@ -1,8 +1,11 @@
 //! The wire protocol, message by message. An answer's `kinds` spells the messages' type bytes.
 
+mod appetites;
+mod bystander;
 mod extended;
 mod faults;
 mod interruptions;
+mod logins;
 mod simple;
 mod startup;
 
@@ -14,5 +17,6 @@ pub fn trials() -> Vec<Trial> {
 }
 
 pub fn particular_trials() -> Vec<Trial> {
-    faults::particular_trials()
+    let modules = [appetites::trials, faults::particular_trials, logins::trials];
+    modules.into_iter().flat_map(|trials| trials()).collect()
 }

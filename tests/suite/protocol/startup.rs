@@ -3,7 +3,7 @@
 use libtest_mimic::Trial;
 
 use crate::server::{Database, connect};
-use crate::wire::{Connection, PROTOCOL_3_0};
+use crate::wire::{Connection, PROTOCOL_3_0, SSL_REQUEST};
 
 pub fn trials() -> Vec<Trial> {
     trials![
@@ -12,6 +12,7 @@ pub fn trials() -> Vec<Trial> {
         newer_versions_are_negotiated_down,
         options_are_the_defaults_of_the_session,
         a_bad_start_is_refused_with_its_reason,
+        a_long_name_finds_what_it_created,
     ]
 }
 
@@ -31,7 +32,6 @@ fn the_greeting_reports_settings_and_so_does_each_change() {
 
 fn encryption_can_be_declined() {
     const GSS_REQUEST: i32 = 80_877_104;
-    const SSL_REQUEST: i32 = 80_877_103;
     let database = Database::fresh();
     let mut client = Connection::open(database.address()).unwrap();
     assert_eq!(client.untyped(&SSL_REQUEST.to_be_bytes()).read_byte(), b'N');
@@ -82,4 +82,14 @@ fn a_bad_start_is_refused_with_its_reason() {
         assert_eq!((answer.state(), answer.status), (state, None), "{parameters:?}");
         assert_eq!(answer.error.unwrap().field('S'), "FATAL");
     }
+}
+
+fn a_long_name_finds_what_it_created() {
+    let database = Database::fresh();
+    let name = format!("{}_{}", database.name(), "x".repeat(70));
+    let mut client = database.connect();
+    client.lines(&format!("CREATE DATABASE {name}"));
+    let found = connect(database.address(), &name, "").lines("SELECT current_database()");
+    client.lines(&format!("DROP DATABASE {name}"));
+    assert_eq!(found, [&name[..63]]);
 }
