@@ -47,6 +47,8 @@ pub trait Environment: Send + Sync + Debug {
 
     fn catalog(&self) -> Result<&dyn CatalogReader>;
 
+    fn monitor(&self) -> Result<&dyn crate::Monitor>;
+
     /// Blocks, but fails early if the statement is cancelled or times out.
     fn sleep(&self, duration: Duration) -> Result<()>;
     /// Fails if the statement has been cancelled or has timed out.

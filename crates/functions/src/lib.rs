@@ -47,6 +47,7 @@ pub use listing::{Chapter, chapters};
 pub use registry::{Class, class_of, resolve_function, resolve_operator};
 pub use scalar::advisory::{Advisory, AdvisoryKey};
 pub use scalar::like::{PrefixMatch, like_prefix};
+pub use scalar::monitoring::{Monitor, StatementReset};
 pub use scalar::phoenix::takes_literal_as_text;
 pub use sequence_step::{SequenceStep, next_identity};
 pub use sets::{SetFunction, SetValues, resolve_set_function};

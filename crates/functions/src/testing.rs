@@ -154,6 +154,10 @@ impl Environment for EmptySession {
         Ok(false)
     }
 
+    fn monitor(&self) -> Result<&dyn crate::Monitor> {
+        lacking()
+    }
+
     fn sleep(&self, _: Duration) -> Result<()> {
         Ok(())
     }

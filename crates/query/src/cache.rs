@@ -3,7 +3,7 @@
 //! An entry's key holds everything that its meaning depends on, the catalog's version included, so
 //! nothing is ever invalidated: what is out of date is no longer asked for, and ages out.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bennu_binder::{Bound, Parameters, bind};
 use bennu_syntax::{DataStatement, LiteralKind, Shape, Statement, lift_literals, parse};
@@ -15,6 +15,7 @@ use quick_cache::sync::Cache;
 
 use crate::context::Context;
 use crate::planner::Plan;
+use crate::statistics::Digest;
 
 /// Longer statements are seldom repeated, and their plans are large.
 const MAX_CACHED_TEXT: usize = 32 << 10;
@@ -28,6 +29,8 @@ pub(crate) struct Compiled {
     pub bound: Bound,
     /// Made by the first execution.
     pub plan: Mutex<Option<Arc<Plan>>>,
+    /// Likewise.
+    pub digest: OnceLock<Arc<Digest>>,
     catalog_version: u64,
     role: Oid,
     search_path: Arc<[String]>,
@@ -45,6 +48,7 @@ impl Compiled {
             bound: bind(&context.names(), &statement, types, parameters)?,
             statement,
             plan: Mutex::default(),
+            digest: OnceLock::new(),
             catalog_version: context.catalog.version(),
             role: context.role(),
             search_path: context.settings.search_path.clone(),

@@ -293,6 +293,13 @@ impl Evaluator for Context {
             self.cached_scalar(key, table, || bind_default(&self.catalog, column, table))?,
         ))
     }
+
+    fn count_writes(&self, table: Oid, counts: bennu_table::WriteCounts) {
+        self.session.activity.update(|_, tally| {
+            tally.counters.writes += counts;
+            tally.relations.entry(table).or_default().writes += counts;
+        });
+    }
 }
 
 impl Environment for Context {
@@ -415,6 +422,10 @@ impl Environment for Context {
     }
 
     fn catalog(&self) -> Result<&dyn bennu_functions::CatalogReader> {
+        Ok(self)
+    }
+
+    fn monitor(&self) -> Result<&dyn bennu_functions::Monitor> {
         Ok(self)
     }
 

@@ -25,6 +25,8 @@ pub(crate) struct Execution {
     pub snapshot_time: Option<Timestamp>,
     pub parameters: Vec<Value>,
     pub profile: Option<Profile>,
+    /// The statement that its scans count towards, even if they end after the next has begun.
+    pub query_id: i64,
     /// For the tables whose rows the statement locks.
     pub lockers: Mutex<Vec<(Oid, RowLocker)>>,
     /// The system relations that it has read.
@@ -50,6 +52,7 @@ type SharedAnswer = Arc<Mutex<Option<Result<Answer>>>>;
 impl Execution {
     pub fn new(context: Arc<Context>, reader: Arc<dyn Reader>, parameters: Vec<Value>) -> Self {
         Self {
+            query_id: context.session.activity.query_id(),
             context,
             reader,
             with_expired: None,

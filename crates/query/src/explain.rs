@@ -59,6 +59,11 @@ pub(crate) async fn run(
     Ok(Outcome::Rows(Results::new(columns(), rows, Some(Tag::Plain("EXPLAIN")))))
 }
 
+/// The plan of a statement that has run, decided once more from its snapshot and its parameters.
+pub(crate) fn lines(plan: &Plan, execution: &Arc<Execution>) -> Vec<String> {
+    Explainer::new(plan, execution).statement().lines()
+}
+
 fn trim(tree: &mut Explained, options: ExplainOptions) {
     tree.rows = tree.rows.filter(|_| options.costs);
     if let Some(actual) = &mut tree.actual {

@@ -21,6 +21,7 @@ use crate::login::{Admission, Seats, first_superuser};
 use crate::outage::OutageWatch;
 use crate::scalar::Scalar;
 use crate::settings::Settings;
+use crate::statistics::{Activity, Totals};
 use crate::workers::Workers;
 use crate::{Session, ddl, reclaimer};
 
@@ -45,6 +46,7 @@ pub struct Instance {
     pub(crate) copies: Copies,
     pub(crate) listings: crate::system::Listings,
     pub(crate) seats: Seats,
+    pub(crate) totals: Arc<Mutex<Totals>>,
     /// The open sessions, by process id.
     connected: Mutex<HashMap<i32, Arc<Shared>>>,
     last_process_id: AtomicI32,
@@ -65,6 +67,7 @@ impl Instance {
                 true => workers.runtime().spawn(follow(tables.clone())).abort_handle(),
                 false => workers.runtime().spawn(reclaimer::run(instance.clone())).abort_handle(),
             },
+            totals: Arc::new(Mutex::new(Totals::new(tables.clone()))),
             tables,
             workers,
             statements: StatementCache::new(),
@@ -146,7 +149,7 @@ impl Instance {
             advisory_locks: AdvisoryLocks::new(&self.tables),
             drawn: Mutex::default(),
             holdings: Default::default(),
-            activity: Default::default(),
+            activity: Activity::new(self.totals.clone()),
             notices: Mutex::default(),
         }))
     }
@@ -166,6 +169,17 @@ impl Instance {
         }
         let message = format!("database \"{}\" is being accessed by other users", database.name);
         Err(SqlError::new(SqlState::OBJECT_IN_USE, message))
+    }
+
+    /// For DROP DATABASE with FORCE. It terminates none unless the role may terminate them all.
+    pub(crate) async fn end_sessions(&self, database: &Database, context: &Context) -> Result<()> {
+        let mut sessions = self.sessions();
+        sessions.retain(|session| session.database == database.oid);
+        sessions
+            .iter()
+            .try_for_each(|it| context.require_right_to_stop(it, "terminate process"))?;
+        sessions.iter().for_each(|session| session.interrupt.terminate());
+        self.await_no_sessions(database).await
     }
 
     /// Oldest first.

@@ -54,3 +54,7 @@ pub use self::instance::{Instance, Options};
 pub use self::interrupt::Canceller;
 pub use self::password::Verifier;
 pub use self::session::{Session, Status, verbs};
+pub use self::statistics::{
+    Build, Counters, FullScanSummary, IndexSummary, LATENCY_BOUNDS, Latencies, Load, Place,
+    Running, Size, Survey, TableSummary, Top,
+};

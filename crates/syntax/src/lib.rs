@@ -10,6 +10,7 @@ mod grammar;
 mod lexer;
 mod marker;
 mod name;
+mod normal;
 mod parser;
 mod redaction;
 mod sequence_value;
@@ -22,6 +23,7 @@ pub use dynamic::{DynamicDefinition, dynamic_definitions};
 pub use grammar::{MAX_CHAIN, MAX_NESTING, MAX_RELATIONS, is_bare_function, keywords};
 pub use marker::{Exclusion, Marker};
 pub use name::{MAX_NAME_BYTES, Name, identifier, location, truncations};
+pub use normal::{NormalForm, normal_form};
 pub use parser::{
     Parsed, conflict_element, parse, parse_expression, parse_name, parse_query, parse_type,
 };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bennu_types::{Result, Value};
 
-use crate::{Column, StoredSql, Table};
+use crate::{Column, Oid, StoredSql, Table, WriteCounts};
 
 /// Asked once in each statement for each expression that it needs, so it should cache.
 pub trait Evaluator: Send + Sync {
@@ -14,6 +14,9 @@ pub trait Evaluator: Send + Sync {
     /// What a column gets when a write gives no value, as a value of its type: its default, the
     /// next value of its identity, what generates it, or NULL. Only a generated column looks at the row.
     fn default(&self, column: &Column, table: &Table) -> Result<Arc<dyn RowExpression>>;
+
+    /// Hears what a writer that it served has written, whether or not that will be committed.
+    fn count_writes(&self, _table: Oid, _counts: WriteCounts) {}
 }
 
 pub trait RowExpression: Send + Sync {

@@ -46,10 +46,12 @@ pub use evaluator::{Evaluator, RowExpression};
 pub use export::Owners;
 pub use foreign::{ForeignCells, ForeignReader, shown_bytes};
 pub use layout::{Cell, Decoder, Field, KeyField, Layout, RowKey, RowKeys};
-pub use lock::{AdvisoryLock, AdvisoryLocks, RowLock, TableLock, Tenure, Wait};
+pub use lock::{
+    AdvisoryLock, AdvisoryLocks, LockStatus, LockWait, Lockable, RowLock, TableLock, Tenure, Wait,
+};
 pub use sequence::{Position, Sequences};
 pub use tables::{Limits, Tables};
 pub use transaction::{Isolation, Savepoint, Transaction};
 pub use warm::WARM_ROWS;
 pub use wide::{CellName, CellRequest, CellRows, CellWrite, Clock, DynamicColumn, Past, Waiter};
-pub use write::{Arbiters, Locked, LockedRow, RowLocker, Writer};
+pub use write::{Arbiters, Locked, LockedRow, RowLocker, WriteCounts, Writer};

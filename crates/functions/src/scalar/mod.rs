@@ -16,6 +16,7 @@ mod format;
 pub(crate) mod json;
 pub(crate) mod like;
 mod math;
+pub(crate) mod monitoring;
 pub(crate) mod phoenix;
 mod privileges;
 pub(crate) mod regexp;
@@ -51,6 +52,7 @@ pub(crate) static CHAPTERS: &[(&str, &[&[Overload]])] = &[
     ("Session and sequence", &[session::OVERLOADS]),
     ("Catalog", &[catalog::OVERLOADS]),
     ("Advisory lock", &[advisory::OVERLOADS]),
+    ("Monitoring", &[monitoring::OVERLOADS]),
 ];
 
 /// PostgreSQL's.

@@ -177,6 +177,18 @@ impl TableScan {
             };
             line.detail("NOT USED", format!("{}: {reason}", quote_identifier(&index.name)));
         }
+        if let Some(key) = self.suggested_key(decision, printer) {
+            let table = execution.context.name_of(&self.table);
+            line.detail("SUGGEST", format!("CREATE INDEX ON {table} ({key})"));
+        }
+    }
+
+    /// The parts of an index that would spare a full scan.
+    pub(super) fn suggested_key(
+        &self,
+        decision: &ScanDecision,
+        printer: Printer,
+    ) -> Option<String> {
         let order = self.order.as_deref().unwrap_or_default();
         let key = suggest(&decision.conditions, order, &self.paths).unwrap_or_default();
         // One that exists and cannot be read has had its own line.
@@ -190,7 +202,7 @@ impl TableScan {
             .iter()
             .any(|index| !index.state.is_readable() && leads_with_key(index))
         {
-            return;
+            return None;
         }
         let parts = key
             .into_iter()
@@ -205,13 +217,7 @@ impl TableScan {
             }
             _ => format!("({})", printer.print(part)),
         });
-        let parts = parts.collect::<Vec<_>>().join(", ");
-        if !parts.is_empty() {
-            line.detail(
-                "SUGGEST",
-                format!("CREATE INDEX ON {} ({parts})", execution.context.name_of(&self.table)),
-            );
-        }
+        Some(parts.collect::<Vec<_>>().join(", ")).filter(|parts| !parts.is_empty())
     }
 
     fn can_be_indexed(&self, part: &Scalar) -> bool {

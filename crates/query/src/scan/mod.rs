@@ -11,6 +11,7 @@ mod instants;
 mod predicate;
 mod read;
 mod regions;
+mod usage;
 
 use std::sync::{Arc, OnceLock};
 
@@ -27,6 +28,7 @@ pub(crate) use self::read::ScanReader;
 use crate::context::Context;
 use crate::node::{Count, SortKey};
 use crate::scalar::{RowScope, Scalar, Variable, Variables};
+use crate::statistics::Advice;
 
 pub(crate) struct ScanRequest<'a> {
     pub table: &'a Arc<Table>,
@@ -64,6 +66,8 @@ pub(crate) struct TableScan {
     hints: Hints,
     /// What is wrong with hints that name this table.
     pub faulty_hints: Vec<String>,
+    /// Made by its first full scan.
+    advice: OnceLock<Arc<Advice>>,
 }
 
 #[derive(Debug)]
@@ -110,6 +114,7 @@ impl TableScan {
             sources: Vec::new(),
             hints: Hints::default(),
             faulty_hints: Vec::new(),
+            advice: OnceLock::new(),
         };
         scan.add_path(None, context)?;
         for (place, index) in table.indexes.iter().enumerate() {

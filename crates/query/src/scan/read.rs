@@ -14,6 +14,7 @@ use bennu_types::{Result, SqlError};
 use smallvec::SmallVec;
 
 use super::regions::{Cursors, fetch};
+use super::usage::PathUse;
 use super::{ScanDecision, TableScan};
 use crate::execution::{Execution, Frame};
 use crate::profile::Part;
@@ -90,6 +91,10 @@ pub(crate) struct ScanReader {
     /// The keys that a union has found and not yet looked up, last first.
     united: Option<Vec<RowKey>>,
     looked_up: u64,
+    /// Those of the rows looked up that the store has not returned.
+    rejected: u64,
+    /// Whether it counts as the scan, of which others may read further parts.
+    is_first: bool,
     batch_rows: usize,
 }
 
@@ -109,6 +114,8 @@ impl ScanReader {
             lookup,
             united: None,
             looked_up: 0,
+            rejected: 0,
+            is_first: false,
             batch_rows: decision
                 .limit
                 .map_or(SMALL_BATCH_ROWS, |limit| (limit as usize).clamp(1, SMALL_BATCH_ROWS)),
@@ -143,6 +150,7 @@ impl ScanReader {
                     .push(reader(branches.iter().enumerate().map(branch).collect(), Some(lookup)));
             }
         }
+        readers.iter_mut().take(1).for_each(|first| first.is_first = true);
         readers
     }
 
@@ -211,13 +219,43 @@ impl ScanReader {
         let keys: Vec<&[u8]> = ends.windows(2).map(|ends| &bytes[ends[0]..ends[1]]).collect();
         self.looked_up += keys.len() as u64;
         let Stage { filter, decoding, .. } = self.last_stage();
-        fetch(&spaces, &keys, decoding.decoder.projection(), filter.as_ref(), store, execution)
-            .map(Some)
+        let batch = fetch(
+            &spaces,
+            &keys,
+            decoding.decoder.projection(),
+            filter.as_ref(),
+            store,
+            execution,
+        )?;
+        self.rejected += keys.len().saturating_sub(batch.rows) as u64;
+        Ok(Some(batch))
+    }
+
+    fn count(&self) {
+        let Self { scan, decision, execution, is_first, .. } = self;
+        execution.context.session.activity.update(|_, tally| {
+            tally.counters.rows_read += self.looked_up;
+            tally.counters.rows_filtered += self.rejected;
+            for reader in &self.paths {
+                let path = match &decision.choice.access {
+                    Access::Empty => continue,
+                    Access::Path(path) => path,
+                    Access::Union(branches) => &branches[reader.branch].1,
+                };
+                let (read, passed) = (reader.examined(), reader.actual.returned);
+                let used = PathUse { path, is_first: *is_first, read, passed };
+                scan.count(decision, used, execution, tally);
+            }
+        });
     }
 }
 
 impl Drop for ScanReader {
     fn drop(&mut self) {
+        // A statement that has outrun the short route begins again, and counts that scan instead.
+        if self.execution.budget() >= 0 && !std::thread::panicking() {
+            self.count();
+        }
         let Some(profile) = &self.execution.profile else { return };
         profile.add(
             &*self.scan,

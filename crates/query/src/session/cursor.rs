@@ -11,6 +11,7 @@ use bennu_syntax::{Declare, Fetch, FetchDirection, Selection};
 use bennu_types::{Result, SqlError, SqlState, Style, Timestamp, Value};
 
 use super::Session;
+use super::calls::Suspended;
 use super::data::Text;
 use super::prepared::Prepared;
 use crate::client::{Client, Format, Tag};
@@ -28,6 +29,9 @@ pub(super) struct Portal {
     pub number: u64,
     /// Whether it outlives its transaction.
     pub is_held: bool,
+    /// What the protocol bound it to.
+    pub prepared: Option<Arc<Prepared>>,
+    pub suspended: Option<Box<Suspended>>,
     _listed: Option<Arc<HeldCursor>>,
 }
 
@@ -194,7 +198,13 @@ impl Session {
             })
         });
         self.portals_made += 1;
-        let portal = Portal { state, formats, number: self.portals_made, is_held, _listed: listed };
+        let prepared = match &state {
+            PortalState::Bound(prepared, _) => Some(prepared.clone()),
+            _ => None,
+        };
+        let (number, suspended) = (self.portals_made, None);
+        let portal =
+            Portal { state, formats, number, is_held, prepared, suspended, _listed: listed };
         self.portals.insert(name.to_owned(), portal);
         Ok(())
     }

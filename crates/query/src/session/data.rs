@@ -26,8 +26,13 @@ pub(super) enum Text<'a> {
 
 impl Session {
     pub(super) async fn run_data(&mut self, text: Text<'_>, values: Vec<Value>) -> Result<Outcome> {
-        let (compiled, execution) = self.ready(text, values, true).await?;
-        self.run_ready(&compiled, execution).await
+        let (compiled, mut execution) = self.ready(text, values, true).await?;
+        let is_whole_call = self.identify_call(&compiled, text, &mut execution);
+        let outcome = self.run_ready(&compiled, execution).await;
+        if is_whole_call {
+            self.keep_identity(compiled);
+        }
+        outcome
     }
 
     pub(super) async fn run_ready(
@@ -37,6 +42,7 @@ impl Session {
     ) -> Result<Outcome> {
         let execution = Arc::new(execution);
         let plan = statement::plan(compiled, &execution)?;
+        self.call.note_run(&plan, &execution);
         statement::run(compiled, &plan, &execution, &mut self.open().transaction).await
     }
 

@@ -180,7 +180,6 @@ impl Session {
         client: &mut dyn Client,
     ) -> Result<()> {
         self.is_one_of_several = false;
-        self.start_clock();
         let result = self.run_portal(name, max_rows.unwrap_or(u64::MAX), client).await;
         self.finish_call(result, client)
     }
@@ -188,7 +187,15 @@ impl Session {
     async fn run_portal(&mut self, name: &str, limit: u64, client: &mut dyn Client) -> Result<()> {
         let interrupt = self.shared.interrupt.clone();
         let portal = self.portals.get_mut(name).ok_or_else(|| no_portal(name))?;
-        let state = match std::mem::replace(&mut portal.state, PortalState::Spent) {
+        let state = std::mem::replace(&mut portal.state, PortalState::Spent);
+        let (source, is_first) = (portal.prepared.clone(), matches!(state, PortalState::Bound(..)));
+        let sql = source.as_ref().map_or("", |prepared| &prepared.sql);
+        match source.as_ref().and_then(|prepared| prepared.statement.as_ref()) {
+            None => self.start_call(sql)?,
+            Some(_) if is_first => self.start_uncached_call(sql)?,
+            Some(_) => self.start_call(&bennu_syntax::without_passwords(sql))?,
+        }
+        let state = match state {
             PortalState::Bound(prepared, values) => {
                 let outcome = match &prepared.statement {
                     None if prepared.has_data() => {
@@ -199,6 +206,7 @@ impl Session {
                     }
                     None => {
                         client.empty_query();
+                        self.end_call(sql, false);
                         return Ok(());
                     }
                     Some(statement) => {
@@ -212,7 +220,11 @@ impl Session {
                     }
                 };
                 match outcome.map_err(|error| error.locate(&prepared.sql))? {
-                    Outcome::Done(tag) => return self.complete(tag, false, client).await,
+                    Outcome::Done(tag) => {
+                        self.complete(tag, false, client).await?;
+                        self.end_call(sql, false);
+                        return Ok(());
+                    }
                     Outcome::Rows(results) => PortalState::Open(Cursor::forward_only(results)),
                 }
             }
@@ -229,10 +241,16 @@ impl Session {
             interrupt.guard(pin!(cursor.send(limit, formats, &settings.style, client))).await?;
         if sent == limit {
             client.suspended();
-            return Ok(());
+        } else {
+            let tag = cursor.tag(sent);
+            self.complete(tag, false, client).await?;
         }
-        let tag = cursor.tag(sent);
-        self.complete(tag, false, client).await
+        self.call.rows = sent;
+        match is_first && sent < limit {
+            true => self.end_call(sql, false),
+            false => self.end_step(sql, name, sent < limit),
+        }
+        Ok(())
     }
 
     pub fn close_statement(&mut self, name: &str) {
@@ -245,7 +263,7 @@ impl Session {
 
     /// Commits the transaction, unless BEGIN opened it.
     pub async fn sync(&mut self, client: &mut dyn Client) -> Result<()> {
-        let result = self.end_implicit().await;
+        let result = self.end_implicit().await.map(|()| self.rest(false));
         self.finish_call(result, client)
     }
 }

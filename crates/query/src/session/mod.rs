@@ -4,6 +4,7 @@
 //! at the next Sync. After any error the caller calls [`Session::fail`], which undoes the statement.
 
 mod access;
+mod calls;
 mod copy;
 mod cursor;
 mod data;
@@ -26,6 +27,7 @@ use bennu_syntax::parse;
 use bennu_types::Result;
 use foldhash::HashMap;
 
+use self::calls::Call;
 use self::cursor::{Cursor, Portal};
 use self::data::Text;
 pub(crate) use self::dispatch::without_place;
@@ -58,6 +60,7 @@ pub struct Session {
     is_one_of_several: bool,
     scratch: Scratch,
     _seat: Seat,
+    call: Call,
 }
 
 impl Session {
@@ -71,6 +74,7 @@ impl Session {
             is_one_of_several: false,
             scratch: Scratch::default(),
             _seat: seat,
+            call: Call::default(),
         }
     }
 
@@ -130,32 +134,41 @@ impl Session {
         self.is_one_of_several = false;
         let interrupt = self.shared.interrupt.clone();
         if self.status() != Status::Failed && self.scratch.read(sql) {
-            self.start_clock();
+            self.start_call(sql)?;
             let outcome =
                 interrupt.guard(pin!(self.run_data(Text::Shaped(sql), Vec::new()))).await?;
             let tag = interrupt.guard(pin!(self.send_all(outcome, client))).await?;
-            return self.complete(tag, true, client).await;
+            return self.complete(tag, true, client).await.map(|()| self.end_call(sql, true));
         }
+        let shown = bennu_syntax::without_passwords(sql);
+        self.start_call(&shown)?;
         self.shared.notices.lock().extend(bennu_syntax::truncations(sql));
         let statements = parse(sql)?;
         if statements.is_empty() {
             client.empty_query();
-            return self.end_implicit().await;
+            return self.end_implicit().await.map(|()| self.rest(false));
         }
         self.is_one_of_several = statements.len() > 1;
         let mut statements = statements.into_iter().peekable();
         while let Some(parsed) = statements.next() {
-            self.start_clock();
+            let (own, is_last) = (&sql[parsed.text.clone()], statements.peek().is_none());
+            match self.is_one_of_several {
+                true => self.start_uncached_call(own)?,
+                false => self.digest_call(&shown),
+            }
             let outcome =
                 Box::pin(self.run_statement(&parsed.statement, sql, None, client)).await?;
             let tag = interrupt.guard(pin!(self.send_all(outcome, client))).await?;
-            self.complete(tag, statements.peek().is_none(), client).await?;
+            self.complete(tag, is_last, client).await?;
+            self.end_call(own, is_last);
         }
         Ok(())
     }
 
     /// A client must not hear of success before the commit that could still fail.
     async fn complete(&mut self, tag: Tag, is_last: bool, client: &mut dyn Client) -> Result<()> {
+        self.call.note_tag(tag);
+        self.call.explain_if_slow();
         if let Some(open) = &mut self.open {
             open.transaction.end_statement();
         }
@@ -224,6 +237,8 @@ impl Drop for Session {
         self.canceller().cancel();
         self.shared.advisory_locks.release_to(0);
         self.shared.advisory_locks.unlock_all();
+        self.portals.clear();
+        self.shared.activity.hand_over();
         self.shared.instance.disconnect(self.shared.process_id);
     }
 }

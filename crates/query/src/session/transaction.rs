@@ -76,7 +76,7 @@ impl Session {
     pub(super) fn open(&mut self) -> &mut Open {
         self.open.get_or_insert_with(|| {
             let settings = self.shared.settings.lock();
-            let (modes, now) = (Modes::by_default(settings.current()), Timestamp::now());
+            let (modes, now) = (Modes::by_default(settings.current()), self.call.take_time());
             let mut transaction =
                 self.shared.instance.tables.begin(settings.current().default_isolation);
             transaction.set_read_only(modes.is_read_only);
@@ -115,16 +115,22 @@ impl Session {
 
     fn next_statement(&mut self) -> &mut Open {
         let lock_timeout = self.shared.settings.lock().current().lock_timeout;
-        let open = self.open();
-        if open.has_queried || open.block != Block::Implicit {
-            open.statement_started = Timestamp::now();
+        let is_later = |open: &Open| open.has_queried || open.block != Block::Implicit;
+        if let Some(open) = self.open.as_mut().filter(|open| is_later(open)) {
+            open.statement_started = self.call.take_time();
         }
+        let open = self.open();
         open.transaction.set_lock_timeout(lock_timeout);
         open
     }
 
     /// Undoes the statement that failed, and with it the transaction unless it has a savepoint.
     pub fn fail(&mut self) {
+        self.undo_statement();
+        self.rest(true);
+    }
+
+    fn undo_statement(&mut self) {
         let Some(open) = &mut self.open else { return };
         match (open.block, open.savepoints.len()) {
             (Block::Failed, _) => {}
@@ -189,10 +195,14 @@ impl Session {
             committed = Box::pin(self.keep_held_cursors()).await;
         }
         if committed.is_ok() {
+            let started = transaction.has_writes().then(Timestamp::now);
             committed = match transaction.has_writes() && transaction.tables().store().is_remote() {
                 true => Box::pin(self.commit_remotely(transaction, &mut builds)).await,
                 false => transaction.commit().await,
             };
+            if let (Some(started), Ok(())) = (started, &committed) {
+                self.count_commit(started);
+            }
         }
         self.portals.retain(|_, portal| portal.is_held);
         if committed.is_err() {
@@ -203,6 +213,7 @@ impl Session {
         self.shared.advisory_locks.release_to(0);
         for build in builds {
             self.shared.interrupt.guard(pin!(Box::pin(build.run()))).await?;
+            self.call.ended = None;
         }
         Ok(())
     }

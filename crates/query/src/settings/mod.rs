@@ -31,6 +31,8 @@ pub(crate) struct Values {
     pub statement_timeout: Option<Duration>,
     pub lock_timeout: Option<Duration>,
     pub idle_in_transaction_session_timeout: Option<Duration>,
+    /// From which time on a statement is logged.
+    pub log_min_duration: Option<Duration>,
     pub default_isolation: Isolation,
     pub default_read_only: bool,
     /// Whether the server only reads what another writes.

@@ -69,11 +69,13 @@ pub(super) mod types {
     pub const bytea: Type = Type::Bytea;
     pub const char: Type = Type::InternalChar;
     pub const float4: Type = Type::Float4;
+    pub const float8: Type = Type::Float8;
     pub const int2: Type = Type::Int2;
     pub const int2vector: Type = Type::Int2Vector;
     pub const int4: Type = Type::Int4;
     pub const int8: Type = Type::Int8;
     pub const name: Type = Type::Name;
+    pub const numeric: Type = Type::Numeric(None);
     pub const oid: Type = Type::Oid;
     pub const oidvector: Type = Type::OidVector;
     pub const pg_node_tree: Type = Type::NodeTree;

@@ -5,7 +5,7 @@
 //! | `relations`, `members`, `depend`, `foreign` | the tables that describe a database's objects |
 //! | `roles` | those that describe roles |
 //! | `built_in`, `absent` | those that describe what is built in, and what bennu has none of |
-//! | `reports` | the views of the server's state |
+//! | `reports`, `activity`, `usage` | the views of the server's state |
 //! | `views.sql`, `information_schema.sql` | the views over all of these |
 //! | `definition`, `reader` | what the functions that read the catalog answer |
 //! | `scan` | how a plan reads any of them |
@@ -14,6 +14,7 @@
 //! statement can name. A `pg_node_tree` holds no tree, only a reference that `pg_get_expr` follows.
 
 mod absent;
+mod activity;
 mod built_in;
 mod create_table;
 mod declare;
@@ -27,6 +28,7 @@ mod relations;
 mod reports;
 mod roles;
 mod scan;
+mod usage;
 
 use std::sync::{Arc, LazyLock};
 
@@ -49,6 +51,8 @@ fn supplied() -> impl Iterator<Item = &'static Supplied> {
         roles::RELATIONS,
         absent::RELATIONS,
         reports::RELATIONS,
+        activity::RELATIONS,
+        usage::RELATIONS,
     ];
     groups.into_iter().flatten()
 }

@@ -159,6 +159,9 @@ impl Writer<'_> {
         let loader = loader.filter(|loader| Arc::ptr_eq(&loader.encoder().0, &chunk.encoder.0));
         let loader = loader.ok_or_else(|| SqlError::internal("a chunk came to another writer"))?;
         self.transaction.events.append(std::mem::take(&mut chunk.events));
+        let entries = chunk.buffers[1..].iter().flatten().map(RowBuffer::len).sum::<usize>();
+        self.meter.counts.inserted += chunk.rows as u64;
+        self.meter.counts.index_entries += entries as u64;
         loader.add(self.transaction, chunk).await?;
         if self.transaction.events.are_many() {
             self.transaction.thin_events().await?;

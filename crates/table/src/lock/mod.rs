@@ -6,6 +6,7 @@
 
 mod advisory;
 mod mode;
+mod report;
 mod state;
 
 use std::{
@@ -25,6 +26,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 pub use advisory::{AdvisoryLock, AdvisoryLocks, Tenure};
 pub(crate) use mode::{KeyLock, Mode};
 pub use mode::{RowLock, TableLock, Wait};
+pub use report::{LockStatus, LockWait, Lockable};
 pub(crate) use state::{Attempt, Resource};
 use state::{Owner, State};
 

@@ -7,6 +7,7 @@
 
 use std::collections::VecDeque;
 
+use bennu_types::Timestamp;
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 use tokio::sync::oneshot;
@@ -54,6 +55,7 @@ struct Waiter {
     owner: Owner,
     partner: Option<Owner>,
     mode: Mode,
+    since: Timestamp,
     granted: oneshot::Sender<()>,
 }
 
@@ -146,6 +148,39 @@ impl State {
         holders.filter(|holder| holder.1 & bit != 0).map(|holder| holder.0).collect()
     }
 
+    /// The modes that each owner holds, and those that it has awaited since some time. `is_wanted`
+    /// is told whether anyone waits for the resource.
+    pub fn requests(
+        &self,
+        is_wanted: impl Fn(Resource, bool) -> bool,
+    ) -> impl Iterator<Item = (Resource, Owner, u32, Option<Timestamp>)> {
+        let locks = self.locks.iter();
+        let locks =
+            locks.filter(move |(it, lock)| is_wanted(**it, lock.waiters().next().is_some()));
+        locks.flat_map(|(&resource, lock)| {
+            let held = lock.holders.iter().map(move |&(owner, bits)| (resource, owner, bits, None));
+            held.chain(
+                lock.waiters().map(move |it| (resource, it.owner, it.mode.bit, Some(it.since))),
+            )
+        })
+    }
+
+    /// What an owner waits for, in which mode, and who is in its way.
+    pub fn waits_of(
+        &self,
+        owner: Owner,
+    ) -> impl Iterator<Item = (Resource, u32, impl Iterator<Item = Owner>)> {
+        let waits = self.owners.get(&owner).into_iter().flat_map(|holdings| &holdings.waits);
+        waits.filter_map(move |&(resource, ticket)| {
+            let (lock, place, &Waiter { mode, .. }) = self.waiter(resource, ticket)?;
+            Some((
+                resource,
+                mode.bit,
+                lock.rivals(owner, mode).chain(lock.ahead(owner, mode, place)),
+            ))
+        })
+    }
+
     pub fn key_count(&mut self, owner: Owner, table: Oid) -> &mut KeyCount {
         self.owners.entry(owner).or_default().key_count(table)
     }
@@ -177,7 +212,14 @@ impl State {
         self.last_ticket += 1;
         let (ticket, (granted, receiver)) = (self.last_ticket, oneshot::channel());
         let queue = self.locks.entry(resource).or_default().queue.get_or_insert_default();
-        queue.push_back(Waiter { ticket, owner, partner: None, mode, granted });
+        queue.push_back(Waiter {
+            ticket,
+            owner,
+            partner: None,
+            mode,
+            since: Timestamp::now(),
+            granted,
+        });
         if can_deadlock {
             self.owners.entry(owner).or_default().waits.push((resource, ticket));
         }

@@ -7,6 +7,7 @@
 //! - Values given to a writer are already of their columns' types, and fitted to them.
 
 mod conflict;
+mod counts;
 mod row_lock;
 mod rules;
 
@@ -14,6 +15,8 @@ use bennu_types::{Result, Value};
 
 pub use conflict::Arbiters;
 pub(crate) use conflict::holder_of;
+use counts::Meter;
+pub use counts::WriteCounts;
 pub use row_lock::{Locked, LockedRow, RowLocker};
 pub(crate) use row_lock::{Seen, decode, row_request};
 pub(crate) use rules::Rules;
@@ -34,6 +37,7 @@ pub struct Writer<'a> {
     pub(crate) transaction: &'a mut Transaction,
     pub(crate) rules: Rules,
     pub(crate) loader: Option<Box<Loader>>,
+    pub(crate) meter: Meter<'a>,
     evaluator: &'a dyn Evaluator,
     seen: Seen,
     targets_are_distinct: bool,
@@ -78,6 +82,7 @@ impl<'a> Writer<'a> {
         Ok(Self {
             seen: Seen::by(transaction),
             transaction,
+            meter: Meter::new(rules.table.oid, evaluator),
             changes: rules.indexers.iter().map(|_| Change::default()).collect(),
             rules,
             loader: None,
@@ -237,7 +242,14 @@ impl<'a> Writer<'a> {
         if new.is_some() {
             transaction.write(self.row.space, &self.row.key, Some(self.row.cells.row()))?;
         }
+        let counts = &mut self.meter.counts;
+        *match (old, new) {
+            (None, _) => &mut counts.inserted,
+            (_, None) => &mut counts.deleted,
+            _ => &mut counts.updated,
+        } += 1;
         for Change { old, new, removes, stores, .. } in &self.changes {
+            counts.index_entries += u64::from(*removes) + u64::from(*stores);
             if *removes {
                 transaction.write(old.space, &old.key, None)?;
             }
