@@ -3,6 +3,7 @@
 mod advice;
 mod check;
 mod database;
+mod http;
 mod logging;
 mod memory;
 mod remote;

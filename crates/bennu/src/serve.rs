@@ -8,11 +8,12 @@ use std::path::PathBuf;
 use std::pin::pin;
 use std::process::ExitCode;
 
-use bennu_server::Server;
+use bennu_server::{Server, Tls};
 
 use self::access::Access;
 use crate::Error;
 use crate::database::Database;
+use crate::http::{self, Http};
 use crate::memory::Memory;
 use crate::remote::Remote;
 
@@ -30,28 +31,34 @@ pub struct Arguments {
     #[command(flatten)]
     remote: Remote,
     #[command(flatten)]
+    http: Http,
+    #[command(flatten)]
     access: Access,
 }
 
 pub async fn run(arguments: Arguments, stop: impl Future<Output = ()>) -> Result<ExitCode, Error> {
-    let (Arguments { data, listen, memory, remote, access }, mut stop) = (&arguments, pin!(stop));
+    let Arguments { data, listen, memory, remote, http, access } = &arguments;
+    let mut stop = pin!(stop);
     let options = access.options(memory.bytes())?;
-    let is_exposed = options.tls.is_none() && !listen.ip().to_canonical().is_loopback();
+    let tls = options.tls.as_ref().map(Tls::acceptor);
+    let is_exposed = tls.is_none() && !listen.ip().to_canonical().is_loopback();
     let bound = match Server::bind(*listen, options) {
         Err(error @ bennu_server::Error::NotLoopback(_)) => return Err(error.into()),
         // A server that cannot listen must not depose one that does.
         Err(error) if remote.store.is_some() => return Err(error.into()),
-        bound => bound,
+        Err(error) => Err(error),
+        Ok(server) => Ok((server, http.bind(access.asks_for_password(), tls)?)),
     };
     // A second server finds both its port and its folder taken, and the folder matters more.
     let database = Database::open(data, remote, memory, &mut stop).await?;
     let served = async {
-        let server = bound?;
+        let (server, page) = bound?;
         access.settle_password(&database.instance, !remote.read_only).await?;
         if is_exposed {
             tracing::warn!("statements and rows cross the network in the clear; add --tls-cert");
         }
-        greet(&arguments, server.address());
+        greet(&arguments, server.address(), &page);
+        let _page = page.serve(&database.instance);
         server.serve(database.instance.clone(), stop).await;
         tracing::info!("stopping");
         Ok(ExitCode::SUCCESS)
@@ -61,7 +68,7 @@ pub async fn run(arguments: Arguments, stop: impl Future<Output = ()>) -> Result
     served
 }
 
-fn greet(Arguments { data, remote, .. }: &Arguments, address: SocketAddr) {
+fn greet(Arguments { data, remote, .. }: &Arguments, address: SocketAddr, page: &http::Bound) {
     let subject = match &remote.store {
         Some(url) if remote.read_only => {
             format!("HBase's namespace {:?}, read-only", url.namespace)
@@ -73,7 +80,8 @@ fn greet(Arguments { data, remote, .. }: &Arguments, address: SocketAddr) {
     // Nobody need be reading.
     let _ = writeln!(
         io::stdout(),
-        "bennu is serving {subject}. Connect with:\n\n    psql -h {host} -p {port} -U postgres\n"
+        "{}bennu is serving {subject}. Connect with:\n\n    psql -h {host} -p {port} -U postgres\n",
+        page.greeting()
     );
 }
 

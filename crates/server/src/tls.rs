@@ -88,14 +88,7 @@ impl Tls {
         Ok(Tls { config: Arc::new(config), scram })
     }
 
-    /// The same certificate, for HTTP/1.1.
-    pub fn http_acceptor(&self) -> TlsAcceptor {
-        let mut config = ServerConfig::clone(&self.config);
-        config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Arc::new(config).into()
-    }
-
-    pub(crate) fn acceptor(&self) -> TlsAcceptor {
+    pub fn acceptor(&self) -> TlsAcceptor {
         self.config.clone().into()
     }
 

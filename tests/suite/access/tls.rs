@@ -3,6 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use libtest_mimic::Trial;
 use tempfile::TempDir;
 
@@ -21,6 +22,7 @@ pub fn trials() -> Vec<Trial> {
         a_cancel_comes_with_tls_or_without,
         what_was_sent_before_the_handshake_is_not_run,
         a_password_is_bound_to_the_channel,
+        the_status_page_shares_the_certificate_and_the_passwords,
         bad_files_are_named_at_the_start,
     ]
 }
@@ -116,6 +118,21 @@ fn a_password_is_bound_to_the_channel() {
         let outcome = (answer.state(), answer.status.is_some());
         assert_eq!(outcome, (state, state == "00000"), "{is_encrypted} {mechanism} {flag}");
     }
+}
+
+fn the_status_page_shares_the_certificate_and_the_passwords() {
+    let certificates = Certificates::new();
+    let server = guarded(&[&certificates.flags()[..], &["--http", "127.0.0.1:0"]].concat());
+    let address = server.greeting.split_once("https://").unwrap().1.split_once('/').unwrap().0;
+    let status = |password: &str| {
+        let mut client = Connection::open(address.parse().unwrap()).unwrap();
+        client.encrypt(certificates.client(&["http/1.1"])).unwrap();
+        let login = BASE64_STANDARD.encode(format!("postgres:{password}"));
+        let headers = format!("Host: {address}\r\nAuthorization: Basic {login}");
+        client.raw(format!("GET /metrics HTTP/1.1\r\n{headers}\r\n\r\n").as_bytes());
+        (0..12).map(|_| char::from(client.read_byte())).collect::<String>()
+    };
+    assert_eq!([PASSWORD, "wrong"].map(status), ["HTTP/1.1 200", "HTTP/1.1 401"]);
 }
 
 fn bad_files_are_named_at_the_start() {
