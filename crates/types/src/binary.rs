@@ -26,12 +26,10 @@ impl Type {
             Self::Numeric(_) => {
                 Value::Numeric(Numeric::read_binary(|| take(rest).map(u16::from_be_bytes))?)
             }
-            Self::Unknown
-            | Self::Text
-            | Self::Varchar(_)
-            | Self::Char(_)
-            | Self::Name
-            | Self::AclItem => Value::text(utf8(std::mem::take(rest))?),
+            Self::Unknown | Self::Text | Self::Varchar(_) | Self::Char(_) | Self::Name => {
+                Value::text(utf8(std::mem::take(rest))?)
+            }
+            Self::AclItem => self.parse(utf8(std::mem::take(rest))?, &crate::Style::default())?,
             Self::Bytea => Value::Bytes(std::mem::take(rest).to_vec()),
             Self::Date => Value::Date(
                 Date::from_raw(i32::from_be_bytes(take(rest)?)).ok_or_else(out_of_range)?,

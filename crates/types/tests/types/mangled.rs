@@ -93,3 +93,10 @@ fn a_logarithm_that_would_take_minutes_is_refused() {
     let error = Numeric::from(3i64).log(&base).unwrap_err();
     assert_eq!(error.state, SqlState::PROGRAM_LIMIT_EXCEEDED);
 }
+
+#[test]
+fn privileges_in_binary_are_checked_as_their_text_is() {
+    assert_eq!(Type::AclItem.parse_binary(b"a=r/b"), Ok(Value::text("a=r/b")));
+    let error = Type::AclItem.parse_binary(b"-1").unwrap_err();
+    assert_eq!(error.state, SqlState::INVALID_TEXT_REPRESENTATION);
+}
