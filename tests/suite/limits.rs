@@ -185,7 +185,7 @@ fn nests(depth: usize) -> impl Iterator<Item = String> {
 
 fn nests_are_refused_past_their_limit() {
     let mut capped = Capped::start();
-    nests(MANY / 4).for_each(|sql| capped.refuses(&sql, "54001", 300));
+    nests(10_000).for_each(|sql| capped.refuses(&sql, "54001", 300));
     for (open, close) in [("ARRAY[", "]"), ("ROW(", ")")] {
         capped.refuses(
             &format!("SELECT {}1{}", open.repeat(MANY), close.repeat(MANY)),
@@ -213,7 +213,7 @@ fn relations_are_bounded() {
             format!("WITH {} SELECT count(*) FROM w0", list("w# AS (TABLE t)", count, ",")),
         ]
     };
-    statements(MANY / 4).iter().for_each(|sql| capped.refuses(sql, "54001", 1000));
+    statements(10_000).iter().for_each(|sql| capped.refuses(sql, "54001", 1000));
     statements(500).iter().for_each(|sql| capped.answers(sql, "3"));
     capped.client.lines(&format!("CREATE TABLE wide ({})", list("c# int", 1600, ",")));
     capped.refuses(&format!("SELECT 1 FROM {}", list("wide w#", 900, ",")), "54000", 32767);
@@ -270,6 +270,7 @@ fn keys_and_rows_are_bounded() {
     capped.client.lines("CREATE TABLE texts (key text PRIMARY KEY, value text)");
     capped.refuses("INSERT INTO texts VALUES (repeat('a', 16376))", "54000", 16376);
     capped.refuses("INSERT INTO texts VALUES ('', repeat('a', 33554432))", "54000", 32 * MIB);
+    capped.refuses("CREATE TABLE salted (a int PRIMARY KEY) SALT_BUCKETS = 257", "22023", 256);
     capped.answers("INSERT INTO texts VALUES (repeat('a', 16375), repeat('a', 33000000))", "");
     capped.answers("SELECT length(value) FROM texts WHERE key < repeat('a', 100000)", "33000000");
 }
@@ -307,6 +308,9 @@ fn wide_rows_cannot_blow_up() {
     for columns in [format!("concat({copies})"), format!("ROW({copies})"), copies] {
         capped.refuses(&format!("SELECT {columns} FROM {source}"), "54000", 1024 * MIB);
     }
+    let previous = "lag(c::text, 1, repeat('a', 1000000)) OVER (ORDER BY c)";
+    capped.refuses(&format!("SELECT {previous} FROM k"), "54000", 1024 * MIB);
+    capped.answers(&format!("SELECT length({previous}) FROM t"), "1000000,1,1");
 }
 
 fn large_values_are_computed_for_many_rows() {
@@ -334,8 +338,13 @@ fn patterns_and_filters_are_bounded() {
         let sql = format!("SELECT {}", call.replace('@', "repeat('DD', 600000)"));
         capped.refuses(&sql, "54000", MIB);
     }
-    for pattern in ["repeat('(', 100000) || repeat(')', 100000)", "'(((a{255}){255}){255}){255}'"] {
-        capped.refuses(&format!("SELECT 'a' ~ ({pattern})"), "2201B", "too complex");
+    let patterns = [
+        ("repeat('(', 100000) || repeat(')', 100000)", 250),
+        ("'(((a{255}){255}){255}){255}'", 10 * MIB),
+        ("'(?=a)((a{255}){255}){255}'", 100_000),
+    ];
+    for (pattern, limit) in patterns {
+        capped.refuses(&format!("SELECT 'a' ~ ({pattern})"), "2201B", limit);
     }
     capped.answers("SELECT repeat('a', 100000) LIKE repeat('%a', 100000)", "t");
     let cells =
@@ -407,8 +416,10 @@ fn a_long_list_of_rows_means_what_a_short_one_does() {
     let rows = format!("{}, {short}", list("(-#1, -1)", 20_000, ","));
     capped.answers_on_both_routes(&query(&rows), &expected);
     let rows = rows.replace(", (y, 3)", "");
-    let plan = capped.client.lines(&format!("EXPLAIN SELECT 1 FROM k WHERE (c, b) IN ({rows})"));
-    assert!(plan.concat().contains("(c, b) IN (20003 rows)"), "{plan:?}");
+    let test = format!("c + 1 > 1 AND (c, b) NOT IN ({rows})");
+    let plan = capped.client.lines(&format!("EXPLAIN ANALYZE SELECT 1 FROM k WHERE {test}"));
+    let shown = ["(c, b) NOT IN (20003 rows)", "returned=2998"];
+    assert!(shown.iter().all(|part| plan.concat().contains(part)), "{plan:?}");
 }
 
 fn an_insert_of_100_000_rows() {
@@ -432,12 +443,14 @@ fn many_conditions_keep_their_order_and_their_rows() {
     let count = |conditions: String| format!("SELECT count(*) FROM k WHERE {conditions}");
     capped.answers(&count(list("a <> #0", 3900, " AND ")), "2700");
     capped.answers(&count(list("(a <> #0 OR b > #0)", 1000, " AND ")), "2700");
+    let sum = list("(SELECT c + #)", 1000, " + ");
+    capped.answers_on_both_routes(&count(format!("a < 4 AND {sum} = 501500")), "1");
     let harmless = list("c + # > 0", 40, " AND ");
     let guarded = format!("{harmless} AND nullif(c, 7) + 0 > 0 AND 1 / (c - 7) < 2");
     capped.answers_on_both_routes(&count(guarded), "2999");
 }
 
-/// A lock makes each run on the connection's own behalf, so no answer comes until it has stopped.
+/// With a row lock the connection runs a statement itself, so no answer comes until it has stopped.
 fn long_work_is_cancelled() {
     let mut capped = Capped::start();
     let objects = "(SELECT jsonb_agg(jsonb_build_object('k', x.c * 50 + y.c)) j FROM k x, k y

@@ -57,7 +57,7 @@ impl Planner {
             conjuncts.extend(parts.into_iter().flat_map(factor));
         }
         conjuncts.retain(|conjunct| *conjunct != Scalar::boolean(true));
-        Ok(conjuncts)
+        Ok(row_list::apply(Operator::And, conjuncts).split(&Operator::And))
     }
 
     pub(super) fn sort_keys(&mut self, keys: &[Sort]) -> Result<Vec<SortKey>> {

@@ -22,13 +22,14 @@ pub(super) fn apply(operator: Operator, operands: Vec<Scalar>) -> Scalar {
         Operator::And => Some((Operator::Or, Comparison::NotEqual)),
         _ => None,
     };
-    // The order of evaluation is about to change.
-    let is_harmless = |case: &Scalar| !case.can_fail() && !case.is_volatile();
-    let spelling = spelling.filter(|_| operands.iter().all(is_harmless));
+    // Other conditions may stand at either end of the list.
     let subjects = spelling.as_ref().and_then(|spelling| {
-        let pairs = operands.iter().find_map(|case| pairs(case, spelling))?;
-        Some(pairs.into_iter().map(|(subject, _)| subject.clone()).collect::<Vec<_>>())
+        let pairs = pairs(&operands[operands.len() / 2], spelling)?;
+        let subjects: Vec<_> = pairs.into_iter().map(|(subject, _)| subject.clone()).collect();
+        // The search comes first, and evaluates each of them once.
+        subjects.iter().all(|it| !it.can_fail() && !it.is_volatile()).then_some(subjects)
     });
+    let subjects = subjects.filter(|_| !operands.iter().any(Scalar::is_volatile));
     let Some((spelling, subjects)) = spelling.zip(subjects) else {
         return Scalar::Apply(operator, operands);
     };

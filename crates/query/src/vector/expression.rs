@@ -32,6 +32,8 @@ pub(super) type Expression = Arc<dyn PhysicalExpr>;
 /// A deeper expression is evaluated a row at a time.
 const MAX_DEPTH: usize = 200;
 const CASE_DEPTH: usize = 20;
+/// So is one with more subqueries, as each would copy the frame for itself.
+const MAX_SUBQUERIES: usize = 8;
 /// With more operands than this, one batch may take long enough to be cancelled.
 const MANY_OPERANDS: usize = 64;
 
@@ -54,7 +56,13 @@ pub(super) struct Lowering<'a> {
 
 impl Lowering<'_> {
     pub fn lower(&self, scalar: &Scalar) -> Result<Expression> {
-        if depth(scalar) > MAX_DEPTH { self.row_by_row(scalar) } else { self.part(scalar) }
+        let mut subqueries = 0;
+        scalar.visit(&mut |part| subqueries += usize::from(part.subquery().is_some()));
+        if depth(scalar) > MAX_DEPTH || subqueries > MAX_SUBQUERIES {
+            self.row_by_row(scalar)
+        } else {
+            self.part(scalar)
+        }
     }
 
     fn part(&self, scalar: &Scalar) -> Result<Expression> {
@@ -161,7 +169,7 @@ impl Lowering<'_> {
         Ok(custom(Kernel::Among { test, schema }, vec![self.lower(subject)?], Type::Bool))
     }
 
-    fn row_by_row(&self, scalar: &Scalar) -> Result<Expression> {
+    pub fn row_by_row(&self, scalar: &Scalar) -> Result<Expression> {
         let inputs: Vec<_> = scalar
             .variables()
             .into_iter()

@@ -236,6 +236,17 @@ impl Lowered {
         self.aggregated(&inner_keys, &[], frame)?.aggregated(&outer_keys, &[count], frame)
     }
 
+    /// A window gathers batches again, so cutting them would not help. DataFusion panics if a
+    /// constant overflows a column, and building that ourselves makes it an error.
+    fn window_arguments(&self, scalars: &[Scalar], frame: &Arc<Frame>) -> Result<Vec<Expression>> {
+        let lowering = Lowering { variables: &self.variables, frame };
+        let lower = |scalar| match added_bytes(scalar, &self.variables, frame) {
+            bytes if bytes > MOST_ADDED_BYTES / MOST_BATCH_ROWS => lowering.row_by_row(scalar),
+            _ => lowering.lower(scalar),
+        };
+        scalars.iter().map(lower).collect()
+    }
+
     pub fn windowed(self, window: &Window, frame: &Arc<Frame>) -> Result<Self> {
         let ascending = |value: &Scalar| SortKey {
             value: value.clone(),
@@ -255,7 +266,7 @@ impl Lowered {
                     &frame.execution.context.settings.style,
                 ),
                 column_name(call.result),
-                &input.expressions(&call.arguments, frame)?,
+                &input.window_arguments(&call.arguments, frame)?,
                 &partition,
                 order,
                 call.frame.clone(),

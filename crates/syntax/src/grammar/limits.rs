@@ -20,10 +20,12 @@ pub const MAX_CHAIN: usize = 4000;
 /// How many joins, set operations and `WITH` items may be stacked.
 pub const MAX_RELATIONS: usize = 1000;
 
-/// How many words, constants, operators and opening brackets a text may have. Each costs about a
-/// kilobyte on its way to a plan.
+/// How many terms a text may have. A word or a constant is one, and costs about a kilobyte on its
+/// way to a plan. The others count by what they cost.
 const MAX_TERMS: usize = 2_000_000;
-/// A word that begins a query or a write counts as so many, for the size of its tree.
+const OPERATOR_TERMS: usize = 2;
+const BRACKET_TERMS: usize = 3;
+/// For the word that begins a query or a write.
 const QUERY_TERMS: usize = 16;
 /// How long the hints of a statement may be. Each is compared with each scan.
 const MAX_HINT_BYTES: usize = 16 << 10;
@@ -43,13 +45,14 @@ pub(super) fn check_size(sql: &str) -> Result<()> {
         match (lexeme.kind, sql.get(lexeme.range).unwrap_or_default()) {
             (Kind::Punctuation, "," | ")" | "]") => marks += 1,
             (Kind::Word, word) if begins_query(word) => terms += QUERY_TERMS,
+            (Kind::Punctuation, "(" | "[") => terms += BRACKET_TERMS,
+            (Kind::Operator, _) => terms += OPERATOR_TERMS,
             _ => terms += 1,
         }
         // In valid SQL a term accounts for at most one closing bracket and one comma.
         if terms.max(marks / 2) > MAX_TERMS {
             let detail = format!(
-                "SQL that is sent at once may have {MAX_TERMS} terms: words, constants, \
-                 operators and opening brackets."
+                "SQL that is sent at once may have {MAX_TERMS} terms, such as names and constants."
             );
             return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "statement is too long")
                 .with_detail(detail)

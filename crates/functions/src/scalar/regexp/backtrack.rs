@@ -89,7 +89,7 @@ impl Backtracker {
         depth: usize,
     ) -> Result<Vec<Vec<Tree>>> {
         if depth > MAX_DEPTH {
-            return Err(too_complex());
+            return Err(too_complex(MAX_DEPTH, "levels of groups"));
         }
         let (mut branches, mut branch) = (Vec::new(), Vec::new());
         while let Some(piece) = pieces.next() {
@@ -125,7 +125,7 @@ impl Backtracker {
         if let Some(known) = self.tests.iter().position(|test| test.as_str() == regex) {
             return Ok(known);
         } else if self.tests.len() >= MAX_STEPS / 100 {
-            return Err(too_complex());
+            return Err(too_complex(MAX_STEPS / 100, "different characters and classes"));
         }
         self.tests.push(compile(regex)?);
         Ok(self.tests.len() - 1)
@@ -133,7 +133,11 @@ impl Backtracker {
 
     fn add(&mut self, action: Action, next: usize) -> Result<usize> {
         self.steps.push((action, next));
-        if self.steps.len() > MAX_STEPS { Err(too_complex()) } else { Ok(self.steps.len() - 1) }
+        if self.steps.len() > MAX_STEPS {
+            Err(too_complex(MAX_STEPS, "steps once compiled"))
+        } else {
+            Ok(self.steps.len() - 1)
+        }
     }
 
     /// Adds the steps that match `tree` and go on to `next`, and returns the first.

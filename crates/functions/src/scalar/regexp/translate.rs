@@ -5,7 +5,7 @@
 //! crate lacks, is also given in pieces.
 
 use bennu_types::{Result, SqlError, SqlState};
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 use crate::scalar::invalid_parameter;
 
@@ -60,13 +60,20 @@ pub(super) fn invalid(problem: &str) -> SqlError {
     SqlError::new(SqlState::INVALID_REGULAR_EXPRESSION, message)
 }
 
-pub(super) fn too_complex() -> SqlError {
-    invalid("regular expression is too complex")
+pub(super) fn too_complex(most: usize, what: &str) -> SqlError {
+    invalid("regular expression is too complex").with_detail(format!("It may have {most} {what}."))
 }
 
 /// A translation is well formed, so only its size or depth can be refused.
 pub(super) fn compile(regex: &str) -> Result<Regex> {
-    Regex::new(regex).map_err(|_| too_complex())
+    const MAX_COMPILED_BYTES: usize = 10 << 20;
+    const MAX_LEVELS: u32 = 250;
+    let built =
+        RegexBuilder::new(regex).size_limit(MAX_COMPILED_BYTES).nest_limit(MAX_LEVELS).build();
+    built.map_err(|error| match error {
+        regex::Error::CompiledTooBig(_) => too_complex(MAX_COMPILED_BYTES, "bytes once compiled"),
+        _ => too_complex(MAX_LEVELS as usize, "levels of groups, alternatives and repetitions"),
+    })
 }
 
 pub(super) fn translate(pattern: &str, flags: &str) -> Result<Translation> {
