@@ -18,6 +18,7 @@ pub fn trials() -> Vec<Trial> {
         a_plain_dump_repeats_what_was_loaded,
         a_dump_of_inserts_restores_alike,
         a_custom_dump_replaces_what_is_there,
+        a_dump_keeps_owners_and_privileges,
     ];
     if postgres().is_none() {
         trials.extend(trials![
@@ -74,6 +75,24 @@ fn a_custom_dump_replaces_what_is_there() {
     database.connect().lines("DELETE FROM app.book");
     run("pg_restore", &database, &[], &[&file, "--clean", "--single-transaction", "--dbname"]);
     assert_eq!(dump(&database, &[]), SHOP);
+}
+
+fn a_dump_keeps_owners_and_privileges() {
+    let roles = "CREATE ROLE dump_owner; CREATE ROLE \"dump reader\"; CREATE ROLE dump_guest;";
+    let objects = "CREATE SCHEMA app AUTHORIZATION dump_owner;
+        GRANT USAGE ON SCHEMA app TO \"dump reader\"; REVOKE ALL ON SCHEMA public FROM PUBLIC;
+        SET ROLE dump_owner; CREATE TABLE app.t (id serial); CREATE VIEW app.v AS TABLE app.t;
+        GRANT SELECT ON app.v TO \"dump reader\" WITH GRANT OPTION; REVOKE DELETE ON app.t FROM dump_owner;
+        GRANT USAGE ON app.t_id_seq TO PUBLIC;
+        SET ROLE \"dump reader\"; GRANT SELECT ON app.v TO dump_guest;";
+    let shown = "\\pset format unaligned\n\\dp app.*\n\\dn+\n\\dt app.*\n\\du dump*\n\\drg dump*";
+    let database = loaded(&format!("{roles}{objects}"));
+    // PostgreSQL's databases here share one set of roles.
+    let roles = if postgres().is_none() { roles } else { "" };
+    let restored = loaded(&format!("{roles}\n{}", run("pg_dump", &database, &[], &[])));
+    let described = psql(&restored, shown);
+    assert_eq!(described, psql(&database, shown));
+    assert!(described.contains("dump_guest=r/\"dump reader\""), "{described}");
 }
 
 fn a_dump_keeps_what_is_particular_to_bennu() {

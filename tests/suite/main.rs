@@ -41,7 +41,7 @@
 //! `name:type` first, and `eventually` retries for a while. The lines of a `COPY TO` count as rows,
 //! and the times in a plan read `*`. `roughly` matters only on HBase, which estimates from a sample
 //! and reads further ahead in a merge: a plan's estimates and `read=` may be off by a factor of two.
-//! There it is implied by a server filter.
+//! There a plan with a server filter may also show up to twice the expected `read=`.
 //!
 //! Before a header, `connection NAME` picks a connection for that record, and `onlyif LABEL` or
 //! `skipif LABEL` tests for `bennu`, `postgres`, `hbase` or `short_route`. Four commands stand alone:
@@ -86,6 +86,7 @@ mod monitoring;
 mod programs;
 mod protocol;
 mod reclaiming;
+mod rights;
 mod server;
 mod slt;
 mod wire;
@@ -132,6 +133,7 @@ fn main() -> std::process::ExitCode {
             memory::trials(),
             monitoring::trials(),
             reclaiming::trials(),
+            rights::trials(),
         ];
         trials.extend(particular.into_iter().flatten());
     }

@@ -21,6 +21,7 @@ pub fn trials() -> Vec<Trial> {
         batches_are_atomic_and_keep_foreign_keys,
         rival_increments_and_checks_lose_nothing,
         a_filter_that_panics_fails_its_scan,
+        verbs_need_the_privileges_of_their_sql,
     ]
 }
 
@@ -267,4 +268,20 @@ fn a_filter_that_panics_fails_its_scan() {
     assert!(rows.next().is_none());
     drop(rows);
     assert_eq!(scanned(&mut connection, Scan::new()), ["a 0.n"]);
+}
+
+fn verbs_need_the_privileges_of_their_sql() {
+    let (_database, mut connection) =
+        start("CREATE TABLE t (k text PRIMARY KEY, n bigint); CREATE ROLE guest; SET ROLE guest");
+    let put = || Put::new("r").cell("0", "n", 1);
+    assert_eq!(state(connection.put("t", put())), "42501");
+    connection
+        .execute_script("RESET ROLE; GRANT INSERT, UPDATE ON t TO guest; SET ROLE guest")
+        .unwrap();
+    connection.put("t", put()).unwrap();
+    assert_eq!(state(connection.get("t", Get::new("r"))), "42501");
+    assert_eq!(state(connection.scan("t", Scan::default())), "42501");
+    assert_eq!(state(connection.check_and_put("t", Check::absent("0", "n"), put())), "42501");
+    assert_eq!(state(connection.increment("t", Increment::new("r").cell("0", "n", 0))), "42501");
+    assert_eq!(state(connection.delete("t", Delete::new("r"))), "42501");
 }

@@ -31,23 +31,26 @@ pub fn judge(run: &Run, answer: Option<&Answer>) -> Result<Vec<String>, String> 
 }
 
 pub fn is_expected(run: &Run, lines: &[String]) -> bool {
-    // While its commit is being applied, a row meets a filter both in memory and in HBase.
-    let may_read_twice = lines.iter().any(|line| line.contains("SERVER FILTER BY"));
-    let is_rough = crate::hbase::url().is_some()
-        && matches!(&run.expectation, Expectation::Rows(rows) if rows.roughly || may_read_twice);
+    let (is_remote, has_filter) =
+        (crate::hbase::url().is_some(), lines.iter().any(|it| it.contains("SERVER FILTER BY")));
+    let is_rough = matches!(&run.expectation, Expectation::Rows(rows) if rows.roughly);
+    let is_near = |label: &str, expected: u64, found: u64| match is_rough {
+        true => expected.max(found) <= 2 * expected.min(found),
+        // While its commit is being applied, a row meets a filter both in memory and in HBase.
+        false => label == "(read" && (expected..=2 * expected).contains(&found),
+    };
     match run.expected {
-        Some(expected) if is_rough => {
+        Some(expected) if is_remote && (is_rough || has_filter) => {
             expected.len() == lines.len()
-                && expected.iter().zip(lines).all(|(a, b)| is_roughly(a.trim_end(), b))
+                && expected.iter().zip(lines).all(|(a, b)| is_roughly(a.trim_end(), b, is_near))
         }
         Some(expected) => expected.iter().map(|line| line.trim_end()).eq(lines),
         None => lines.is_empty() || !matches!(run.expectation, Expectation::Rows(_)),
     }
 }
 
-/// Whether two lines of a plan are the same, but for estimates and counts of rows read that are
-/// within a factor of two.
-fn is_roughly(expected: &str, found: &str) -> bool {
+/// Whether two lines of a plan are the same, but for estimates and counts of rows read that are near.
+fn is_roughly(expected: &str, found: &str, are_near: impl Fn(&str, u64, u64) -> bool) -> bool {
     let (expected, found): (Vec<_>, Vec<_>) =
         (expected.split(' ').collect(), found.split(' ').collect());
     let is_near = |place: usize| {
@@ -59,7 +62,7 @@ fn is_roughly(expected: &str, found: &str) -> bool {
             _ => Some((String::new(), word.parse().ok().filter(|_| is_estimate)?)),
         };
         let figures = figure(expected[place]).zip(figure(found[place]));
-        figures.is_some_and(|(a, b)| a.0 == b.0 && a.1.max(b.1) <= 2 * a.1.min(b.1))
+        figures.is_some_and(|(a, b)| a.0 == b.0 && are_near(&a.0, a.1, b.1))
     };
     expected.len() == found.len()
         && (0..found.len()).all(|place| expected[place] == found[place] || is_near(place))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bennu_binder::Names;
-use bennu_syntax::{Name, RelationKind};
+use bennu_syntax::{Name, RelationKind, Role};
 use bennu_table::{
     Catalog, Column, Evaluator, Object, Oid, Relation, Rights, Table, TableLock, Tables,
     Transaction, Wait,
@@ -173,6 +173,8 @@ impl Context<'_> {
                 format!("permission denied to create \"{name}\""),
             );
         }
+        // A role that has been dropped must not come to own anything.
+        self.resolve(&Role::Current)?;
         self.names().creation_schema(name).map(|schema| schema.oid)
     }
 
