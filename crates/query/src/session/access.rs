@@ -35,6 +35,9 @@ impl Session {
                 return Err(denied("permission denied to execute CHECKPOINT command")
                     .with_detail("It takes the privileges of role \"pg_checkpoint\"."));
             }
+            Upkeep::Backup(_) => {
+                return names.rights().require_superuser("BACKUP").map(|()| Some(permitted));
+            }
             Upkeep::Flush(name) | Upkeep::Compact(name) if is_closed(name) => {
                 return Err(denied(format!("permission denied for table {}", name.name)));
             }

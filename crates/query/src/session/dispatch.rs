@@ -190,12 +190,11 @@ impl Session {
                     .filter(|database| database.oid != self.shared.database);
                 if let Some(database) = dropped {
                     context.rights().require_owner(database.oid)?;
-                    let unused = self.shared.instance.await_no_sessions(database).await;
-                    unused.map_err(|in_use| match force {
-                        true => SqlError::unsupported("ending other sessions with FORCE")
-                            .with_detail(format!("Database \"{name}\" is in use.")),
-                        false => in_use,
-                    })?;
+                    let instance = &self.shared.instance;
+                    match force {
+                        true => instance.end_sessions(database, &context).await?,
+                        false => instance.await_no_sessions(database).await?,
+                    }
                 }
             }
             // A build may outlive the session, whose end must not cancel it.
