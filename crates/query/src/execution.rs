@@ -15,6 +15,7 @@ use crate::memory::{Charge, Pool, Spool};
 use crate::profile::Profile;
 use crate::rows;
 use crate::scalar::{Answer, Scope, Subquery, Variable};
+use crate::scan::ScanReader;
 
 pub(crate) struct Execution {
     pub context: Arc<Context>,
@@ -31,6 +32,8 @@ pub(crate) struct Execution {
     pub lockers: Mutex<Vec<(Oid, RowLocker)>>,
     /// The system relations that it has read.
     pub listings: crate::system::Listings,
+    /// It refers back to the execution, so whoever leaves one here also sees that it goes.
+    pub read_ahead: Mutex<Option<Box<ScanReader>>>,
     foreign: Mutex<Vec<(Oid, ForeignReader)>>,
     steps: Mutex<Vec<Arc<Spool>>>,
     /// Of subqueries with no outer variables, which run at most once, and the sets of the others.
@@ -61,6 +64,7 @@ impl Execution {
             profile: None,
             lockers: Mutex::default(),
             listings: Default::default(),
+            read_ahead: Mutex::default(),
             foreign: Mutex::default(),
             steps: Mutex::default(),
             answers: Mutex::default(),

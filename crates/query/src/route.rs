@@ -10,12 +10,13 @@ use bennu_types::{Result, SqlError, Value};
 use tokio::sync::mpsc;
 use tokio::task::block_in_place;
 
-use crate::decision::{Deciding, Decision, decide};
+use crate::decision::{Deciding, Decision, Method, decide};
 use crate::execution::{Execution, Frame};
 use crate::memory::{PAGE_BYTES, Pool, Spool, row_weight};
 use crate::node::Operation;
 use crate::planner::{Plan, Program};
 use crate::rows::{self, ENOUGH, MORE, Rows};
+use crate::scan::ScanReader;
 
 /// The rows that the short route may handle before it gives up.
 const SHORT_BUDGET: i64 = 50_000;
@@ -153,7 +154,7 @@ pub(crate) fn deciding(execution: &Execution) -> Deciding {
 /// Starts the source of a program. Its errors come out of the stream, after the rows before them.
 pub(crate) fn start(program: &Program, plan: &Plan, execution: &Arc<Execution>) -> RowStream {
     let mut frame = Frame::new(execution.clone(), plan.labels.len());
-    let mut deciding = deciding(execution);
+    let deciding = deciding(execution);
     let locks_rows = !plan.locked_tables.is_empty();
     if plan.is_volatile || locks_rows || execution.profile.is_some() {
         let mut decide = || decide(&program.source, &mut frame, deciding);
@@ -173,22 +174,64 @@ pub(crate) fn start(program: &Program, plan: &Plan, execution: &Arc<Execution>) 
             run_apart(program, frame, move |_| decision)
         };
     }
-    if !deciding.vectorises_all {
-        let attempt = execution.within_budget(SHORT_BUDGET, || {
-            let decision = decide(&program.source, &mut frame, deciding);
-            if decision.is_short() {
-                Ok(run_here(program, &decision, &mut frame))
-            } else {
-                Err(decision)
-            }
-        });
-        match attempt {
-            Some(Ok(rows)) => return rows,
-            Some(Err(decision)) => return run_apart(program, frame, move |_| decision),
-            None => deciding.vectorises_all = true,
-        }
+    if deciding.vectorises_all {
+        return run_vectorised(program, frame);
     }
-    let source = program.source.clone();
+    try_short(program, frame, |frame| decide(&program.source, frame, deciding))
+}
+
+/// As [`start`], for a remote store. A short query awaits its first rows before it takes the thread,
+/// since to block in it means to hand the lane to another, which costs more than the query does.
+pub(crate) async fn start_remote(
+    program: &Program,
+    plan: &Plan,
+    execution: &Arc<Execution>,
+) -> Result<RowStream> {
+    let deciding = deciding(execution);
+    let is_plain = !plan.is_volatile && plan.locked_tables.is_empty() && plan.subqueries.is_empty();
+    if !is_plain || deciding.vectorises_all || execution.profile.is_some() {
+        return Ok(start(program, plan, execution));
+    }
+    let mut frame = Frame::new(execution.clone(), plan.labels.len());
+    let decision = decide(&program.source, &mut frame, deciding);
+    let mut first = &decision;
+    while let ([input], _) | ([input, _], Method::Repeat) = (&first.inputs[..], &first.method) {
+        first = input;
+    }
+    if let (Operation::Scan(scan), Method::Scan(chosen)) = (&first.node.operation, &first.method)
+        && decision.is_short()
+    {
+        let ahead = ScanReader::ahead(scan, chosen, execution).await?;
+        *execution.read_ahead.lock() = ahead;
+    }
+    let rows = try_short(program, frame, |_| decision);
+    drop(execution.read_ahead.lock().take());
+    Ok(rows)
+}
+
+fn try_short(
+    program: &Program,
+    mut frame: Frame,
+    decide: impl FnOnce(&mut Frame) -> Decision,
+) -> RowStream {
+    let attempt = frame.execution.clone().within_budget(SHORT_BUDGET, || {
+        let decision = decide(&mut frame);
+        if decision.is_short() {
+            Ok(run_here(program, &decision, &mut frame))
+        } else {
+            Err(decision)
+        }
+    });
+    match attempt {
+        Some(Ok(rows)) => rows,
+        Some(Err(decision)) => run_apart(program, frame, move |_| decision),
+        None => run_vectorised(program, frame),
+    }
+}
+
+fn run_vectorised(program: &Program, frame: Frame) -> RowStream {
+    let (source, deciding) =
+        (program.source.clone(), Deciding { is_estimate: false, vectorises_all: true });
     run_apart(program, frame, move |frame| decide(&source, frame, deciding))
 }
 

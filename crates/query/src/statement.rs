@@ -108,7 +108,10 @@ async fn run_program(
     execution: &Arc<Execution>,
     transaction: &mut Transaction,
 ) -> Result<(RowStream, Option<Tag>)> {
-    let source = route::start(program, plan, execution);
+    let source = match execution.reader.is_remote() {
+        true => Box::pin(route::start_remote(program, plan, execution)).await?,
+        false => route::start(program, plan, execution),
+    };
     let Some(write) = &program.write else { return Ok((source, None)) };
     let frame = Frame::new(execution.clone(), plan.labels.len());
     let mut writes =

@@ -95,7 +95,7 @@ pub(crate) fn collect(
             rows.push(frame.row(columns), frame.execution.pool())
         });
     };
-    for reader in &mut ScanReader::open(scan, chosen, &frame.execution, 1) {
+    for reader in &mut ScanReader::alone(scan, chosen, &frame.execution) {
         while let Some(batch) = reader.next(frame)? {
             let decoding = reader.decoding();
             if reader.tests().next().is_none() {
@@ -117,7 +117,7 @@ fn operate(decision: &Decision, frame: &mut Frame, sink: Sink) -> Flow {
     let inputs = &decision.inputs;
     match (&decision.node.operation, &decision.method) {
         (Operation::Scan(scan), Method::Scan(chosen)) => {
-            for reader in &mut ScanReader::open(scan, chosen, &frame.execution, 1) {
+            for reader in &mut ScanReader::alone(scan, chosen, &frame.execution) {
                 while let Some(batch) = reader.next(frame)? {
                     let decoding = reader.decoding();
                     for row in 0..batch.rows {

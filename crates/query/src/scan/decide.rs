@@ -62,6 +62,11 @@ impl ScanDecision {
         }
     }
 
+    /// Whether it reads the past or a foreign table, and so not the statement's own reader.
+    pub(super) fn is_indirect(&self) -> bool {
+        self.past.is_some() || self.foreign.is_some()
+    }
+
     /// Rising keys that cut a span into at most `parts` pieces.
     pub(super) fn split_points(
         &self,

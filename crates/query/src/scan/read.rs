@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use bennu_kv::{Batch, Direction, Filter, Reader, Scan, SpaceId, Span};
 use bennu_plan::{Access, Actual, Condition, PathScan, ScanKind, TABLE, ValueSet};
-use bennu_table::{Decoder, Field, RowKey, RowKeys};
+use bennu_table::{Decoder, Field, RowKey, RowKeys, store_error};
 use bennu_types::{Result, SqlError};
 use smallvec::SmallVec;
 
@@ -152,6 +152,37 @@ impl ScanReader {
         }
         readers.iter_mut().take(1).for_each(|first| first.is_first = true);
         readers
+    }
+
+    /// For a scan that runs a row at a time: the reader that was opened [ahead](Self::ahead), or a new one.
+    pub fn alone(
+        scan: &Arc<TableScan>,
+        decision: &Arc<ScanDecision>,
+        execution: &Arc<Execution>,
+    ) -> Vec<Self> {
+        let is_meant = |ahead: &mut Box<Self>| Arc::ptr_eq(&ahead.decision, decision);
+        let ahead = execution.read_ahead.lock().take_if(is_meant);
+        ahead.map_or_else(|| Self::open(scan, decision, execution, 1), |ahead| vec![*ahead])
+    }
+
+    /// A reader that has its first entries already, if they are a remote store's and it reads ranges.
+    pub async fn ahead(
+        scan: &Arc<TableScan>,
+        decision: &Arc<ScanDecision>,
+        execution: &Arc<Execution>,
+    ) -> Result<Option<Box<Self>>> {
+        let reads_ranges =
+            matches!(&decision.choice.access, Access::Path(path) if path.kind != ScanKind::Point);
+        if !reads_ranges || decision.is_indirect() || decision.limit == Some(0) {
+            return Ok(None);
+        }
+        let mut reader = Self::open(scan, decision, execution, 1).pop().map(Box::new);
+        if let Some(Self { paths, batch_rows, .. }) = reader.as_deref_mut()
+            && let [PathReader { entries: Entries::Cursors(cursors), .. }] = &mut paths[..]
+        {
+            cursors.fetch_ahead(*batch_rows, &*execution.reader).await.map_err(store_error)?;
+        }
+        Ok(reader)
     }
 
     fn last_stage(&self) -> &Stage {

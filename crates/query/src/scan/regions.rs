@@ -32,6 +32,10 @@ struct Head {
 }
 
 impl Head {
+    fn open(scan: Scan, reader: &dyn Reader) -> Self {
+        Self { cursor: reader.scan(scan), batch: Batch::default(), row: 0 }
+    }
+
     fn key(&self) -> Option<&[u8]> {
         self.batch.keys.get(self.row)
     }
@@ -64,19 +68,13 @@ impl Cursors {
         reader: &dyn Reader,
         execution: &Execution,
     ) -> Result<Option<Batch>> {
-        let open = |scan| Head { cursor: reader.scan(scan), batch: Batch::default(), row: 0 };
+        let open = |scan| Head::open(scan, reader);
         if let Some(direction) = self.merged {
-            let is_first = !self.waiting.is_empty();
-            self.open.extend(self.waiting.drain(..).map(open));
-            let mut share = (max_rows / self.open.len().max(1)).max(2);
-            if reader.is_remote() {
-                // Regions do not give equal shares, and a few rows more cost less than a call.
-                share = (2 * share).min(max_rows.max(2));
-                if is_first {
-                    self.fill_together(share, execution)?;
-                }
+            if reader.is_remote() && !self.waiting.is_empty() {
+                execution.read(self.fetch_ahead(max_rows, reader))?;
             }
-            return self.merge(max_rows, share, direction, execution);
+            self.open.extend(self.waiting.drain(..).map(open));
+            return self.merge(max_rows, self.share(max_rows, reader), direction, execution);
         }
         loop {
             if self.open.is_empty()
@@ -84,9 +82,7 @@ impl Cursors {
                 && !self.is_limited
                 && reader.is_remote()
             {
-                let together = self.waiting.len().min(OPENED_TOGETHER);
-                self.open.extend(self.waiting.drain(..together).map(open));
-                self.fill_together(max_rows.min(super::read::SMALL_BATCH_ROWS), execution)?;
+                execution.read(self.fetch_ahead(max_rows, reader))?;
                 continue;
             }
             if self.open.is_empty() {
@@ -103,10 +99,32 @@ impl Cursors {
         }
     }
 
-    /// Gives each head its first batch, and closes those that have none.
-    fn fill_together(&mut self, rows: usize, execution: &Execution) -> Result<()> {
-        let calls = self.open.iter_mut().map(|head| head.cursor.next(rows));
-        let batches = execution.read(try_join_all(calls))?;
+    /// How many rows a merge asks of each region.
+    fn share(&self, max_rows: usize, reader: &dyn Reader) -> usize {
+        let share = (max_rows / self.open.len().max(1)).max(2);
+        // Regions do not give equal shares, and a few rows more cost less than a call.
+        if reader.is_remote() { (2 * share).min(max_rows.max(2)) } else { share }
+    }
+
+    /// Opens the next regions of a remote store, and fetches a batch of each, all at once. None may
+    /// be open yet.
+    pub async fn fetch_ahead(
+        &mut self,
+        max_rows: usize,
+        reader: &dyn Reader,
+    ) -> bennu_kv::Result<()> {
+        let together = match (self.merged, self.is_limited) {
+            (Some(_), _) => usize::MAX,
+            (None, false) => OPENED_TOGETHER,
+            (None, true) => 1,
+        };
+        let scans = self.waiting.drain(..together.min(self.waiting.len()));
+        self.open.extend(scans.map(|scan| Head::open(scan, reader)));
+        let rows = match self.merged {
+            Some(_) => self.share(max_rows, reader),
+            None => max_rows.min(super::read::SMALL_BATCH_ROWS),
+        };
+        let batches = try_join_all(self.open.iter_mut().map(|head| head.cursor.next(rows))).await?;
         for (place, batch) in batches.into_iter().enumerate().rev() {
             match batch {
                 Some(batch) => self.open[place].batch = batch,
