@@ -20,6 +20,7 @@ pub fn trials() -> Vec<Trial> {
         sql_stops_at_the_first_error_and_says_where,
         sql_keeps_data_only_in_a_named_folder,
         bad_arguments_are_refused_before_a_folder_is_made,
+        every_flag_has_a_variable,
         a_variable_stands_in_for_its_flag,
         the_log_is_json_on_request,
         a_failed_start_says_what_to_do,
@@ -147,6 +148,36 @@ fn bad_arguments_are_refused_before_a_folder_is_made() {
         assert!(printed.code != Some(0) && printed.errors.contains(reason), "{}", printed.errors);
     }
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+}
+
+fn every_flag_has_a_variable() {
+    let folder = TempDir::new().unwrap();
+    let top = output(&folder, &["--help"], "");
+    let listed =
+        top.split_once("Commands:\n").unwrap().1.lines().take_while(|line| !line.is_empty());
+    let mut commands: Vec<_> = listed.filter_map(|line| line.split_whitespace().next()).collect();
+    commands.retain(|command| *command != "help");
+    assert!(commands.len() >= 4, "{top}");
+    for command in commands {
+        let help = output(&folder, &[command, "--help"], "");
+        let lines: Vec<_> = help.lines().map(str::trim).collect();
+        let begins_flag = |line: &str| line.starts_with('-') && !line.starts_with("- ");
+        let entries = lines.chunk_by(|_, next| !begins_flag(next)).skip(1);
+        let mut flags = 0;
+        for entry in entries.map(|lines| lines.join(" ")) {
+            let flag = entry.split_once("--").unwrap().1.split(' ').next().unwrap();
+            if !["help", "version"].contains(&flag) {
+                let variable = format!("[env: BENNU_{}]", flag.to_uppercase().replace('-', "_"));
+                assert!(entry.contains(&variable), "{command} {entry}");
+                flags += 1;
+            }
+        }
+        assert!(flags >= 4, "{help}");
+    }
+    assert_eq!(
+        output(&folder, &["--version"], ""),
+        format!("bennu {}\n", env!("CARGO_PKG_VERSION"))
+    );
 }
 
 fn a_variable_stands_in_for_its_flag() {
