@@ -14,6 +14,7 @@ use tempfile::TempDir;
 
 use crate::backup::{assert_refused, assert_sound, check, files, restore};
 use crate::cli::run;
+use crate::credentials::log_in;
 use crate::server::{Server, connect};
 
 pub fn trials() -> Vec<Trial> {
@@ -86,6 +87,15 @@ pub fn compare_answers(server: &Server) {
     }
 }
 
+/// Starts the server again, asking for passwords.
+pub fn try_passwords(server: &mut Server) {
+    server.stop(Signal::TERM);
+    server.set_variable("BENNU_AUTH=scram");
+    server.start_again().unwrap();
+    let mut client = log_in(server.address, "clerk", "second secret");
+    assert_eq!(client.lines("SELECT current_user, current_schema"), ["clerk app"]);
+}
+
 fn the_folder_of_version_1_opens_whole() {
     if let Some(path) = wanted_fixture("folder") {
         let folder = TempDir::new().unwrap();
@@ -101,6 +111,7 @@ fn the_folder_of_version_1_opens_whole() {
     let mut server = Server::in_folder(folder.path());
     compare_answers(&server);
     server.connect().lines("VACUUM FULL");
+    try_passwords(&mut server);
     server.stop(Signal::TERM);
     assert_sound(folder.path());
 }

@@ -92,9 +92,10 @@ fn the_layout_of_version_1_opens_whole() {
         write_dump(path);
     }
     let namespace = load_dump();
-    let server = Server::on(&namespace, &[]);
+    let mut server = Server::on(&namespace, &[]);
     assert_sound(back_up(&server).path());
     formats::compare_answers(&server);
+    formats::try_passwords(&mut server);
 }
 
 fn a_newer_layout_is_refused_by_name() {
