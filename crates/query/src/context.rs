@@ -95,8 +95,9 @@ impl Shared {
         self.interrupt.wait(work, self.instance.workers.runtime())
     }
 
-    pub fn session_role(&self) -> Oid {
-        self.settings.lock().current().roles.session
+    /// Whose session it is to others, whatever role it has taken on since.
+    pub fn login_role(&self) -> Oid {
+        self.settings.lock().current().roles.login
     }
 
     pub fn names(&self, catalog: &Catalog, settings: &Values) -> Names {

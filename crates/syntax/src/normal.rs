@@ -192,3 +192,38 @@ impl Words<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn constants_become_parameters_and_structure_stays() {
+        for (sql, expected) in [
+            ("SELECT a - 1, -2, $2, b*-3.5;", "SELECT a - $3, $4, $2, b*$5"),
+            (
+                "SELECT ARRAY[1, 2], a IN (1), a IN (1, b)",
+                "SELECT ARRAY[$1 /*, ... */], a IN ($2), a IN ($3, b)",
+            ),
+            (
+                "SELECT 1 GROUP BY 1, 2 + a, f(3) LIMIT 4",
+                "SELECT $1 GROUP BY 1, $2 + a, f($3) LIMIT $4",
+            ),
+            ("SELECT $$a$$::varchar(3), x'ff', '1', 'cut", "SELECT $1::varchar(3), $2, $3,"),
+            ("SELECT )) IN (1, ", "SELECT )) IN ($1,"),
+            ("ALTER TABLE t ADD c int DEFAULT 1", "ALTER TABLE t ADD c int DEFAULT 1"),
+            (" ; ", ""),
+        ] {
+            assert_eq!(normal_form(sql).text, expected);
+        }
+    }
+
+    #[test]
+    fn ids_tell_apart_only_what_differs_in_kind() {
+        let id = |sql| normal_form(sql).id;
+        assert_eq!(id("SELECT a IN (1, 2), 'x'"), id("select /**/ A in($1,-4,5) , $2"));
+        assert_ne!(id("SELECT a, b ORDER BY 1"), id("SELECT a, b ORDER BY 2"));
+        assert_ne!(id("SELECT \"a\""), id("SELECT \"A\""));
+        assert_ne!(id("SELECT a b"), id("SELECT ab"));
+    }
+}

@@ -255,7 +255,7 @@ impl Session {
         tracing::info!(
             duration_ms = micros as f64 / 1000.0,
             pid = self.shared.process_id,
-            user = self.shared.instance.tables.catalog().role_name(self.shared.session_role()),
+            user = self.shared.instance.tables.catalog().role_name(self.shared.login_role()),
             database = self.shared.database_name.as_str(),
             statement = cut(&without_passwords(sql)),
             plan = self.call.plan.as_deref().map(cut),

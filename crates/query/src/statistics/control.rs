@@ -23,7 +23,7 @@ impl Context {
 
     /// `action` completes "permission denied to".
     pub fn require_right_to_stop(&self, other: &Shared, action: &str) -> Result<()> {
-        let (rights, role) = (self.rights(), other.session_role());
+        let (rights, role) = (self.rights(), other.login_role());
         let detail = if rights.is_superuser() {
             return Ok(());
         } else if self.catalog.role(role).is_none_or(|role| role.is_superuser) {

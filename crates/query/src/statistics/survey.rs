@@ -194,7 +194,7 @@ impl Instance {
         let busy = sessions.filter(|(doing, _)| doing.rest != Some(Status::Idle)).collect();
         Top::by(busy, at_most, |(doing, _)| doing.changed).map(|(doing, session)| Running {
             process_id: session.process_id,
-            role: catalog.role_name(session.session_role()).to_owned(),
+            role: catalog.role_name(session.login_role()).to_owned(),
             database: session.database_name.clone(),
             state: doing.state(),
             is_active: doing.rest.is_none(),

@@ -17,8 +17,8 @@ relations! { context;
         datid: oid = session.database,
         datname: name = context.catalog.database(session.database).map(|it| &it.name),
         pid: int4 = session.process_id, leader_pid: int4 = NULL,
-        usesysid: oid = session.session_role(),
-        usename: name = context.catalog.role(session.session_role()).map(|role| &role.name),
+        usesysid: oid = session.login_role(),
+        usename: name = context.catalog.role(session.login_role()).map(|role| &role.name),
         application_name: text = application_name(&session),
         client_addr: text =
             seen.as_ref().and_then(|it| Some(it.peer?.ip().to_canonical().to_string())),
@@ -58,7 +58,7 @@ fn backends(context: &Context) -> impl Iterator<Item = Backend> {
     let (instance, may_watch) = (&context.session.instance, context.may_watch());
     let waits = instance.lock_waits();
     instance.sessions().into_iter().map(move |session| {
-        let seen = may_watch(session.session_role()).then(|| session.activity.doing());
+        let seen = may_watch(session.login_role()).then(|| session.activity.doing());
         let wait = seen.as_ref().and_then(|doing| match doing.rest {
             Some(_) => Some(("Client", "ClientRead")),
             None => waits.get(&session.process_id).map(|wait| ("Lock", lock_type(wait.target))),
