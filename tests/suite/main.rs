@@ -14,6 +14,7 @@
 //! | `HBASE_URL=hbase://HOST:PORT` | gives each server a fresh namespace there, and enables `hbase::` |
 //! | `HBASE_CLUSTER=DIR` | the folder of that cluster, whose servers `hbase::failures::` may then kill |
 //! | `PG_BIN=DIR` | enables the tests that run `DIR/psql` and `DIR/pgbench` |
+//! | `CHROMIUM=FILE` | enables the tests of the status page in that browser |
 //! | `BENNU_BIN=FILE` | tests this binary, such as a release build |
 //! | `EFFORT=n` | makes the randomised tests n times as long |
 //! | `SEED=n` | repeats their random choices; a failure prints its seed |

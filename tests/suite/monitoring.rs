@@ -1,20 +1,25 @@
 //! The statistics views, the log, and what `--http` serves.
 
+mod browser;
+mod http;
+
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::server::Server;
-use crate::wire::Connection;
+use crate::wire::{Connection, PROTOCOL_3_0};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
-    trials![
+    let own = trials![
         a_terminated_session_is_told_and_rolled_back,
         activity_names_the_client,
+        roles_see_and_stop_only_what_they_may,
         a_portal_counts_once_however_it_is_fetched,
         counts_of_concurrent_sessions_add_up,
         the_statements_kept_are_bounded,
         slow_statements_are_logged_with_their_plans,
-    ]
+    ];
+    [own, http::trials(), browser::trials()].into_iter().flatten().collect()
 }
 
 /// Waits until a query gives this one row.
@@ -85,6 +90,58 @@ fn activity_names_the_client() {
     assert_eq!(admin.lines(&shown("state, query")), ["active SELECT $1::int"]);
     client.sync();
     assert_eq!(admin.lines(&shown("state, xact_start")), ["idle NULL"]);
+}
+
+fn roles_see_and_stop_only_what_they_may() {
+    let server = Server::start();
+    let mut admin = server.connect();
+    admin.lines(
+        "CREATE ROLE ann LOGIN; CREATE ROLE bob LOGIN; CREATE ROLE heir LOGIN IN ROLE bob; \
+         CREATE ROLE watcher LOGIN IN ROLE pg_read_all_stats; \
+         CREATE ROLE stopper LOGIN IN ROLE pg_signal_backend",
+    );
+    let log_in = |role| {
+        let mut client = Connection::open(server.address).unwrap();
+        let answer = client.start_up(PROTOCOL_3_0, &[("user", role), ("database", "postgres")]);
+        assert_eq!(answer.status, Some('I'), "{answer:?}");
+        client
+    };
+    // It stays a superuser's session.
+    admin.lines("SET SESSION AUTHORIZATION bob");
+    for (role, sees, stops) in [
+        ("ann", [false, false], [false, false]),
+        ("bob", [true, false], [true, false]),
+        ("heir", [true, false], [true, false]),
+        ("watcher", [true, true], [false, false]),
+        ("stopper", [false, false], [true, false]),
+    ] {
+        let (mut client, mut bob) = (log_in(role), log_in("bob"));
+        for (place, other) in [&mut bob, &mut admin].into_iter().enumerate() {
+            let pid = pid(other);
+            let shown = client.lines(&format!(
+                "SELECT query, state, num_nonnulls(query_start, client_addr, query_id, wait_event) \
+                 FROM pg_stat_activity WHERE pid = {pid}"
+            ));
+            let expected = match sees[place] {
+                true => "SELECT pg_backend_pid() idle 4",
+                false => "<insufficient privilege> NULL 0",
+            };
+            assert_eq!(shown, [expected], "{role} {place}");
+            for function in ["pg_cancel_backend", "pg_terminate_backend"] {
+                let answer = client.run(&format!("SELECT {function}({pid})"));
+                assert_eq!(answer.state(), if stops[place] { "00000" } else { "42501" }, "{role}");
+            }
+            assert_eq!(other.run("SELECT 1").state(), if stops[place] { "57P01" } else { "00000" });
+        }
+        for sql in [
+            "SELECT pg_stat_reset()",
+            "SELECT pg_stat_statements_reset()",
+            "SET log_min_duration_statement = 0",
+            "SELECT set_config('log_min_duration_statement', '-1', false)",
+        ] {
+            assert_eq!(client.run(sql).state(), "42501", "{role}: {sql}");
+        }
+    }
 }
 
 fn a_portal_counts_once_however_it_is_fetched() {
