@@ -6,12 +6,13 @@ mod http;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use crate::server::Server;
+use crate::server::{Server, connect};
 use crate::wire::{Connection, PROTOCOL_3_0};
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     let own = trials![
         a_terminated_session_is_told_and_rolled_back,
+        force_ends_the_sessions_of_a_database,
         activity_names_the_client,
         roles_see_and_stop_only_what_they_may,
         a_portal_counts_once_however_it_is_fetched,
@@ -72,6 +73,22 @@ fn a_terminated_session_is_told_and_rolled_back() {
     admin.query("SELECT pg_terminate_backend(pg_backend_pid())");
     assert_eq!(last_words(&mut admin), "FATAL 57P01");
     assert_eq!(server.connect().lines("SELECT count(*) FROM t"), ["0"]);
+}
+
+fn force_ends_the_sessions_of_a_database() {
+    let server = Server::start();
+    let (mut admin, mut bystander) = (server.connect(), server.connect());
+    admin.lines("CREATE ROLE keeper");
+    admin.lines("CREATE DATABASE doomed OWNER keeper");
+    let mut inside = connect(server.address, "doomed", "");
+    inside.lines("BEGIN; CREATE TABLE t ()");
+    admin.lines("SET ROLE keeper");
+    assert_eq!(admin.run("DROP DATABASE doomed WITH (FORCE)").state(), "42501");
+    assert_eq!(inside.lines("SELECT 1"), ["1"]);
+    admin.lines("RESET ROLE");
+    admin.lines("DROP DATABASE doomed WITH (FORCE)");
+    assert_eq!(last_words(&mut inside), "FATAL 57P01");
+    assert_eq!(bystander.lines("SELECT count(*) FROM pg_database WHERE datname = 'doomed'"), ["0"]);
 }
 
 fn activity_names_the_client() {
