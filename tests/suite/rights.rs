@@ -34,6 +34,7 @@ fn logging_in_needs_the_right_to() {
     admin.lines("REVOKE CONNECT ON DATABASE closed FROM PUBLIC");
     let state =
         |user, database, options| log_in(&server, user, database, options).1.state().to_owned();
+    assert_eq!(admin.lines("SHOW max_connections"), ["2000"]);
     assert_eq!(state("team", "postgres", ""), "28000");
     assert_eq!(state("nobody", "postgres", ""), "28000");
     assert_eq!(state("ann", "closed", ""), "42501");

@@ -1,8 +1,8 @@
 //! One running database: its tables, and what its sessions share.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bennu_kv::Store;
@@ -46,6 +46,8 @@ pub struct Instance {
     pub(crate) copies: Copies,
     pub(crate) listings: crate::system::Listings,
     pub(crate) seats: Seats,
+    /// Only to be shown: the server that sets it also enforces it.
+    pub max_connections: OnceLock<usize>,
     pub(crate) totals: Arc<Mutex<Totals>>,
     /// The open sessions, by process id.
     connected: Mutex<HashMap<i32, Arc<Shared>>>,
@@ -75,6 +77,7 @@ impl Instance {
             copies: Copies::default(),
             listings: Default::default(),
             seats: Seats::default(),
+            max_connections: OnceLock::new(),
             connected: Mutex::default(),
             last_process_id: AtomicI32::new(0),
         });
@@ -145,7 +148,7 @@ impl Instance {
             process_id: self.last_process_id.fetch_add(1, Ordering::Relaxed) % i32::MAX + 1,
             database,
             database_name: name.to_owned(),
-            settings: Mutex::new(Settings::new(role, database, &self.tables, startup)?),
+            settings: Mutex::new(Settings::new(role, database, self, startup)?),
             advisory_locks: AdvisoryLocks::new(&self.tables),
             drawn: Mutex::default(),
             holdings: Default::default(),

@@ -1,9 +1,9 @@
 //! Who may start a session, and with which settings. Proving who the client is, is the server's job.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use bennu_table::{Catalog, Isolation, Oid, Role, denied};
-use bennu_types::{Privileges, Result, SqlError, SqlState, Timestamp, Uuid};
+use bennu_types::{Privileges, Result, SqlError, SqlState, Timestamp};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
@@ -89,11 +89,10 @@ impl Instance {
     /// What a client's proof is checked against. A role that is unknown, or has no password that is
     /// valid now, gets one that looks the same and that nothing matches.
     pub fn verifier(&self, role: &str) -> Verifier {
-        static FALLBACK: LazyLock<Uuid> = LazyLock::new(Uuid::new_v4);
         let catalog = self.tables.catalog();
         // A salt that changed with each restart would show that the role is unknown.
-        let secret = catalog.role(Role::FIRST).and_then(|first| first.verifier.as_deref());
-        let mock = Verifier::mock(secret.map_or(FALLBACK.as_bytes(), str::as_bytes), role);
+        let secret = catalog.role(Role::FIRST).map_or("", |first| &first.secret);
+        let mock = Verifier::mock(secret.as_bytes(), role);
         let is_valid =
             |role: &&Arc<Role>| role.valid_until.is_none_or(|end| Timestamp::now().micros() < end);
         let own = catalog.find_role(role).filter(is_valid);

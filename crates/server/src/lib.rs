@@ -126,6 +126,7 @@ impl Server {
     /// Serves until `stop` is ready. Then it rolls back every session, tells its client, and
     /// returns when all are gone.
     pub async fn serve(self, instance: Arc<Instance>, stop: impl Future<Output = ()>) {
+        instance.max_connections.get_or_init(|| self.options.max_connections);
         let Server { listener, lanes, lookout, options, .. } = self;
         let lobby = Lobby::new(options.max_logins, options.login_timeout);
         let service = Arc::new(Service {

@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         large_messages_share_one_allowance,
         an_enormous_fetch_size_is_answered,
         clients_that_never_read_cost_little,
+        replies_without_rows_do_not_pile_up,
         work_stops_when_its_client_has_gone,
         a_hang_up_is_seen_behind_unread_messages,
         an_idle_connection_is_probed,
@@ -106,6 +107,17 @@ fn clients_that_never_read_cost_little() {
         (0..20_000).for_each(|_| _ = clients[3].describe('S', ""));
         clients[3].send();
     }
+    watched.await_rest();
+    watched.check();
+}
+
+/// The replies would come to 160 MB, and the text is one message.
+fn replies_without_rows_do_not_pile_up() {
+    let mut watched = Watched::start(&[]);
+    let mut deaf = watched.connect();
+    let columns: Vec<_> = (0..1000).map(|number| format!("c{number:060} int")).collect();
+    deaf.lines(&format!("CREATE TABLE wide ({})", columns.join(", ")));
+    deaf.query(&"TABLE wide;".repeat(2000)).send();
     watched.await_rest();
     watched.check();
 }

@@ -156,6 +156,10 @@ impl Session {
                 true => self.start_uncached_call(own)?,
                 false => self.digest_call(&shown),
             }
+            // Statements without rows have replies too, which must not pile up.
+            if client.is_full() {
+                interrupt.guard(pin!(client.flush())).await?;
+            }
             let outcome =
                 Box::pin(self.run_statement(&parsed.statement, sql, None, client)).await?;
             let tag = interrupt.guard(pin!(self.send_all(outcome, client))).await?;

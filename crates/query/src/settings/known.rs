@@ -169,6 +169,7 @@ pub(super) static SETTINGS: &[Setting] = &[
     setting("in_hot_standby", "off", Fixed, "Whether this server only follows another."),
     setting("integer_datetimes", "on", Fixed, "Whether times are kept as integers."),
     setting("is_superuser", "on", Fixed, "Whether the current role may do anything."),
+    setting("max_connections", "0", Fixed, "The most sessions of a server; 0 where there is no server."),
     setting("max_identifier_length", "63", Fixed, "The length of the longest name, in bytes."),
     setting("max_index_keys", "32", Fixed, "The most columns that an index may have."),
     setting("scram_iterations", "4096", Fixed, "How often a new password is hashed."),

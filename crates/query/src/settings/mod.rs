@@ -16,11 +16,12 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bennu_table::{Catalog, Isolation, Oid, Role, Tables, denied};
+use bennu_table::{Catalog, Isolation, Oid, Role, denied};
 use bennu_types::{Result, Severity, SqlError, SqlState, Style};
 
 pub(crate) use self::roles::{Roles, needs_catalog};
 use self::setting::Setting;
+use crate::Instance;
 
 /// The settings in force at one moment.
 #[derive(Clone, Debug, Default)]
@@ -135,10 +136,11 @@ impl Settings {
     pub fn new(
         role: &Role,
         database: Oid,
-        tables: &Tables,
+        instance: &Instance,
         startup: &[(String, String)],
     ) -> Result<Settings> {
-        let (catalog, is_standby) = (tables.catalog(), tables.store().is_read_only());
+        let (catalog, is_standby) =
+            (instance.tables.catalog(), instance.tables.store().is_read_only());
         let roles = Roles { login: role.oid, ..Roles::default() };
         let mut values = Values { roles, database, is_standby, ..Values::default() };
         for setting in known::SETTINGS.iter().filter(|setting| setting.is_changeable()) {
@@ -148,6 +150,8 @@ impl Settings {
         if is_standby {
             values.shown.insert("in_hot_standby".to_owned(), "on".to_owned());
         }
+        let limit = instance.max_connections.get();
+        values.shown.extend(limit.map(|limit| ("max_connections".to_owned(), limit.to_string())));
         // Work that belongs to no client has no database, and takes nobody's values.
         let scopes =
             [None, Some(database)].into_iter().filter(|_| catalog.database(database).is_some());

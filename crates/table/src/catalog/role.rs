@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bennu_types::Uuid;
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
@@ -23,6 +24,9 @@ pub struct Role {
     pub connection_limit: Option<u32>,
     /// SCRAM's verifier of its password, in PostgreSQL's text form.
     pub verifier: Option<String>,
+    /// Only the first superuser has one: what the salts of unknown roles are made from, at a login.
+    #[serde(default)]
+    pub secret: String,
     /// When the password ends, in microseconds since 2000.
     pub valid_until: Option<i64>,
     /// The roles that it is a member of.
@@ -84,6 +88,7 @@ impl Role {
             bypasses_row_security: false,
             connection_limit: None,
             verifier: None,
+            secret: String::new(),
             valid_until: None,
             memberships: Vec::new(),
             settings: Vec::new(),
@@ -109,6 +114,7 @@ impl Role {
                 logs_in: true,
                 replicates: true,
                 bypasses_row_security: true,
+                secret: Uuid::new_v4().to_string(),
                 ..Self::new(Self::FIRST, "postgres")
             },
             Self::new(Self::DATABASE_OWNER, "pg_database_owner"),
