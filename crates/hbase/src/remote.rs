@@ -45,14 +45,31 @@ fn add_families(filter: &Filter, families: &mut Vec<u8>) {
 /// What all pages of a scan have in common.
 struct Request {
     shared: Arc<Shared>,
+    space: SpaceId,
+    /// For every family.
     read: Read,
+    /// Those that are wanted, unless all are.
+    families: Option<Vec<u8>>,
     is_reverse: bool,
 }
 
 impl Request {
+    /// A region server seeks after each qualifier that is asked for by name, which costs more than
+    /// the cell. So they are named only where that is known to leave something out.
     async fn page(&self, range: KeyRange, max_rows: usize) -> rpc::Result<Page> {
-        let Shared { client, tables, .. } = &*self.shared;
-        client.scan(&tables.data, range, self.is_reverse, max_rows, &self.read).await
+        let Shared { client, tables, with_families, .. } = &*self.shared;
+        let has_others = with_families.read().contains(&self.space);
+        let named =
+            self.families.as_ref().filter(|wanted| has_others || wanted.len() > 1).map(|wanted| {
+                let qualifiers = wanted.iter().map(|&family| vec![family]).collect();
+                Read { columns: vec![(DATA_FAMILY.to_vec(), qualifiers)], ..self.read.clone() }
+            });
+        let read = named.as_ref().unwrap_or(&self.read);
+        let page = client.scan(&tables.data, range, self.is_reverse, max_rows, read).await?;
+        if !has_others && (0..page.rows.len()).any(|row| page.rows.cells(row).nth(1).is_some()) {
+            with_families.write().insert(self.space);
+        }
+        Ok(page)
     }
 }
 
@@ -85,10 +102,7 @@ impl RemoteFeed {
         families.sort_unstable();
         families.dedup();
         let read = Read {
-            columns: vec![(
-                DATA_FAMILY.to_vec(),
-                families.into_iter().map(|it| vec![it]).collect(),
-            )],
+            columns: vec![(DATA_FAMILY.to_vec(), Vec::new())],
             filter: scan.filter.as_ref().and_then(push_down),
             ..read_at(version)
         };
@@ -98,7 +112,8 @@ impl RemoteFeed {
             .map(|span| Unread { range: prefix.range(span), first_page: None })
             .collect();
         let is_reverse = scan.direction == Direction::Reverse;
-        let request = Arc::new(Request { shared: shared.clone(), read, is_reverse });
+        let (shared, space, families) = (shared.clone(), scan.space, Some(families));
+        let request = Arc::new(Request { shared, space, read, families, is_reverse });
         Self { request, prefix, unread, has_limit: scan.limit.is_some(), pages: 0, filtered: 0 }
     }
 
@@ -106,7 +121,13 @@ impl RemoteFeed {
     pub fn whole(shared: &Arc<Shared>, space: SpaceId, version: Version) -> Self {
         let (prefix, read) = (Prefix::of(space), Read { skips_cache: true, ..read_at(version) });
         let unread = [Unread { range: prefix.range(&Span::all()), first_page: None }].into();
-        let request = Arc::new(Request { shared: shared.clone(), read, is_reverse: false });
+        let request = Arc::new(Request {
+            shared: shared.clone(),
+            space,
+            read,
+            families: None,
+            is_reverse: false,
+        });
         Self { request, prefix, unread, has_limit: false, pages: 0, filtered: 0 }
     }
 

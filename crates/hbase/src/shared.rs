@@ -1,12 +1,14 @@
 //! What a writer and a read-only server both have, and their reads of the data table by key.
 
 use std::{
+    collections::HashSet,
     sync::Arc,
     time::{SystemTime, UNIX_EPOCH},
 };
 
 use bennu_hbase_rpc::{Client, Filter, Read};
 use bennu_kv::{Result, RowBuilder, SpaceId, Span, StoredRow};
+use parking_lot::RwLock;
 
 use crate::{
     Options,
@@ -32,6 +34,8 @@ pub struct Shared {
     pub scratch: Arc<Scratch>,
     /// Only the writer learns of every commit, so only it can have one.
     pub cache: Option<Cache>,
+    /// The spaces in which a scan has met a second family.
+    pub with_families: RwLock<HashSet<SpaceId>>,
 }
 
 /// The time in microseconds since 1970, or just after `last` if the clock is behind.
@@ -48,6 +52,7 @@ impl Shared {
             census: Census::default(),
             scratch: Scratch::open(&options)?,
             cache: (!options.is_read_only).then(|| Cache::new(options.memory_bytes / 2)),
+            with_families: RwLock::default(),
             client,
             tables,
             options,
