@@ -72,6 +72,8 @@ pub struct Insert {
     pub dynamic: Vec<DynamicColumn>,
     /// For an UPSERT through a view, its name and what the stored row must satisfy to be in it.
     pub view: Option<(String, Expr)>,
+    /// Whether a row that is replaced must have been in that view, as the role has no other way to it.
+    pub is_confined: bool,
     pub on_conflict: OnConflict,
     /// What `returning` and `on_conflict` call the columns of the stored row.
     pub row: Vec<String>,

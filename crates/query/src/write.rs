@@ -194,12 +194,16 @@ impl Writing<'_> {
             }
             Conflict::Upsert { named } => match self.writer.lock_or_reserve(own).await? {
                 None => self.writer.insert(own).await?,
-                Some(old) => self.overwrite(&old, row, named).await?,
+                Some(old) => {
+                    self.require_in_view(&old).await?;
+                    self.overwrite(&old, row, named).await?;
+                }
             },
             Conflict::Duplicate { assignments, inserts } => {
                 match self.writer.lock_or_reserve(own).await? {
                     None if *inserts => self.writer.insert(own).await?,
                     Some(old) if !assignments.is_empty() => {
+                        self.require_in_view(&old).await?;
                         let values = self.widened(&old).await?;
                         self.frame.load(&self.write.row, &values);
                         return self.update(&old, &values, assignments).await;
@@ -221,6 +225,19 @@ impl Writing<'_> {
             }
         }
         self.written(row)
+    }
+
+    async fn require_in_view(&mut self, old: &LockedRow) -> Result<()> {
+        let Write { view: Some((view, condition)), is_confined: true, row, .. } = self.write else {
+            return Ok(());
+        };
+        let values = self.widened(old).await?;
+        self.frame.load(row, &values);
+        if Scalar::all_hold([condition], &mut self.frame)? {
+            return Ok(());
+        }
+        let message = format!("the key belongs to a row outside view \"{view}\"");
+        Err(SqlError::new(SqlState::WITH_CHECK_OPTION_VIOLATION, message))
     }
 
     /// UPSERT of a row that exists: `row` keeps its `named` values, and takes the others from it.

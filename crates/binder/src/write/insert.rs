@@ -270,7 +270,10 @@ impl Binder<'_> {
             };
             binder.needs.add(&acts, conflict_privileges(&on_conflict, on.as_ref()));
             let returning = binder.returning(returning.as_deref(), ["new", "old"])?;
+            let directly = Privileges::SELECT | Privileges::UPDATE;
             let insert = Insert {
+                is_confined: view.is_some()
+                    && binder.names.rights().require(table.oid, directly).is_err(),
                 table,
                 source,
                 dynamic,

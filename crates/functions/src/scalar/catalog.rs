@@ -193,7 +193,12 @@ fn format_type(Oid(oid): Oid, modifier: Option<i32>) -> String {
 /// NULL for a name that is well formed and means nothing.
 fn look_up(call: &Call, name: &str) -> Result<Value> {
     match call.catalog()?.to_object(&Value::text(name), call.function.returns) {
-        Err(error) if error.state != SqlState::SYNTAX_ERROR => Ok(Value::Null),
+        Err(error)
+            if ![SqlState::SYNTAX_ERROR, SqlState::INSUFFICIENT_PRIVILEGE]
+                .contains(&error.state) =>
+        {
+            Ok(Value::Null)
+        }
         found => found,
     }
 }

@@ -64,7 +64,7 @@ impl<'a> ServerFile<'a> {
             io::ErrorKind::NotFound => SqlState::UNDEFINED_FILE,
             io::ErrorKind::PermissionDenied => SqlState::INSUFFICIENT_PRIVILEGE,
             io::ErrorKind::IsADirectory => SqlState::WRONG_OBJECT_TYPE,
-            io::ErrorKind::StorageFull => SqlState::DISK_FULL,
+            _ if bennu_kv::is_out_of_room(error) => SqlState::DISK_FULL,
             _ => SqlState::IO_ERROR,
         };
         let action = if self.is_written { "write" } else { "read" };

@@ -119,9 +119,20 @@ impl Context<'_> {
         self.require_rights_of(&heir, "reassign")?;
         for role in roles {
             for object in self.tied_to(role).iter().filter(|object| object.owner() == role) {
-                // Such a sequence goes with its table.
-                if !matches!(object, Object::Sequence(sequence) if sequence.owner.is_some()) {
-                    self.give(object.oid(), to).await?;
+                match object {
+                    Object::Database(_) | Object::Schema(_) => self.give(object.oid(), to).await?,
+                    // It goes with its table.
+                    Object::Sequence(sequence) if sequence.owner.is_some() => {}
+                    relation => {
+                        self.lock(relation.oid(), TableLock::AccessExclusive).await?;
+                        if self
+                            .catalog()
+                            .object(relation.oid())
+                            .is_some_and(|it| it.owner() == role)
+                        {
+                            self.hand_over(relation.oid(), heir.oid).await?;
+                        }
+                    }
                 }
             }
         }

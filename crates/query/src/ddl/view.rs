@@ -3,7 +3,7 @@
 use bennu_binder::{BoundView, bind_view};
 use bennu_syntax::{CreateView, RelationKind};
 use bennu_table::{Access, Comments, TableLock, View, ViewColumn};
-use bennu_types::{Result, SqlError, SqlState};
+use bennu_types::{Privileges, Result, SqlError, SqlState};
 use sqlparser::ast::Query;
 
 use super::Context;
@@ -63,6 +63,10 @@ impl Context<'_> {
             let names = self.names();
             let bound = bind_view(&names, query)?;
             for used in &bound.relations {
+                // Its added columns take names that the table's owner can then no longer use.
+                if used.is_widening() {
+                    self.rights().require(used.oid, Privileges::SELECT)?;
+                }
                 self.lock(used.oid, TableLock::AccessShare).await?;
             }
             if self.catalog().version() == names.catalog.version() {

@@ -149,7 +149,7 @@ impl FullPages {
 }
 
 fn file_error(error: io::Error) -> SqlError {
-    let is_full = error.kind() == io::ErrorKind::StorageFull;
+    let is_full = bennu_kv::is_out_of_room(&error);
     let state = if is_full { SqlState::DISK_FULL } else { SqlState::IO_ERROR };
     SqlError::new(state, format!("could not use a temporary file: {error}"))
 }

@@ -44,6 +44,8 @@ pub(crate) struct Write {
     pub dynamic: Vec<DynamicColumn>,
     /// For an UPSERT through a view, its name and what the stored row must satisfy.
     pub view: Option<(String, Scalar)>,
+    /// Whether a row that is replaced must satisfy it too.
+    pub is_confined: bool,
     /// The columns of the stored row, as the expressions know them.
     pub row: Vec<Variable>,
     /// The values that the row had, if RETURNING uses them.
@@ -172,6 +174,7 @@ impl Planner {
                         table: table.clone(),
                         dynamic: dynamic.clone(),
                         view,
+                        is_confined: insert.is_confined,
                         row,
                         old_row,
                         change,
@@ -195,6 +198,7 @@ impl Planner {
                     table: update.table.clone(),
                     dynamic: update.dynamic.clone(),
                     view: None,
+                    is_confined: false,
                     row,
                     old_row,
                     change,
@@ -214,6 +218,7 @@ impl Planner {
                     table: delete.table.clone(),
                     dynamic: delete.dynamic.clone(),
                     view: None,
+                    is_confined: false,
                     row,
                     old_row: Vec::new(),
                     change,

@@ -190,7 +190,7 @@ impl Session {
         let listed = (!name.is_empty()).then(|| {
             self.shared.holdings.cursors.enrol(HeldCursor {
                 name: name.to_owned(),
-                sql: sql.to_owned(),
+                sql: bennu_syntax::without_passwords(sql).into_owned(),
                 made: Timestamp::now(),
                 is_holdable: is_held,
                 is_binary: declare.is_some_and(|declare| declare.binary),

@@ -102,7 +102,7 @@ impl Session {
         let listed = (!name.is_empty()).then(|| {
             self.shared.holdings.statements.enrol(HeldStatement {
                 name: name.to_owned(),
-                sql: sql.to_owned(),
+                sql: bennu_syntax::without_passwords(sql).into_owned(),
                 made: Timestamp::now(),
                 parameters: prepared.parameters.clone(),
                 columns: prepared.data_columns().filter(|_| prepared.statement.is_none()),

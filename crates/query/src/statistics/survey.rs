@@ -286,7 +286,10 @@ impl Surveyor<'_> {
 
     fn size(&self, relation: Oid, layout: &Layout) -> Size {
         let session = &self.context.session;
-        let may_read = session.interrupt.check().and_then(|()| session.instance.health());
+        // A full disk can still be read, and an outage cannot.
+        let is_in_reach =
+            || if self.reader.is_remote() { session.instance.health() } else { Ok(()) };
+        let may_read = session.interrupt.check().and_then(|()| is_in_reach());
         let bytes = may_read.and_then(|()| self.context.size(relation.0, Extent::Own));
         Size {
             rows: self.rows(layout),

@@ -163,7 +163,10 @@ FROM pg_constraint own
     JOIN actions updating ON updating.letter = own.confupdtype::text
     JOIN actions deleting ON deleting.letter = own.confdeltype::text
     LEFT JOIN pg_constraint parent ON parent.oid = own.conindid
-    LEFT JOIN pg_namespace parent_home ON parent_home.oid = parent.connamespace;
+    LEFT JOIN pg_namespace parent_home ON parent_home.oid = parent.connamespace
+    JOIN pg_class ON pg_class.oid = own.conrelid
+WHERE pg_has_role(relowner, 'USAGE')
+    OR has_table_privilege(pg_class.oid, 'INSERT, UPDATE, DELETE, TRUNCATE, REFERENCES, TRIGGER');
 
 CREATE VIEW check_constraints AS
 SELECT current_database()::name AS constraint_catalog, nspname AS constraint_schema,
@@ -172,7 +175,8 @@ SELECT current_database()::name AS constraint_catalog, nspname AS constraint_sch
 FROM pg_constraint
     JOIN pg_namespace home ON home.oid = connamespace
     LEFT JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]
-WHERE contype IN ('c', 'n');
+    JOIN pg_class ON pg_class.oid = conrelid
+WHERE contype IN ('c', 'n') AND pg_has_role(relowner, 'USAGE');
 
 CREATE VIEW sequences AS
 SELECT current_database()::name AS sequence_catalog, nspname AS sequence_schema,
@@ -197,7 +201,8 @@ FROM pg_depend
     JOIN pg_namespace home ON home.oid = own.relnamespace
     JOIN pg_class used ON used.oid = refobjid
     JOIN pg_namespace used_home ON used_home.oid = used.relnamespace
-    JOIN pg_attribute ON attrelid = refobjid AND attnum::int = refobjsubid;
+    JOIN pg_attribute ON attrelid = refobjid AND attnum::int = refobjsubid
+WHERE pg_has_role(used.relowner, 'USAGE');
 
 CREATE VIEW view_table_usage AS
 SELECT DISTINCT current_database()::name AS view_catalog, home.nspname AS view_schema,
@@ -208,7 +213,7 @@ FROM pg_depend
     JOIN pg_namespace home ON home.oid = own.relnamespace
     JOIN pg_class used ON used.oid = refobjid AND used.relkind IN ('r', 'v', 'f')
     JOIN pg_namespace used_home ON used_home.oid = used.relnamespace
-WHERE deptype = 'n';
+WHERE deptype = 'n' AND pg_has_role(used.relowner, 'USAGE');
 
 CREATE VIEW table_privileges AS
 SELECT pg_get_userbyid(item.grantor) AS grantor,

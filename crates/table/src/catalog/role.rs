@@ -25,7 +25,6 @@ pub struct Role {
     /// SCRAM's verifier of its password, in PostgreSQL's text form.
     pub verifier: Option<String>,
     /// Only the first superuser has one: what the salts of unknown roles are made from, at a login.
-    #[serde(default)]
     pub secret: String,
     /// When the password ends, in microseconds since 2000.
     pub valid_until: Option<i64>,
@@ -69,6 +68,8 @@ impl Role {
     pub const READ_ALL_DATA: Oid = Oid(6181);
     pub const WRITE_ALL_DATA: Oid = Oid(6182);
     pub const MONITOR: Oid = Oid(3373);
+    /// No setting is secret, so it adds nothing.
+    const READ_ALL_SETTINGS: Oid = Oid(3374);
     pub const READ_ALL_STATS: Oid = Oid(3375);
     pub const SIGNAL_BACKEND: Oid = Oid(4200);
     pub const CHECKPOINT: Oid = Oid(4544);
@@ -97,7 +98,7 @@ impl Role {
     }
 
     /// The roles of a new store, with the ids that PostgreSQL gives them.
-    pub(super) fn built_in() -> [Self; 9] {
+    pub(super) fn built_in() -> [Self; 10] {
         let reads_stats = Membership {
             oid: Oid(10_227),
             role: Self::READ_ALL_STATS,
@@ -122,6 +123,7 @@ impl Role {
             Self::new(Self::WRITE_ALL_DATA, "pg_write_all_data"),
             Self { memberships: vec![reads_stats], ..Self::new(Self::MONITOR, "pg_monitor") },
             Self::new(Self::READ_ALL_STATS, "pg_read_all_stats"),
+            Self::new(Self::READ_ALL_SETTINGS, "pg_read_all_settings"),
             Self::new(Self::SIGNAL_BACKEND, "pg_signal_backend"),
             Self::new(Self::CHECKPOINT, "pg_checkpoint"),
             Self::new(Self::MAINTAIN, "pg_maintain"),
@@ -158,8 +160,13 @@ impl Catalog {
         let (mut reached, mut next): (RoleSet, _) = (smallvec![member], 0);
         while let Some(&role) = reached.get(next) {
             let memberships = self.role(role).into_iter().flat_map(|role| &role.memberships);
-            let granted = memberships.filter(|it| follows(it)).map(|it| it.role);
-            for role in granted.chain((Some(role) == owner).then_some(Role::DATABASE_OWNER)) {
+            let mut granted: RoleSet =
+                memberships.filter(|it| follows(it)).map(|it| it.role).collect();
+            // The order decides in whose name a role grants.
+            granted.sort_unstable();
+            for role in
+                granted.into_iter().chain((Some(role) == owner).then_some(Role::DATABASE_OWNER))
+            {
                 if !reached.contains(&role) {
                     reached.push(role);
                 }

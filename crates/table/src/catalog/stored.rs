@@ -50,14 +50,19 @@ impl Head {
     pub async fn read_with_version(reader: &dyn Reader) -> Result<Option<(Self, Version)>> {
         let stored = reader.get(CATALOG, &ROOT.0.to_be_bytes()).await.or_sql()?;
         let Some(stored) = stored else { return Ok(None) };
-        let head: Self = parse(stored.row.as_ref().get(CELL))?;
-        if head.format != FORMAT {
-            let found = head.format;
+        // The rest of a newer head may have another shape.
+        #[derive(Deserialize)]
+        struct Numbered {
+            format: u32,
+        }
+        let cell = stored.row.as_ref().get(CELL);
+        let Numbered { format: found } = parse(cell)?;
+        if found != FORMAT {
             return Err(damaged(format_args!(
                 "its format is {found}, and this build reads {FORMAT}"
             )));
         }
-        Ok(Some((head, stored.version)))
+        Ok(Some((parse(cell)?, stored.version)))
     }
 
     pub fn write(self, draft: &mut dyn Draft) -> Result<()> {
