@@ -56,7 +56,8 @@ fn logging_in_needs_the_right_to() {
 }
 
 fn a_role_starts_with_its_own_settings() {
-    let server = Server::start();
+    let server = Server::with(&["--log-min-duration-statement", "90000"]);
+    assert_eq!(server.connect().lines("SHOW log_min_duration_statement"), ["90s"]);
     server.connect().lines(
         "CREATE ROLE team; CREATE USER ann IN ROLE team;
          ALTER ROLE ann SET statement_timeout = '7s'; ALTER ROLE ann SET lock_timeout = '1s';

@@ -105,9 +105,10 @@ fn run(command: Command) -> Result<ExitCode, Error> {
     if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
         tracing::warn!(%error, "could not raise the limit on open files");
     }
+    memory::require_address_space()?;
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
-        .thread_stack_size(bennu_server::STACK_BYTES)
+        .thread_stack_size(bennu_query::STACK_BYTES)
         .build()?;
     // Spawned, since the main thread's stack is small.
     let outcome = runtime.block_on(runtime.spawn(async {

@@ -1,5 +1,10 @@
 //! The `--memory` option.
 
+use std::{io, thread};
+
+use bennu_query::STACK_BYTES;
+use rlimit::Resource;
+
 use crate::store::{LEAST_BYTES, default_bytes};
 
 const BYTES_PER_MILLISECOND_KEPT: usize = 16 << 20;
@@ -29,6 +34,23 @@ impl Memory {
         let kilobytes = (self.bytes() / LARGE_BLOCK_DIVISOR) >> 10;
         mimalloc::option_set(large, mimalloc::option_get(large).min(kilobytes as _));
     }
+}
+
+/// Each core has three threads with a large stack, and the allocator reserves a gigabyte. A thread
+/// that cannot start is a panic in tokio, so a limit that is too low is refused beforehand.
+pub fn require_address_space() -> io::Result<()> {
+    let threads = 3 * thread::available_parallelism().map_or(1, usize::from) + 2;
+    let needed = (threads * STACK_BYTES + (1 << 30)) as u64;
+    for (resource, flag) in [(Resource::AS, "-v"), (Resource::DATA, "-d")] {
+        if resource.get_soft()? < needed {
+            let megabytes = needed >> 20;
+            return Err(io::Error::other(format!(
+                "bennu reserves {megabytes}MB of address space, mostly unused, and `ulimit {flag}` allows less. \
+                 Raise that limit, and bound memory with --memory or a control group."
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Units are powers of 1024, as in PostgreSQL's settings.

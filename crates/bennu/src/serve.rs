@@ -26,6 +26,10 @@ pub struct Arguments {
     #[arg(long, env = "BENNU_LISTEN", value_name = "HOST:PORT", value_parser = resolve)]
     #[arg(default_value = "127.0.0.1:5433")]
     listen: SocketAddr,
+    /// Log each statement that takes this long, with its plan, unless a role or session sets another time
+    #[arg(long, env = "BENNU_LOG_MIN_DURATION_STATEMENT", value_name = "MILLISECONDS")]
+    #[arg(value_parser = clap::value_parser!(i32).range(0..))]
+    log_min_duration_statement: Option<i32>,
     #[command(flatten)]
     memory: Memory,
     #[command(flatten)]
@@ -37,7 +41,7 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, stop: impl Future<Output = ()>) -> Result<ExitCode, Error> {
-    let Arguments { data, listen, memory, remote, http, access } = &arguments;
+    let Arguments { data, listen, memory, remote, http, access, .. } = &arguments;
     let mut stop = pin!(stop);
     let options = access.options(memory.bytes())?;
     let tls = options.tls.as_ref().map(Tls::acceptor);
@@ -54,6 +58,9 @@ pub async fn run(arguments: Arguments, stop: impl Future<Output = ()>) -> Result
     let served = async {
         let (server, page) = bound?;
         access.settle_password(&database.instance, !remote.read_only).await?;
+        if let Some(milliseconds) = arguments.log_min_duration_statement {
+            database.instance.slow_statements.get_or_init(|| milliseconds);
+        }
         if is_exposed {
             tracing::warn!("statements and rows cross the network in the clear; add --tls-cert");
         }

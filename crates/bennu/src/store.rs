@@ -9,6 +9,7 @@ use std::{fs, io};
 use bennu_engine::Engine;
 use bennu_query::Instance;
 use bennu_types::{Result, SqlError, SqlState};
+use rlimit::Resource;
 
 pub const LEAST_BYTES: usize = 32 << 20;
 
@@ -50,7 +51,7 @@ pub fn default_bytes() -> usize {
     installed().map_or(USUAL_BYTES, |bytes| (bytes / 4).max(LEAST_BYTES))
 }
 
-/// The machine's memory, or the limit of this process's control group if that is less.
+/// The machine's memory, or the limit of this process or of its control group if that is less.
 fn installed() -> Option<usize> {
     let first_number = |path| {
         fs::read_to_string(path)
@@ -60,5 +61,8 @@ fn installed() -> Option<usize> {
     };
     let machine = first_number("/proc/meminfo").map(|kilobytes| kilobytes << 10);
     let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
-    limits.into_iter().filter_map(first_number).chain(machine).min()
+    let caps = [Resource::AS, Resource::DATA]
+        .into_iter()
+        .filter_map(|it| it.get_soft().ok()?.try_into().ok());
+    Some(limits.into_iter().filter_map(first_number).chain(caps).fold(machine?, usize::min))
 }

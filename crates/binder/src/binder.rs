@@ -10,6 +10,7 @@ use arrow::datatypes::{Field, FieldRef};
 use bennu_functions::Volatility;
 use bennu_table::{ColumnNumber, Oid, RelationUse, Table};
 use bennu_types::{Result, SqlError, SqlState, Type};
+use sqlparser::ast::SetExpr;
 
 use crate::deparse::Trace;
 use crate::needs::Needs;
@@ -19,8 +20,15 @@ use crate::scope::{Level, Reference};
 use crate::spelling::Spellings;
 use crate::{Names, Step, TableUse};
 
-/// How deep expressions and queries may nest, counting those inside views.
-const MAX_DEPTH: usize = 12_000;
+/// How deep expressions and queries may nest, counting those inside views. A level takes up to 7 kB
+/// of stack in a release build, here or in what walks the result, so this sets the size of stacks.
+const MAX_DEPTH: usize = 6_000;
+
+/// A query takes as much stack as so many levels, and a set operation as much as two.
+const QUERY_LEVELS: usize = 8;
+
+/// Joins and WITH items deepen a plan without nesting in its text. The parser bounds them in one text.
+const MAX_ITEMS_IN_VIEWS: usize = 3_000;
 
 /// Views, WITH items and the operands of BETWEEN are bound once for each use, which nesting makes
 /// exponential. This bounds the expressions and queries that are bound in that way.
@@ -58,6 +66,7 @@ pub(crate) struct Binder<'a> {
     depth: usize,
     repeating: usize,
     repeated_nodes: usize,
+    items_in_views: usize,
 }
 
 /// What the names in one piece of SQL text can mean. A view's text has a context of its own.
@@ -109,6 +118,7 @@ impl<'a> Binder<'a> {
             depth: 0,
             repeating: 0,
             repeated_nodes: 0,
+            items_in_views: 0,
         }
     }
 
@@ -146,9 +156,28 @@ impl<'a> Binder<'a> {
     }
 
     /// As [`nested`](Self::nested), for the body of a query.
-    pub fn nested_query<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub fn nested_query<T>(
+        &mut self,
+        body: &SetExpr,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         self.repeated_nodes += QUERY_NODES * usize::from(self.repeating > 0);
-        self.nested(bind)
+        let further = if matches!(body, SetExpr::Select(_)) { QUERY_LEVELS - 1 } else { 1 };
+        self.depth += further;
+        let bound = self.nested(bind);
+        self.depth -= further;
+        bound
+    }
+
+    /// Counts an item of FROM.
+    pub fn count_item(&mut self) -> Result<()> {
+        self.items_in_views += usize::from(!self.views.is_empty());
+        if self.items_in_views > MAX_ITEMS_IN_VIEWS {
+            return Err(too_complex(format!(
+                "Its views can have at most {MAX_ITEMS_IN_VIEWS} items of FROM."
+            )));
+        }
+        Ok(())
     }
 
     /// Binds text that the statement may have bound before.

@@ -33,7 +33,12 @@ impl ParameterTypes {
         };
         let number = name.strip_prefix('$').and_then(|digits| digits.parse::<usize>().ok());
         let Some(number) = number.filter(|number| (1..=limit).contains(number)) else {
-            return Err(error!(UNDEFINED_PARAMETER, "there is no parameter {name}"));
+            let mut error = error!(UNDEFINED_PARAMETER, "there is no parameter {name}");
+            if number.is_some_and(|number| number > MAX_PARAMETERS) {
+                error =
+                    error.with_detail(format!("A statement can have at most {MAX_PARAMETERS}."));
+            }
+            return Err(error);
         };
         if number > self.types.len() {
             self.types.resize(number, Type::Unknown);

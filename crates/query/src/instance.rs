@@ -48,6 +48,8 @@ pub struct Instance {
     pub(crate) seats: Seats,
     /// Only to be shown: the server that sets it also enforces it.
     pub max_connections: OnceLock<usize>,
+    /// What `log_min_duration_statement` starts as, in milliseconds.
+    pub slow_statements: OnceLock<i32>,
     pub(crate) totals: Arc<Mutex<Totals>>,
     /// The open sessions, by process id.
     connected: Mutex<HashMap<i32, Arc<Shared>>>,
@@ -78,6 +80,7 @@ impl Instance {
             listings: Default::default(),
             seats: Seats::default(),
             max_connections: OnceLock::new(),
+            slow_statements: OnceLock::new(),
             connected: Mutex::default(),
             last_process_id: AtomicI32::new(0),
         });

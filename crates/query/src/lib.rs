@@ -58,3 +58,4 @@ pub use self::statistics::{
     Build, Counters, FullScanSummary, IndexSummary, LATENCY_BOUNDS, Latencies, Load, Place,
     Running, Size, Survey, TableSummary, Top,
 };
+pub use self::workers::STACK_BYTES;

@@ -15,8 +15,9 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use crate::Options;
 use crate::memory::Pool;
 
-/// Enough for the deepest statement that the parser lets through. Unused stack costs no memory.
-pub(crate) const STACK_BYTES: usize = 256 << 20;
+/// Enough for the deepest statement that the binder lets through. Unused stack costs no memory, but
+/// counts towards a limit on address space.
+pub const STACK_BYTES: usize = if cfg!(debug_assertions) { 256 << 20 } else { 64 << 20 };
 /// Each open cursor over a long query may keep a thread waiting.
 const MAX_WAITING_THREADS: usize = 8192;
 

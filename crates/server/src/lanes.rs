@@ -6,15 +6,12 @@
 use std::io;
 use std::sync::Arc;
 
+use bennu_query::STACK_BYTES;
 use tokio::net::TcpStream;
 use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinSet;
 
 use crate::vigil::Vigil;
-
-/// Expressions are walked by recursion, to a depth that the parser bounds. Only the pages that are
-/// touched cost memory.
-pub const STACK_BYTES: usize = 256 << 20;
 
 /// A statement that waits for a remote store takes a thread, and in an outage they all wait.
 const MAX_WAITING_THREADS: usize = 8192;

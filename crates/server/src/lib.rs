@@ -36,7 +36,6 @@ use self::allowance::Allowance;
 use self::frames::MAX_LARGE_MESSAGE_BYTES;
 pub use self::fuzzing::parse_at_each_stage;
 use self::lanes::Lanes;
-pub use self::lanes::STACK_BYTES;
 use self::lobby::Lobby;
 use self::lookout::{Lookout, ROUND};
 use self::registry::Registry;

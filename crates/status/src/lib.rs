@@ -45,7 +45,9 @@ pub enum Error {
         "{0} is not a loopback address; to serve HTTP there, ask for passwords with --auth scram"
     )]
     NotLoopback(SocketAddr),
-    #[error("could not listen for HTTP on {0}: {1}")]
+    #[error(
+        "could not listen for HTTP on {0}: {1}; give --http another address, or port 0 for a free one"
+    )]
     Listen(SocketAddr, io::Error),
 }
 

@@ -1,4 +1,4 @@
-//! `/metrics`, in the OpenMetrics text that Prometheus scrapes.
+//! `/metrics`, in the text form that every version of Prometheus scrapes.
 //!
 //! No label holds anything that a user has named, so the number of series is fixed.
 
@@ -6,11 +6,11 @@ use std::fmt;
 
 use bennu_query::{LATENCY_BOUNDS, Latencies, Load};
 use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
+use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, prometheus_text};
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
 use prometheus_client::registry::Registry;
 
-pub(crate) const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+pub(crate) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 #[derive(Debug)]
 struct Scrape {
@@ -21,7 +21,7 @@ struct Scrape {
 pub(crate) fn encode(load: Load, is_healthy: bool) -> Result<String, fmt::Error> {
     let (mut registry, mut out) = (Registry::with_prefix("bennu"), String::new());
     registry.register_collector(Box::new(Scrape { load, is_healthy }));
-    text::encode(&mut out, &registry).map(|()| out)
+    prometheus_text::encode(&mut out, &registry).map(|()| out)
 }
 
 impl Collector for Scrape {

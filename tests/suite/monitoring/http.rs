@@ -88,7 +88,7 @@ fn metrics_count_what_was_done() {
     assert_eq!(client.run("SELECT 1 / 0").state(), "22012");
     let expect = |lines: &[&str]| {
         let metrics = get(&server, "/metrics");
-        assert!(metrics.ends_with("# EOF\n"));
+        assert!(metrics.contains("# TYPE bennu_scans_total counter\n"));
         assert!(metrics.lines().all(|line| line.starts_with("bennu_") || line.starts_with("# ")));
         for line in lines {
             assert!(metrics.contains(&format!("\nbennu_{line}\n")), "no {line} in {metrics}");

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::{fmt, thread};
 
 use bennu_query::Instance;
-use bennu_server::STACK_BYTES;
+use bennu_query::STACK_BYTES;
 use bennu_table::store_error;
 use bennu_types::SqlState;
 use parking_lot::Mutex;

@@ -8,9 +8,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
 
+use bennu_query::STACK_BYTES;
 use bennu_query::verbs::RowScan;
 use bennu_query::{Canceller, Session};
-use bennu_server::STACK_BYTES;
 use bennu_types::{SqlError, SqlState};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;

@@ -42,7 +42,7 @@ pub struct Arguments {
     #[arg(short, long, env = "BENNU_COMMAND", value_name = "SQL")]
     #[arg(group = "input", allow_hyphen_values = true)]
     command: Vec<String>,
-    /// Scripts to run, or - for standard input; the data of a COPY follows it, up to a line \.
+    /// Scripts to run, or - for standard input; the data of a COPY follows it, as in psql
     #[arg(value_name = "FILE", group = "input")]
     files: Vec<PathBuf>,
 }

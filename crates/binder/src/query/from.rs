@@ -199,6 +199,7 @@ impl Binder<'_> {
     }
 
     pub fn add_item(&mut self, item: Item, alias: Option<&ast::TableAlias>) -> Result<()> {
+        self.count_item()?;
         let item = item.aliased(alias)?;
         self.level_mut().items.push(item);
         Ok(())

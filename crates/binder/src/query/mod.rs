@@ -109,7 +109,7 @@ impl Binder<'_> {
     }
 
     fn body(&mut self, body: &ast::SetExpr, position: Position, tail: Tail) -> Result<Rows> {
-        self.nested_query(|binder| match body {
+        self.nested_query(body, |binder| match body {
             ast::SetExpr::Select(select) => binder.select(select, &tail),
             ast::SetExpr::Query(query) => binder.query_at(query, position, tail),
             ast::SetExpr::Values(values) => binder.values(values, &tail),

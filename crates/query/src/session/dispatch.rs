@@ -154,6 +154,7 @@ impl Session {
             Statement::Discard(discard) => self.discard(*discard)?,
             // LISTEN is refused, so there is never a channel to leave.
             Statement::Unlisten => "UNLISTEN",
+            Statement::BuiltInExtension => "CREATE EXTENSION",
         };
         Ok(Outcome::Done(Tag::Plain(tag)))
     }

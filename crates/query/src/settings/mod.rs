@@ -152,6 +152,13 @@ impl Settings {
         }
         let limit = instance.max_connections.get();
         values.shown.extend(limit.map(|limit| ("max_connections".to_owned(), limit.to_string())));
+        if let Some(milliseconds) = instance.slow_statements.get() {
+            values.assign(
+                &Name::resolve("log_min_duration_statement")?,
+                &milliseconds.to_string(),
+                &catalog,
+            )?;
+        }
         // Work that belongs to no client has no database, and takes nobody's values.
         let scopes =
             [None, Some(database)].into_iter().filter(|_| catalog.database(database).is_some());

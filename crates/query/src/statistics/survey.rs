@@ -226,9 +226,11 @@ impl Instance {
         let digests: HashMap<_, _> = digests.collect();
         let current = tally.full_scans.iter().filter_map(|(&(table, id), full)| {
             let table = catalog.table(table).filter(|table| !may_be_cured(table, full))?;
-            (full.scans.read > 0).then_some((table, id, full))
+            Some((table, id, full))
         });
-        let top = Top::by(current.collect(), at_most, |(_, id, it)| (Reverse(it.scans.read), *id));
+        let top = Top::by(current.collect(), at_most, |(_, id, it)| {
+            (Reverse((it.scans.read, it.scans.count)), *id)
+        });
         top.map(|(table, id, FullScans { advice, scans })| FullScanSummary {
             place: place(catalog, table),
             statement: digests.get(&id).map(|digest| digest.text.clone()),

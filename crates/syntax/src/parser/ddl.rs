@@ -51,6 +51,16 @@ impl Cursor<'_> {
     }
 
     fn create(&mut self) -> Result<Statement> {
+        if self.eat("extension pg_stat_statements")
+            || self.eat("extension if not exists pg_stat_statements")
+        {
+            self.eat("with");
+            // Its views are in pg_catalog, where every search path finds them.
+            if self.eat("schema") {
+                self.identifier()?;
+            }
+            return Ok(Statement::BuiltInExtension);
+        }
         let or_replace = self.eat("or replace");
         self.refuse("CREATE", MISSING_OBJECTS)?;
         self.refuse(

@@ -46,6 +46,8 @@ pub enum Statement {
     Deallocate(Selection),
     Discard(Discard),
     Unlisten,
+    /// `CREATE EXTENSION` of one that is built in, which changes nothing.
+    BuiltInExtension,
     /// Phoenix's `USE schema`; `None` for `USE DEFAULT`.
     Use(Option<String>),
     /// Phoenix's `OPEN cursor`.
