@@ -7,6 +7,9 @@ use bennu_kv::{SpaceId, StorageId};
 /// Raised whenever a file's layout changes.
 pub const FORMAT_VERSION: u32 = 1;
 
+/// No count, place or version comes near this, so sums of them cannot overflow.
+const MAX_QUANTITY: u64 = 1 << 56;
+
 pub fn checksum(bytes: &[u8]) -> u32 {
     crc32fast::hash(bytes)
 }
@@ -79,6 +82,14 @@ impl<'a> Input<'a> {
         None
     }
 
+    pub fn quantity(&mut self) -> Option<u64> {
+        self.number().filter(|&number| number < MAX_QUANTITY)
+    }
+
+    pub fn fixed_quantity(&mut self) -> Option<u64> {
+        self.u64().filter(|&number| number < MAX_QUANTITY)
+    }
+
     pub fn u32(&mut self) -> Option<u32> {
         Some(u32::from_le_bytes(self.take(4)?.try_into().ok()?))
     }
@@ -131,6 +142,6 @@ impl Extent {
     }
 
     pub fn decode(input: &mut Input<'_>) -> Option<Self> {
-        Some(Self { offset: input.number()?, length: input.number()?, checksum: input.u32()? })
+        Some(Self { offset: input.quantity()?, length: input.number()?, checksum: input.u32()? })
     }
 }

@@ -88,9 +88,11 @@ impl Commit {
     }
 
     pub fn decode(input: &mut Input<'_>, files: &mut OpenFiles) -> Option<(Version, Self)> {
-        let version = Version(input.u64()?);
+        let version = Version(input.fixed_quantity()?);
         let links = input.list(|input| Some((input.space()?, Level::decode(input, files)?)))?;
         let writes = Writes(input.bytes()?.to_vec());
+        let rises = |row: RowRef| row.cells().is_sorted_by(|a, b| a.0 < b.0);
+        writes.iter().all(|(_, _, row)| row.is_none_or(rises)).then_some(())?;
         let discards = input.list(|input| {
             let storage = StorageId(input.number()?);
             let space = input.number::<u64>()?.checked_sub(1).map(u32::try_from);

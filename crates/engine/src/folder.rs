@@ -230,7 +230,12 @@ impl NamedFile {
 
     /// Reads and verifies an extent whose offset counts from `base`.
     pub fn read_extent(&self, base: u64, extent: Extent) -> Result<Vec<u8>> {
+        /// A larger length is not believed until the file has been measured.
+        const TRUSTED_BYTES: u32 = 16 << 20;
         let offset = base + extent.offset;
+        if extent.length > TRUSTED_BYTES && u64::from(extent.length) > self.size()? {
+            return Err(self.damaged("it is cut short"));
+        }
         let bytes = self.read_at(offset, extent.length as usize)?;
         if checksum(&bytes) != extent.checksum {
             return Err(self.damaged(format!("wrong checksum at offset {offset}")));

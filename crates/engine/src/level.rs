@@ -55,7 +55,8 @@ impl Level {
     }
 
     pub fn decode(input: &mut Input<'_>, files: &mut OpenFiles) -> Option<Self> {
-        Self::new(input.list(|input| Run::decode_summary(input, files))?)
+        let runs = input.list(|input| Run::decode_summary(input, files))?;
+        runs.is_sorted_by(|a, b| a.summary.last < b.summary.first).then(|| Self::new(runs))?
     }
 
     pub fn is(&self, other: &Level) -> bool {

@@ -79,8 +79,8 @@ impl Manifest {
     }
 
     fn decode(input: &mut Input<'_>, files: &mut OpenFiles) -> Option<(Self, Version, Tree)> {
-        let version = Version(input.u64()?);
-        let log = LogStart { segment: input.u64()?, exists: input.byte()? != 0 };
+        let version = Version(input.fixed_quantity()?);
+        let log = LogStart { segment: input.fixed_quantity()?, exists: input.byte()? != 0 };
         let mut tree = Tree::default();
         for _ in 0..input.number::<usize>()? {
             let space = input.space()?;

@@ -77,19 +77,20 @@ impl Run {
     }
 
     pub fn decode_summary(input: &mut Input<'_>, files: &mut OpenFiles) -> Option<Arc<Self>> {
-        let number = input.number()?;
+        let number = input.quantity()?;
         let file =
             files.files.entry(number).or_insert_with(|| RunFile::open(&files.folder, number));
         let summary = Summary {
-            offset: input.number()?,
+            offset: input.quantity()?,
             index: Extent::decode(input)?,
-            rows: input.number()?,
-            tombstones: input.number()?,
+            rows: input.quantity()?,
+            tombstones: input.quantity()?,
             first: input.bytes()?.to_vec(),
             last: input.bytes()?.to_vec(),
         };
+        (summary.tombstones <= summary.rows && summary.first <= summary.last).then_some(())?;
         let run = Self::new(file.clone(), summary);
-        match input.number()? {
+        match input.quantity()? {
             0 => {}
             version => run.link(Version(version)),
         }
@@ -141,11 +142,15 @@ impl Run {
             let mut live = 0;
             let blocks = input.list(|input| {
                 let entry = Entry { header: Extent::decode(input)?, live_before: live };
-                live += input.number::<u64>()?;
+                live += u64::from(input.number::<u16>()?);
                 Some(entry)
             });
             let blocks = blocks.filter(|blocks| !blocks.is_empty())?;
-            let last_keys = Keys::new(decode_strings(input, blocks.len(), None)?);
+            let last_keys = Keys::checked(decode_strings(input, blocks.len(), None)?)?;
+            let Summary { first, last, .. } = &self.summary;
+            let ends_agree =
+                **first <= *last_keys.get(0) && last == last_keys.get(blocks.len() - 1);
+            (ends_agree && live == self.live_rows()).then_some(())?;
             let first_cache_key = self.cache().reserve_keys(blocks.len());
             Some(Ok(Index { last_keys, blocks, first_cache_key }))
         })??;
@@ -164,7 +169,9 @@ impl Run {
         let block = match key.and_then(|key| self.cache().get(key)) {
             Some(block) => block,
             None => {
-                let block = Arc::new(self.decode(index.blocks[number].header, Block::decode)?);
+                let block = Arc::new(self.decode(index.blocks[number].header, |header| {
+                    Block::decode(header).filter(|block| self.is_in_place(block, index, number))
+                })?);
                 if let Some(key) = key {
                     self.cache().insert(key, &block);
                 }
@@ -172,6 +179,15 @@ impl Run {
             }
         };
         Ok(OpenBlock::of_run(block, self.clone(), key))
+    }
+
+    /// Searches and merges rely on a block's being where the index says.
+    fn is_in_place(&self, block: &Block, index: &Index, number: usize) -> bool {
+        let begins_well = match number.checked_sub(1) {
+            None => block.first_key() == self.summary.first,
+            Some(before) => block.first_key() > index.last_keys.get(before),
+        };
+        begins_well && block.last_key() == index.last_keys.get(number)
     }
 }
 

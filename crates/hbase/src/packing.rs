@@ -109,8 +109,10 @@ pub fn unpack<'a, 'b>(
     }
     out.clear();
     unpack_family(0, first.value, out)?;
+    let mut previous = 0;
     for cell in cells.filter(|cell| cell.timestamp == version.0) {
         let &[family] = cell.qualifier else { return None };
+        (family > std::mem::replace(&mut previous, family)).then_some(())?;
         unpack_family(family, cell.value, out)?;
     }
     Some((version, Some(out.row())))
@@ -120,25 +122,38 @@ fn unpack_family(family: u8, cell: &[u8], out: &mut RowBuilder) -> Option<()> {
     let (&count, cell) = cell.split_first()?;
     let (slots, rest) = cell.split_at_checked(usize::from(count) * SLOT_BYTES)?;
     let mut rest = RowRef::from_bytes(rest).cells().peekable();
+    let mut least = 0;
+    let mut push = |qualifier: u32, value| {
+        let is_rising = std::mem::replace(&mut least, u64::from(qualifier) + 1) <= qualifier.into();
+        is_rising.then(|| out.push(ColumnId { family, qualifier }, value))
+    };
     for (slot, bytes) in slots.chunks_exact(SLOT_BYTES).enumerate() {
         let qualifier = slot as u32 * 2;
         while let Some((id, value)) = rest.next_if(|(id, _)| id.qualifier < qualifier) {
-            out.push(ColumnId { family, ..id }, value);
+            push(id.qualifier, value)?;
         }
         let value = match bytes[0] {
             ABSENT => continue,
             LONG => rest.next_if(|(id, _)| id.qualifier == qualifier)?.1,
             tag => bytes.get(1..tag.into())?,
         };
-        out.push(ColumnId { family, qualifier }, value);
+        push(qualifier, value)?;
     }
-    rest.for_each(|(id, value)| out.push(ColumnId { family, ..id }, value));
-    Some(())
+    rest.try_for_each(|(id, value)| push(id.qualifier, value))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn columns_that_do_not_rise_are_not_ours() {
+        let cell = |qualifier, value| Cell { family: DATA_FAMILY, qualifier, timestamp: 1, value };
+        let is_ours = |cells: &[_]| unpack(cells.iter().copied(), &mut <_>::default()).is_some();
+        assert!(is_ours(&[cell(&[0], &[0, 1, 0, 3, 0]), cell(&[1], &[0])]));
+        assert!(!is_ours(&[cell(&[0], &[0, 1, 0, 1, 0])]));
+        assert!(!is_ours(&[cell(&[0], &[0]), cell(&[0], &[0])]));
+    }
 
     #[test]
     fn rows_come_back_whole_and_damaged_cells_never_panic() {

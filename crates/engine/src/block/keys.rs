@@ -66,6 +66,12 @@ impl Keys {
         Self { shared, first_word, rows_per_unit: last_row as f64 / spread as f64, cells }
     }
 
+    /// For keys from a file, which may not rise.
+    pub fn checked(cells: Cells) -> Option<Self> {
+        let keys = (0..cells.len()).map(|row| cells.get(row).unwrap_or_default());
+        keys.is_sorted_by(|a, b| compare(a, b).is_lt()).then(|| Self::new(cells))
+    }
+
     pub fn cells(&self) -> &Cells {
         &self.cells
     }
@@ -121,5 +127,21 @@ fn gallop(rows: usize, guess: usize, probe: impl Fn(usize) -> Ordering) -> Resul
         // Once a step overshoots, all later ones do, and the search is a binary one.
         row = if (low..high).contains(&next) { next } else { low.midpoint(high - 1) };
         step = (step * 4).min(rows);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_from_a_file_must_rise() {
+        let rise = |keys: [&[u8]; 3]| {
+            let mut cells = Cells::default();
+            keys.into_iter().for_each(|key| cells.push(Some(key)));
+            Keys::checked(cells).is_some()
+        };
+        assert!(rise([b"a", b"ab", b"b"]));
+        assert!(!rise([b"a", b"a", b"b"]) && !rise([b"a", b"c", b"b"]));
     }
 }

@@ -106,7 +106,8 @@ impl Numbers {
             17..=32 => Lanes::U32(unpack(&padded, count, bits)),
             _ => Lanes::U64(unpack(&padded, count, bits)),
         };
-        Some(Self { base, spread, offsets })
+        let greatest = with_lanes!(&offsets, lanes => lanes.iter().copied().max().map(Lane::widen));
+        (greatest <= Some(spread)).then_some(Self { base, spread, offsets })
     }
 
     #[inline]

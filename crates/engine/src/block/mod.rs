@@ -94,7 +94,9 @@ impl<T> Default for Stored<T> {
 impl<T> Stored<T> {
     fn decode(input: &mut Input<'_>) -> Option<Self> {
         let extent = Extent::decode(input)?;
-        Some(Self { extent, expands_to: input.number()?, decoded: OnceLock::new() })
+        // LZ4 cannot do better than 255 to 1.
+        let expands_to = input.number().filter(|size| size / 256 <= extent.length)?;
+        Some(Self { extent, expands_to, decoded: OnceLock::new() })
     }
 }
 
@@ -123,6 +125,9 @@ impl Block {
                 chunk: Stored::decode(input)?,
             })
         })?;
+        let key = |place: &Place| &header[place.start as usize..place.end as usize];
+        let is_sorted = columns.is_sorted_by(|a, b| a.id < b.id);
+        (is_sorted && key(&first).cmp(key(&last)) == 1.cmp(&rows)).then_some(())?;
         let masks = columns.iter().filter(|column| column.present.is_some()).count();
         let bytes = header.len() + size_of_val(&*columns) + masks * size_of::<Mask>();
         Some(Self {

@@ -88,7 +88,9 @@ impl OpenBlock {
                     cells
                 }
             };
-            Some((cells.memory_bytes(), Keys::new(cells)))
+            let (size, keys) = (cells.memory_bytes(), Keys::checked(cells)?);
+            let ends = [keys.get(0), keys.get(self.rows - 1)];
+            (ends == [self.first_key(), self.last_key()]).then_some((size, keys))
         })
     }
 

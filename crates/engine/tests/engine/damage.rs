@@ -167,3 +167,26 @@ async fn damage_in_one_storage_does_not_stall_writers() {
     assert_names(&read(&*latest(&engine), 1).await.unwrap_err(), &first_file);
     assert_eq!(read(&*latest(&engine), 2).await.unwrap().len(), 30);
 }
+
+#[tokio::test]
+async fn a_malformed_manifest_with_a_good_checksum_causes_no_panic() {
+    let disk = stopped_store().await;
+    let mut refusals = 0;
+    for offset in 0..files(&disk, "MANIFEST")["MANIFEST"] - 4 {
+        for byte in [0, 0x7F, 0xFF] {
+            let forged = copy_with(&disk, "MANIFEST", |bytes| {
+                bytes[offset] = byte;
+                bytes.truncate(bytes.len() - 4);
+                bytes.extend(crc32fast::hash(bytes).to_le_bytes());
+            });
+            let Ok(engine) = open(&forged, &options()) else { continue };
+            let answers = answers(&engine).await;
+            let compacted = engine.compact(&[StorageId(1), StorageId(2)]).await;
+            for error in answers.into_iter().filter_map(Result::err).chain(compacted.err()) {
+                assert!(matches!(error, Error::Damaged { .. }), "{offset}: {error}");
+                refusals += 1;
+            }
+        }
+    }
+    assert!(refusals > 0);
+}
