@@ -217,6 +217,8 @@ fn relations_are_bounded() {
     statements(500).iter().for_each(|sql| capped.answers(sql, "3"));
     capped.client.lines(&format!("CREATE TABLE wide ({})", list("c# int", 1600, ",")));
     capped.refuses(&format!("SELECT 1 FROM {}", list("wide w#", 900, ",")), "54000", 32767);
+    let subqueries = list("(SELECT c0 FROM wide)", 10_000, ",");
+    capped.refuses(&format!("SELECT ARRAY[{subqueries}]"), "54001", "1000000 columns");
 }
 
 fn what_doubles_at_each_level_is_bounded() {
@@ -224,10 +226,18 @@ fn what_doubles_at_each_level_is_bounded() {
     let twice = |level: usize| format!("SELECT x.a FROM v{0} x, v{0} y", level - 1);
     let items = (1..60).map(|level| format!(", v{level} AS NOT MATERIALIZED ({})", twice(level)));
     let items: String = items.collect();
-    capped.refuses(&format!("WITH v0 AS (SELECT 1 a) {items} TABLE v59"), "54001", "repeats");
+    capped.refuses(
+        &format!("WITH v0 AS (SELECT 1 a) {items} TABLE v59"),
+        "54001",
+        "repeats more than 1000000",
+    );
     let views = (1..60).map(|level| format!("CREATE VIEW v{level} AS {};", twice(level)));
     let views: String = views.collect();
-    capped.refuses(&format!("CREATE VIEW v0 AS SELECT 1 a; {views}"), "54001", "repeats");
+    capped.refuses(
+        &format!("CREATE VIEW v0 AS SELECT 1 a; {views}"),
+        "54001",
+        "repeats more than 1000000",
+    );
     let views = (1..200).map(|level| format!("CREATE VIEW v{level} AS TABLE v{};", level - 1));
     let views: String = views.collect();
     capped.refuses(&format!("CREATE VIEW v0 AS SELECT 1 a; {views}"), "54001", 100);

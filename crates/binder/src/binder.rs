@@ -37,6 +37,9 @@ const MAX_REPEATED_NODES: usize = 1_000_000;
 /// A query counts as so many expressions towards that bound.
 const QUERY_NODES: usize = 50;
 
+/// Each mention of a table makes all of its columns, and a short text can mention one often.
+const MAX_COLUMNS: usize = 1_000_000;
+
 pub(crate) struct Binder<'a> {
     pub names: &'a Names,
     pub context: Context,
@@ -146,13 +149,27 @@ impl<'a> Binder<'a> {
     /// Binds one node of the syntax tree, within the limits on size.
     pub fn nested<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.repeated_nodes += usize::from(self.repeating > 0);
-        if self.depth >= MAX_DEPTH || self.repeated_nodes > MAX_REPEATED_NODES {
-            return Err(too_complex("It nests or repeats too many expressions."));
+        if self.depth >= MAX_DEPTH
+            || self.repeated_nodes > MAX_REPEATED_NODES
+            || self.serial > MAX_COLUMNS
+        {
+            return Err(self.excess());
         }
         self.depth += 1;
         let bound = bind(self);
         self.depth -= 1;
         bound
+    }
+
+    #[cold]
+    fn excess(&self) -> SqlError {
+        too_complex(if self.depth >= MAX_DEPTH {
+            format!("With those of views, expressions and queries may nest {MAX_DEPTH} deep.")
+        } else if self.serial > MAX_COLUMNS {
+            format!("Its tables and queries may have {MAX_COLUMNS} columns in all.")
+        } else {
+            format!("It repeats more than {MAX_REPEATED_NODES} expressions.")
+        })
     }
 
     /// As [`nested`](Self::nested), for the body of a query.
