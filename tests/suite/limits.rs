@@ -236,11 +236,15 @@ fn what_doubles_at_each_level_is_bounded() {
     capped.refuses(
         &format!("CREATE VIEW v0 AS SELECT 1 a; {views}"),
         "54001",
-        "repeats more than 1000000",
+        "3000 items of FROM",
     );
     let views = (1..200).map(|level| format!("CREATE VIEW v{level} AS TABLE v{};", level - 1));
     let views: String = views.collect();
     capped.refuses(&format!("CREATE VIEW v0 AS SELECT 1 a; {views}"), "54001", 100);
+    let deep = |level: usize| format!("TABLE v{}{}", level - 1, " EXCEPT SELECT 0".repeat(900));
+    let views: String =
+        (1..9).map(|level| format!("CREATE VIEW v{level} AS {};", deep(level))).collect();
+    capped.refuses(&format!("CREATE VIEW v0 AS SELECT 1 a; {views}"), "54001", 6000);
 }
 
 fn lists_of_columns_and_calls_are_bounded() {
@@ -256,6 +260,7 @@ fn lists_of_columns_and_calls_are_bounded() {
         ("SELECT ARRAY[@]", "generate_series(#, 1)", "54001", 5000),
         ("SELECT 1 FROM t GROUP BY @", "CUBE (a, b)", "54001", 4096),
         ("CREATE TABLE wide (@)", "c# int", "54011", 1600),
+        ("CREATE TABLE checked (a int, @)", "CONSTRAINT c# CHECK (a > #)", "54000", 2000),
         ("CREATE INDEX ON t (@)", "a", "54011", 32),
         ("SELECT /*+ @ */ 1 FROM t", "INDEX(t i#)", "54001", 16384),
     ];

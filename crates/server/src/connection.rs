@@ -3,6 +3,7 @@
 //! Replies are sent with a ReadyForQuery or an error, on a Flush, and when they fill the buffer. A
 //! session ends by being dropped, whatever it was doing, which rolls it back and frees its locks.
 
+use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use bennu_query::{Client, Session};
 use bennu_types::{Result, SqlError, SqlState};
 use futures::FutureExt;
 use tokio::net::TcpStream;
+use tokio::task::block_in_place;
 use tokio::time::timeout;
 
 use crate::Service;
@@ -23,6 +25,9 @@ use crate::reply::{Replies, Signal};
 use crate::request::{Bind, Request, Target};
 use crate::vigil::Vigil;
 use crate::wire::Wire;
+
+/// To parse and plan more than this could keep the lane from its other connections.
+const LONG_MESSAGE_BYTES: usize = 256 << 10;
 
 /// How long a client that does not read may hold up the last message to it.
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
@@ -139,7 +144,17 @@ impl Connection<'_> {
     /// Handles a message and reports its error, if any. Returns whether it succeeded.
     async fn attempt(&mut self, message: &Message) -> Result<bool> {
         // Pinned here, since a future this large is dear to move.
-        let outcome = AssertUnwindSafe(pin!(self.handle(message))).catch_unwind().await;
+        let outcome = {
+            let (mut work, is_long) = (
+                pin!(self.handle(message)),
+                message.body.as_ref().is_ok_and(|body| body.len() > LONG_MESSAGE_BYTES),
+            );
+            let work = poll_fn(|context| match is_long {
+                true => block_in_place(|| work.as_mut().poll(context)),
+                false => work.as_mut().poll(context),
+            });
+            AssertUnwindSafe(work).catch_unwind().await
+        };
         let error = match outcome {
             Ok(Ok(())) => return Ok(true),
             Ok(Err(error)) => error,

@@ -7,7 +7,6 @@
 mod allowance;
 mod connection;
 mod frames;
-mod fuzzing;
 mod lanes;
 mod link;
 mod lobby;
@@ -34,7 +33,6 @@ use tokio::time::{MissedTickBehavior, interval};
 
 use self::allowance::Allowance;
 use self::frames::MAX_LARGE_MESSAGE_BYTES;
-pub use self::fuzzing::parse_at_each_stage;
 use self::lanes::Lanes;
 use self::lobby::Lobby;
 use self::lookout::{Lookout, ROUND};

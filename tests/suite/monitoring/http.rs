@@ -122,7 +122,6 @@ fn metrics_count_what_was_done() {
     assert!(value("bennu_commits_total") >= 5);
     let manual = include_str!("../../../docs/monitoring.md");
     for name in metrics.lines().filter_map(|line| line.strip_prefix("# TYPE bennu_")) {
-        let name = name.replace(" counter", "_total");
         assert!(manual.contains(&format!("`{}`", name.split(' ').next().unwrap())), "{name}");
     }
 

@@ -13,6 +13,9 @@ use super::naming::{
     constraint_name, find_constraint, relation_name, require_free_constraint_name,
 };
 
+/// Enough for one on each column of the widest table.
+const MAX_CHECKS: usize = 2000;
+
 pub(super) fn multiple_primary_keys(table: &Table) -> SqlError {
     let message = format!("multiple primary keys for table \"{}\" are not allowed", table.name);
     SqlError::new(SqlState::INVALID_TABLE_DEFINITION, message)
@@ -111,6 +114,11 @@ impl Context<'_> {
                     condition.columns_used(table.oid).any(|used| used == column.number)
                 });
                 let used: Vec<&str> = used.map(|column| &*column.name).collect();
+                if table.checks.len() >= MAX_CHECKS {
+                    let message =
+                        format!("a table can have at most {MAX_CHECKS} check constraints");
+                    return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
+                }
                 let labels = if used.len() == 1 { &used[..] } else { &[] };
                 let name =
                     given.unwrap_or_else(|| constraint_name(&catalog, table, labels, "check"));
