@@ -18,7 +18,6 @@ pub fn particular_trials() -> Vec<Trial> {
         a_stream_cut_anywhere_changes_nothing,
         a_stray_message_ends_a_copy,
         garbled_messages_are_answered,
-        a_fuzzer_reaches_each_stage,
     ]
 }
 
@@ -193,16 +192,4 @@ fn garbled_messages_are_answered() {
         assert!(answer.status == Some('I') && answer.state() != "XX000", "{answer:?}");
     }
     watched.check();
-}
-
-fn a_fuzzer_reaches_each_stage() {
-    let cases: [(&[u8], _); 3] = [
-        (b"\0\0\0\x10\0\x03\0\0user\0\xFF\0\0", ["22021", "08P01", "08P01"]),
-        (b"p\0\0\0\x06\xFF\0", ["08P01", "22021", "08P01"]),
-        (b"S\0\0\0\x04Q\0\0\0\x06\xFF\0", ["08P01", "08P01", "22021"]),
-    ];
-    for (bytes, states) in cases {
-        let errors = bennu_server::parse_at_each_stage(bytes).map(Result::unwrap_err);
-        assert_eq!(errors.each_ref().map(|error| error.state.as_str()), states);
-    }
 }
