@@ -101,7 +101,7 @@ fn faults_have_postgresqls_states() {
         ("CREATE DATABASE d ENCODING 'LATIN1'", "0A000"),
         ("EXPLAIN (TIMING) SELECT 1", "22023"),
         ("EXPLAIN (FORMAT YAML) SELECT 1", "0A000"),
-        ("COPY t FROM 'file'", "0A000"),
+        ("COPY t FROM PROGRAM", "42601"),
         ("DECLARE c SCROLL NO SCROLL CURSOR FOR SELECT 1", "42P11"),
     ] {
         assert_eq!(parse(sql).unwrap_err().state.to_string(), state, "{sql}");
