@@ -215,6 +215,11 @@ fn relations_are_bounded() {
     };
     statements(10_000).iter().for_each(|sql| capped.refuses(sql, "54001", 1000));
     statements(500).iter().for_each(|sql| capped.answers(sql, "3"));
+    let limited = (1..900).map(|n| format!(", w{n} AS (SELECT a + 1 a FROM w{} LIMIT 5)", n - 1));
+    capped.answers(
+        &format!("WITH w0 AS (SELECT 1 a) {} TABLE w899", limited.collect::<String>()),
+        "900",
+    );
     capped.client.lines(&format!("CREATE TABLE wide ({})", list("c# int", 1600, ",")));
     capped.refuses(&format!("SELECT 1 FROM {}", list("wide w#", 900, ",")), "54000", 32767);
     let subqueries = list("(SELECT c0 FROM wide)", 10_000, ",");

@@ -12,6 +12,9 @@ const BYTES_PER_MILLISECOND_KEPT: usize = 16 << 20;
 /// A block of this fraction of the budget is given back as soon as it is freed.
 const LARGE_BLOCK_DIVISOR: usize = 64;
 
+/// What the C library reserves for each of the first threads.
+const C_ARENA_BYTES: usize = 64 << 20;
+
 #[derive(clap::Args)]
 pub struct Memory {
     /// Memory for the cache, writes and queries together, such as 256MB or 4GB [default: a quarter
@@ -40,7 +43,7 @@ impl Memory {
 /// that cannot start is a panic in tokio, so a limit that is too low is refused beforehand.
 pub fn require_address_space() -> io::Result<()> {
     let threads = 3 * thread::available_parallelism().map_or(1, usize::from) + 2;
-    let needed = (threads * STACK_BYTES + (1 << 30)) as u64;
+    let needed = (threads * (STACK_BYTES + C_ARENA_BYTES) + (1 << 30)) as u64;
     for (resource, flag) in [(Resource::AS, "-v"), (Resource::DATA, "-d")] {
         if resource.get_soft()? < needed {
             let megabytes = needed >> 20;

@@ -13,6 +13,9 @@ use crate::scalar::{Scalar, Variable, Variables};
 use crate::scan::{CellScan, ScanRequest, TableScan};
 use crate::system::SystemScan;
 
+/// The projections that a limit moves under. Unbounded, a stack of limits would take cubic time.
+const MAX_PASSED: usize = 32;
+
 impl Planner {
     pub(super) fn plan(&mut self, plan: &LogicalPlan, mut want: Want) -> Result<Arc<Node>> {
         match plan {
@@ -273,7 +276,7 @@ impl Planner {
         let input = self.plan(input, want)?;
         let is_key = |variable: &Variable| key_variables.contains(variable);
         let sort = Operation::Sort { keys, limit };
-        Ok(below_projection(sort, input, &needed, is_key))
+        Ok(below_projection(sort, input, &needed, is_key, 1))
     }
 
     fn limit(&mut self, limit: &logical::Limit, needed: Variables) -> Result<Arc<Node>> {
@@ -286,7 +289,7 @@ impl Planner {
             (count.fetch.is_some() && count.scalars().all(is_settled)).then(|| count.clone());
         let want = Want { limit: hint, is_limit_firm: true, ..Want::only(needed.iter().copied()) };
         let input = self.plan(&limit.input, want)?;
-        Ok(below_projection(Operation::Limit(count), input, &needed, |_| false))
+        Ok(below_projection(Operation::Limit(count), input, &needed, |_| false, MAX_PASSED))
     }
 
     fn union(
@@ -327,14 +330,16 @@ fn can_sort_before(expand: &Operation, order: &[SortKey]) -> bool {
 }
 
 /// Applies a sort or a limit before what `input` computes and `is_used` does not ask for, so that
-/// an expression is evaluated in the final order, and only for rows that are returned.
+/// an expression is evaluated in the final order, and only for rows that are returned. It passes at
+/// most `depth` projections.
 fn below_projection(
     operation: Operation,
     input: Arc<Node>,
     needed: &Variables,
     is_used: impl Fn(&Variable) -> bool,
+    depth: usize,
 ) -> Arc<Node> {
-    let Operation::Project(computed) = &input.operation else {
+    let (Operation::Project(computed), 1..) = (&input.operation, depth) else {
         return Arc::new(Node::new(operation, vec![input], needed));
     };
     // A subquery's volatile values depend on how many were drawn before, and in which order.
@@ -356,7 +361,7 @@ fn below_projection(
             &carried,
         ))
     } else {
-        below_projection(operation, input.inputs[0].clone(), &carried, is_used)
+        below_projection(operation, input.inputs[0].clone(), &carried, is_used, depth - 1)
     };
     Arc::new(Node::new(Operation::Project(late), vec![moved], needed))
 }
