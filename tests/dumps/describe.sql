@@ -3,7 +3,7 @@
 \di app.*
 \dv
 \ds
-\du
+\du postgres
 \d+ author
 \d app.book
 \d "Visit log"
