@@ -18,8 +18,6 @@ use crate::{
     frame::{Request, Service},
 };
 
-const THREADS: usize = 2;
-
 pub struct Transport {
     /// Taken only when dropped.
     runtime: Option<Runtime>,
@@ -31,8 +29,10 @@ pub struct Transport {
 
 impl Transport {
     pub fn new(reroute: Option<Reroute>) -> Result<Self> {
+        // Two threads wake each other for replies, which pays only if there are cores to spare.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let runtime = Builder::new_multi_thread()
-            .worker_threads(THREADS)
+            .worker_threads(if cores > 2 { 2 } else { 1 })
             .thread_name("hbase-client")
             .enable_all()
             .build()
